@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-slow lint benchmark
 
 demo: .venv/installed
 	$(BIN)/bento-pack demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m "not slow"
+
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -n auto -m slow
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

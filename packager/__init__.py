@@ -7,7 +7,7 @@ that the command line starts quickly.
 from importlib import import_module
 from typing import Any
 
-from packager.errors import InputError, PackError
+from packager.base.errors import InputError, PackError
 
 __all__ = ["InputError", "PackError", "add_model", "compile", "pack"]
 

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from helia_aot import compiler
 from helia_aot.registry import Customizer
-from packager.errors import InputError
-from packager.module import make_module
-from packager.output_folder import write_folder
-from packager.toolchain import CORTEX_M55
-from packager.wrapping.contract import Pack, PackOptions
-from packager.wrapping.make import make_pack
+from packager.base.errors import InputError
+from packager.base.output_folder import write_folder
+from packager.engine.contract import Pack, PackOptions
+from packager.native.toolchain import CORTEX_M55
+from packager.outputs.aim.make import make_pack
+from packager.outputs.module import make_module
 
 if TYPE_CHECKING:
     from packager.boards.deploy import Report

@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from packager.cli.terminal import Terminal
-from packager.measure.benchmark import Benchmark, Result, Spread, benchmark, peer_groups
+from packager.commands.measure.benchmark import Benchmark, Result, Spread, benchmark, peer_groups
 from scripts.pages import ROOT, filled, table
 
 PAGES = ROOT / "docs/performance.md", ROOT / "README.md"

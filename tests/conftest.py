@@ -18,6 +18,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left to `make test-slow`")
     for marker, programs in NEEDS.items():
         config.addinivalue_line("markers", f"{marker}: needs {' and '.join(programs)}")
 

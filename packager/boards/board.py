@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.base.interaction import Interaction
 from packager.boards.repl import Repl
-from packager.interaction import Interaction
 
 VIRTUAL = "virtual"  # As a value of --port.
 

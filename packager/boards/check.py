@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from packager.base.errors import PackError
 from packager.boards.repl import Repl, ScriptError
-from packager.errors import PackError
-from packager.sdk.slots import SLOTS
+from packager.engine.slots import SLOTS
 
 VERDICT_SECONDS = 20.0
 POLL_SECONDS = 0.1

@@ -5,12 +5,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from packager.base.errors import PackError
+from packager.base.interaction import SILENT, Interaction
 from packager.boards.board import Board, Firmware
 from packager.boards.check import Expected, Model, Result, check_row, find_row, list_models
 from packager.boards.kit import Kit, guide_power_cycle
 from packager.boards.repl import Repl
-from packager.errors import PackError
-from packager.interaction import SILENT, Interaction
 
 Rows = Expected | Sequence[Expected] | None
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from packager.errors import PackError
+from packager.base.errors import PackError
 
 MISMATCH = r"\bdiff \d+ address|Verify Failed|contents differ"
 FLASH_WITH_MODUSTOOLBOX = (

@@ -7,13 +7,13 @@ from contextlib import AbstractContextManager, contextmanager
 
 from serial.tools import list_ports
 
+from packager.base.errors import InputError, PackError
+from packager.base.interaction import Interaction
+from packager.base.locks import in_turn, shared_lock_file
 from packager.boards import sdk_make
 from packager.boards.board import Board, Firmware
 from packager.boards.repl import Repl
 from packager.boards.serial_repl import open_repl, why_port_will_not_open
-from packager.errors import InputError, PackError
-from packager.interaction import Interaction
-from packager.locks import in_turn, shared_lock_file
 
 KITPROG3_USB_ID = (0x04B4, 0xF155)
 

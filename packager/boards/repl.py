@@ -9,7 +9,7 @@ from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 
-from packager.errors import PackError
+from packager.base.errors import PackError
 
 ATTEMPTS = 4
 CALL_SECONDS = 20.0  # A select may block for 15, and the first read of a sensor for 16.

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from packager import processes
+from packager.base import processes
+from packager.base.errors import PackError
+from packager.base.interaction import Interaction
 from packager.boards.board import Firmware
 from packager.boards.explain import FLASH_WITH_MODUSTOOLBOX, MISMATCH, explain_build, explain_flash
-from packager.errors import PackError
-from packager.interaction import Interaction
 
 MODUSTOOLBOX_HINT = (
     "Install ModusToolbox 3.6 from Infineon. If it is in an unusual place, set CY_TOOLS_PATHS "

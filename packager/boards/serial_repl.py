@@ -13,8 +13,8 @@ import serial
 from mpremote.transport import TransportError
 from mpremote.transport_serial import SerialTransport
 
+from packager.base.errors import PackError
 from packager.boards.repl import Repl
-from packager.errors import PackError
 
 BAUD_RATE = 115_200
 BOOT_SECONDS = 30.0  # After power-on, the kit's second core answers in about 15.

@@ -5,12 +5,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.base.errors import InputError
+from packager.base.interaction import SILENT, Interaction
 from packager.boards import sdk_make
 from packager.boards.board import VIRTUAL, Board, Firmware
 from packager.boards.kit import choose_kits, confirm_flashing, find_kits
 from packager.boards.virtual.board import FOLDER, VirtualBoard
-from packager.errors import InputError
-from packager.interaction import SILENT, Interaction
 from packager.recordings.recording import Recording
 from packager.sdk import transaction
 from packager.sdk.tree import Tree, find_tree

@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packager.base.errors import InputError
+from packager.base.interaction import SILENT, Interaction
 from packager.card.files import card_path, check_card, read_card, save_answers
 from packager.card.schema import Card
-from packager.errors import InputError
-from packager.interaction import SILENT, Interaction
-from packager.wrapping.contract import Setting
+from packager.engine.contract import Setting
 
 ASSUMED = "ASSUMED"
 COMMAND_LINE = "the command line"

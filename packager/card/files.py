@@ -5,10 +5,10 @@ from pathlib import Path
 
 import yaml
 
+from packager.base.errors import InputError
+from packager.base.output_folder import replace_file
+from packager.base.yaml_files import parse_yaml, read_text, validate
 from packager.card.schema import CARD_VERSION, Card
-from packager.errors import InputError
-from packager.output_folder import replace_file
-from packager.yaml_files import parse_yaml, read_text, validate
 
 
 def card_path(model: Path) -> Path:

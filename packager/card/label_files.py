@@ -7,8 +7,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from packager.errors import InputError
-from packager.yaml_files import MAX_TEXT_FILE_BYTES, read_text
+from packager.base.errors import InputError
+from packager.base.yaml_files import MAX_TEXT_FILE_BYTES, read_text
 
 _BESIDE = ("{name}.labels", "{stem}.labels", "{stem}_labels", "{stem}-labels", "labels")
 _SUFFIXES = (".txt", ".csv", ".json", "")

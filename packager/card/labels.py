@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
+from packager.base.errors import InputError
 from packager.card.draft import COMMAND_LINE, Draft, Question
 from packager.card.label_files import find_labels, read_labels
 from packager.card.names import check_text
 from packager.card.schema import Card
-from packager.errors import InputError
-from packager.wrapping.contract import MAX_CLASSES
+from packager.engine.contract import MAX_CLASSES
 
 ADDED_NEGATIVE = "none"  # For a model whose classes are all events.
 _SOUNDS_NEGATIVE = re.compile(

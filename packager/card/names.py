@@ -4,9 +4,9 @@ import re
 import unicodedata
 import zlib
 
+from packager.base.errors import InputError
 from packager.card.draft import Draft
-from packager.errors import InputError
-from packager.wrapping.contract import MAX_TEXT_BYTES
+from packager.engine.contract import MAX_TEXT_BYTES
 
 MAX_NAME_LENGTH = 40
 MAX_DESCRIPTION_BYTES = 255

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from packager.base.errors import InputError
 from packager.card.draft import Draft
 from packager.card.files import check_card
 from packager.card.schema import NormCard
-from packager.errors import InputError
 from packager.frontends.base import Geometry
 
 MAX_NPZ_BYTES = 16 << 20

@@ -13,9 +13,9 @@ from pydantic import (
 )
 
 from packager.card.section import AnyCase, Count, Section
+from packager.engine.contract import Sensor
 from packager.frontends.cards import CustomCard, MicCard, RadarCard
 from packager.frontends.imu_card import Axes, ImuCard
-from packager.wrapping.contract import Sensor
 
 CARD_VERSION = 1
 

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from helia_aot.errors import CompileError
-from packager.errors import InputError, PackError
+from packager.base.errors import InputError, PackError
 
 COMMANDS = (
     "add-model",

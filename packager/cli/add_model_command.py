@@ -68,8 +68,8 @@ def command(
     """
     from packager.cli.install_report import add_and_report
     from packager.cli.terminal import Terminal
-    from packager.workflow import Choices, prepare
-    from packager.wrapping.contract import PackOptions
+    from packager.commands.add_model import Choices, prepare
+    from packager.engine.contract import PackOptions
 
     choices = Choices(
         sdk=sdk,

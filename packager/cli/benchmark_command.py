@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from packager.base.errors import PackError
 from packager.cli.options import Json
-from packager.errors import PackError
 
 
 def command(
@@ -31,9 +31,9 @@ def command(
     """
     from packager.cli.benchmark_report import benchmark_json, print_benchmark
     from packager.cli.terminal import Terminal, print_json
-    from packager.demo import examples_folder
-    from packager.measure.baseline import read_baseline, write_baseline
-    from packager.measure.benchmark import benchmark
+    from packager.commands.demo import examples_folder
+    from packager.commands.measure.baseline import read_baseline, write_baseline
+    from packager.commands.measure.benchmark import benchmark
 
     baseline = read_baseline(check) if check else None
     run = benchmark(paths or [examples_folder()], Terminal())

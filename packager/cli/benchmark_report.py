@@ -5,8 +5,8 @@ from dataclasses import asdict
 from packager.cli.board_report import printable
 from packager.cli.tables import print_table
 from packager.cli.terminal import out
-from packager.measure.benchmark import Benchmark, Result
-from packager.measure.profile import CAVEAT
+from packager.commands.measure.benchmark import Benchmark, Result
+from packager.commands.measure.profile import CAVEAT
 
 
 def benchmark_json(run: Benchmark) -> dict[str, object]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from packager.base.errors import PackError
 from packager.cli.terminal import out, print_json
-from packager.errors import PackError
-from packager.wrapping.contract import Sensor
+from packager.engine.contract import Sensor
 
 if TYPE_CHECKING:
     from packager.boards.check import Model, Result

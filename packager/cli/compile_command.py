@@ -25,7 +25,7 @@ def command(
 
     module = api.compile(model, output, prefix=prefix, cpu=cpu, npu=npu, config=config)
     if npu:
-        from packager.npu.module import UNTRIED
+        from packager.outputs.npu.module import UNTRIED
 
         err.print(UNTRIED)
     kernels = {kernel.name: "helium" if kernel.helium else "portable" for kernel in module.kernels}

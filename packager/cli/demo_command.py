@@ -24,9 +24,9 @@ def command(
     from packager.boards.board import VIRTUAL
     from packager.cli.install_report import add_and_report
     from packager.cli.terminal import Terminal, out
-    from packager.demo import MODEL, RECORDING, copy_examples
-    from packager.workflow import Choices, prepare
-    from packager.wrapping.contract import PackOptions
+    from packager.commands.add_model import Choices, prepare
+    from packager.commands.demo import MODEL, RECORDING, copy_examples
+    from packager.engine.contract import PackOptions
 
     terminal = Terminal()
     copy_examples(folder, terminal)

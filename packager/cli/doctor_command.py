@@ -3,9 +3,9 @@ from typing import Annotated
 
 from typer import Option
 
+from packager.base.errors import PackError
 from packager.cli.options import Json, Port, Sdk, Yes
-from packager.doctor.findings import Finding, State, problems
-from packager.errors import PackError
+from packager.commands.doctor.findings import Finding, State, problems
 
 KitTest = Annotated[
     bool, Option("--kit", help="Flash a probe, and test the signs and units of the kit's IMU feed.")
@@ -25,8 +25,8 @@ def command(
     """
     from packager.boards.target import find_sdk, find_target
     from packager.cli.terminal import Terminal, out
-    from packager.doctor.feed_test import conclusion, examine_feed
-    from packager.doctor.setup import examine_setup
+    from packager.commands.doctor.feed_test import conclusion, examine_feed
+    from packager.commands.doctor.setup import examine_setup
 
     if kit:
         target = find_target(find_sdk(sdk), port)

@@ -15,7 +15,7 @@ def command(
     """
     from packager.cli.board_report import show_reports
     from packager.cli.terminal import Terminal
-    from packager.workflow import Choices, flash
+    from packager.commands.add_model import Choices, flash
 
     choices = Choices(sdk=sdk, port=port, all_kits=every, yes=yes, allow_user_code=allow_user_code)
     show_reports(flash(choices, Terminal()), as_json, bench=every)

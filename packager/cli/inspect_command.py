@@ -30,7 +30,7 @@ def command(
     from helia_aot.errors import CompileError
     from packager.cli.inspect_report import inspection_json, print_inspection
     from packager.cli.terminal import Terminal, print_json
-    from packager.measure.inspection import inspect
+    from packager.commands.measure.inspection import inspect
 
     try:
         found = inspect(model, flags, config, Terminal(), cpu, npu, original)

@@ -9,10 +9,10 @@ from packager.cli.board_report import printable
 from packager.cli.pack_summary import print_summary, summary_json
 from packager.cli.tables import print_table
 from packager.cli.terminal import out
-from packager.measure.inspection import CODE_THAT_BROKE_THE_LINK, ArenaPicture, Inspection
-from packager.npu.comparison import CAVEAT, Comparison
+from packager.commands.measure.inspection import CODE_THAT_BROKE_THE_LINK, ArenaPicture, Inspection
+from packager.engine.contract import WEIGHTS_SECTION
+from packager.outputs.npu.comparison import CAVEAT, Comparison
 from packager.sdk.limits import WEIGHTS_FREE_WITH_SIX_MODELS
-from packager.wrapping.contract import WEIGHTS_SECTION
 
 _PICTURE_WIDTH = 48
 

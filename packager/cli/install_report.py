@@ -6,7 +6,7 @@ from typing import Any
 from packager.cli.board_report import show_reports
 from packager.cli.pack_summary import print_summary, summary_json
 from packager.cli.terminal import Terminal, out, print_json
-from packager.workflow import Job, Outcome, add
+from packager.commands.add_model import Job, Outcome, add
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 

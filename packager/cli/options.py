@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from packager.wrapping.contract import Sensor
+from packager.engine.contract import Sensor
 
 
 class CpuName(StrEnum):

@@ -32,11 +32,11 @@ def command(
     \b
     Example: bento-pack pack fall.tflite -o fall_pack --labels normal,fall --units sensors
     """
+    from packager.base.output_folder import write_folder
     from packager.cli.pack_summary import print_summary, summary_json
     from packager.cli.terminal import Terminal, out, print_json
-    from packager.output_folder import write_folder
-    from packager.wrapping.contract import PackOptions
-    from packager.wrapping.make import make_pack
+    from packager.engine.contract import PackOptions
+    from packager.outputs.aim.make import make_pack
 
     options = PackOptions(cpu=cpu, npu=npu, original=original, config=config)
     pack = make_pack(model, flags, options, Terminal())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from packager.cli.terminal import out
-from packager.wrapping.contract import Pack, Setting
+from packager.engine.contract import Pack, Setting
 
 
 def print_settings(settings: Sequence[Setting]) -> None:

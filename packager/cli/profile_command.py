@@ -12,7 +12,7 @@ def command(model: ModelFile, config: Config = None, as_json: Json = False) -> N
 
     from packager.cli.tables import print_table
     from packager.cli.terminal import Terminal, out, print_json
-    from packager.measure.profile import CAVEAT, CLOCK_HZ, profile
+    from packager.commands.measure.profile import CAVEAT, CLOCK_HZ, profile
 
     found = profile(model, config, Terminal())
     if as_json:

@@ -25,7 +25,7 @@ def command(
     """
     from packager.cli.install_report import show_outcome
     from packager.cli.terminal import Terminal, out
-    from packager.workflow import Choices, remove
+    from packager.commands.add_model import Choices, remove
 
     choices = Choices(sdk=sdk, port=port, build=not no_build, dry_run=dry_run)
     outcome = remove(name, choices, Terminal())

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from packager.errors import InputError
+from packager.base.errors import InputError
 
 Replay = Annotated[
     Path | None,

@@ -41,15 +41,15 @@ def command(
     \b
     Example: bento-pack stage model_int8.tflite --labels idle,circle,shaking
     """
+    from packager.base.output_folder import write_file
+    from packager.boards.staging import upload
     from packager.boards.target import find_boards, find_sdk
     from packager.boards.virtual.board import VirtualBoard
     from packager.cli.board_report import show_reports
     from packager.cli.pack_summary import print_settings, settings_json
     from packager.cli.terminal import Terminal, out, print_json
-    from packager.output_folder import write_file
-    from packager.staging.container import is_container
-    from packager.staging.make import prepare
-    from packager.staging.upload import upload
+    from packager.outputs.staged.container import is_container
+    from packager.outputs.staged.make import prepare
 
     terminal = Terminal()
     prepared = prepare(model, flags, data, terminal)

@@ -10,7 +10,7 @@ from rich.prompt import Confirm, Prompt
 from rich.status import Status
 from rich.text import Text
 
-from packager.interaction import Interaction
+from packager.base.interaction import Interaction
 
 # Markup is off because users' names and labels are text, whatever brackets they hold.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

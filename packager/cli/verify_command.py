@@ -45,11 +45,11 @@ def command(
     \b
     Example: bento-pack verify fall.tflite --data fall_sample.csv --report fall.html
     """
+    from packager.base.errors import PackError
     from packager.cli.terminal import Terminal, out, print_json
     from packager.cli.verify_report import print_findings
-    from packager.errors import PackError
-    from packager.verify.report import write_report
-    from packager.verify.run import VerifyOptions, verify
+    from packager.commands.verify.report import write_report
+    from packager.commands.verify.run import VerifyOptions, verify
 
     options = VerifyOptions(cpu, true_label, features, min_accuracy, allow_user_code)
     findings = verify(model, data, flags, options, Terminal())

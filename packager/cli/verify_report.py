@@ -6,7 +6,7 @@ from rich.text import Text
 from packager.cli.board_report import printable
 from packager.cli.pack_summary import print_summary
 from packager.cli.terminal import out
-from packager.verify.findings import Confusion, Findings
+from packager.commands.verify.findings import Confusion, Findings
 
 
 def print_findings(findings: Findings) -> None:

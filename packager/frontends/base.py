@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from packager.feed import FEEDS
-from packager.wrapping.contract import Sensor
+from packager.engine.contract import Sensor
+from packager.engine.feed import FEEDS
 
 
 @dataclass(frozen=True)

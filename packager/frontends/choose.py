@@ -1,15 +1,15 @@
 """Picks the front end that a card asks for."""
 
+from packager.base.errors import InputError
 from packager.card.draft import Draft
 from packager.card.schema import Card
-from packager.errors import InputError
+from packager.engine.contract import Sensor
 from packager.frontends.base import FrontEnd
 from packager.frontends.cards import RadarCard
 from packager.frontends.custom import CustomFrontEnd
 from packager.frontends.imu import imu_front_end
 from packager.frontends.mic import mic_front_end
 from packager.frontends.radar import CHIRP, radar_front_end
-from packager.wrapping.contract import Sensor
 
 _KEYS = {Sensor.IMU: ("units", "axes", "imu"), Sensor.MIC: ("mic",), Sensor.RADAR: ("radar",)}
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from packager.errors import InputError, PackError
+from packager.base.errors import InputError, PackError
+from packager.base.rendering import render
+from packager.base.yaml_files import read_text
+from packager.engine.contract import Sensor
 from packager.frontends.cards import CustomCard
 from packager.frontends.framed import TIME_FIRST, FramedFrontEnd, Framing, fit_geometry
-from packager.rendering import render
-from packager.wrapping.contract import Sensor
-from packager.yaml_files import read_text
 
 
 class CustomFrontEnd(FramedFrontEnd):

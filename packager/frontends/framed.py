@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from packager.errors import InputError
-from packager.feed import FEEDS
+from packager.base.errors import InputError
+from packager.base.rendering import render
+from packager.engine.contract import FIRMWARE_MACRO, WEIGHTS_SECTION, Sensor
+from packager.engine.feed import FEEDS
 from packager.frontends.base import FrontEnd, Geometry
-from packager.rendering import render
-from packager.wrapping.contract import FIRMWARE_MACRO, WEIGHTS_SECTION, Sensor
 
 FLOAT_BYTES = 4
 TIME_FIRST = "time-first"

@@ -5,16 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from packager.base.errors import InputError
+from packager.base.rendering import render
 from packager.card.draft import Draft, Question
 from packager.card.normalisation import norm_file_beside
 from packager.card.schema import Card
-from packager.errors import InputError
-from packager.feed import ACCEL_UNITS, FEEDS, GYRO_UNITS, IMU_AXES, IMU_FEED_SIGNS, IMU_LIMITS
+from packager.engine.contract import Sensor
+from packager.engine.feed import (
+    ACCEL_UNITS,
+    FEEDS,
+    GYRO_UNITS,
+    IMU_AXES,
+    IMU_FEED_SIGNS,
+    IMU_LIMITS,
+)
 from packager.frontends.base import FrontEnd, Geometry
 from packager.frontends.imu_card import ImuCard
-from packager.rendering import render
-from packager.wrapping.contract import Sensor
-from packager.wrapping.refusal import NotAClassifier
+from packager.recipe.refusal import NotAClassifier
 
 FEED = FEEDS[Sensor.IMU]
 _DECLARED = {

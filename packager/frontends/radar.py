@@ -1,14 +1,14 @@
 """The radar's front end: a window of chirps, as they are or through a range FFT."""
 
-from packager.errors import InputError
-from packager.feed import FEEDS
+from packager.base.errors import InputError
+from packager.engine.contract import Sensor
+from packager.engine.feed import FEEDS
 from packager.frontends.base import FrontEnd
 from packager.frontends.cards import RadarCard
 from packager.frontends.filters import taper
 from packager.frontends.framed import TIME_FIRST, Framing, UnchangedFrontEnd, fit_geometry
 from packager.frontends.spectral import SpectralFrontEnd
 from packager.frontends.spectrum import Spectrum, logarithm
-from packager.wrapping.contract import Sensor
 
 CHIRP = FEEDS[Sensor.RADAR].width
 ADVICE = (

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from packager.base.rendering import render
+from packager.engine.contract import Sensor
 from packager.frontends.base import Geometry
 from packager.frontends.framed import FLOAT_BYTES, FramedFrontEnd, Framing, split_frames
 from packager.frontends.spectrum import Spectrum
-from packager.rendering import render
-from packager.wrapping.contract import Sensor
 
 LANES = 4
 TEMPLATES = (

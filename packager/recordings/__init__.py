@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from packager.errors import InputError
-from packager.feed import FEEDS, IMU_AXES
+from packager.base.errors import InputError
+from packager.engine.contract import Sensor
+from packager.engine.feed import FEEDS, IMU_AXES
 from packager.recordings.arrays import ARRAY_SUFFIXES, read_labelled_array
 from packager.recordings.audio import AUDIO_SUFFIXES, audio_frames, read_audio
 from packager.recordings.imu import ImuLog, read_imu_table
 from packager.recordings.radar import read_radar_table
 from packager.recordings.recording import Recording, Span, recording_in_memory
-from packager.wrapping.contract import Sensor
 
 __all__ = ["ImuLog", "Recording", "Span", "read_as_saved", "read_recording"]
 

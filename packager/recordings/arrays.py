@@ -7,7 +7,7 @@ from tokenize import TokenError
 
 import numpy as np
 
-from packager.errors import InputError
+from packager.base.errors import InputError
 from packager.recordings.recording import BLOCK_VALUES
 from packager.recordings.table import LARGEST_VALUE
 

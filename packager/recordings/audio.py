@@ -7,11 +7,11 @@ import numpy as np
 import soundfile
 import soxr
 
-from packager.errors import InputError
-from packager.feed import FEEDS, MIC_FULL_SCALE
+from packager.base.errors import InputError
+from packager.engine.contract import Sensor
+from packager.engine.feed import FEEDS, MIC_FULL_SCALE
 from packager.recordings.recording import BLOCK_VALUES, Recording, Span
 from packager.recordings.table import find_table, parse_number
-from packager.wrapping.contract import Sensor
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3", ".aiff")
 MIC = FEEDS[Sensor.MIC]

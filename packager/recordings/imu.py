@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from packager.errors import InputError
-from packager.feed import (
+from packager.base.errors import InputError
+from packager.engine.contract import Sensor
+from packager.engine.feed import (
     ACCEL_AXES,
     ACCEL_UNITS,
     FEEDS,
@@ -29,7 +30,6 @@ from packager.recordings.columns import (
 )
 from packager.recordings.recording import Recording, recording_in_memory
 from packager.recordings.table import Row, Table, find_table, parse_number
-from packager.wrapping.contract import Sensor
 
 FEED_RATE_HZ = FEEDS[Sensor.IMU].rate_hz
 RATE_SLACK = 0.12  # A logger that sleeps 20 ms between rows runs this much under 50 Hz.

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from packager.feed import FEEDS
+from packager.engine.contract import Sensor
+from packager.engine.feed import FEEDS
 from packager.recordings.columns import LABEL, read_heading
 from packager.recordings.recording import Recording, recording_in_memory
 from packager.recordings.table import find_table, parse_number
-from packager.wrapping.contract import Sensor
 
 CHIRP = FEEDS[Sensor.RADAR].width
 MOST_OTHER_COLUMNS = 2  # A label and a time.

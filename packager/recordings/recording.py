@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from packager.feed import FEEDS
-from packager.wrapping.contract import Sensor
+from packager.engine.contract import Sensor
+from packager.engine.feed import FEEDS
 
 BLOCK_VALUES = 1 << 16
 

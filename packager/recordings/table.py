@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from packager.errors import InputError
+from packager.base.errors import InputError
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # A decimal comma or a space may lie inside the others.
 LINES_SEARCHED = 100  # For the row that the table starts at.

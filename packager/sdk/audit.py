@@ -5,13 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.elf import BadElf, Image, Symbol, read_elf
-from packager.errors import PackError
+from packager.base.errors import PackError
+from packager.engine.contract import ENTRY_POINTS, WEIGHTS_SECTION
+from packager.engine.slots import SLOTS
+from packager.native.elf import BadElf, Image, Symbol, read_elf
+from packager.native.stamps import STAMP
 from packager.sdk.records import Record, read_records
-from packager.sdk.slots import SLOTS
-from packager.sdk.stamps import STAMP
 from packager.sdk.tree import CM55, Tree
-from packager.wrapping.contract import ENTRY_POINTS, WEIGHTS_SECTION
 
 WALL_SECTION = ".fw_identity"
 WALL = 0x6090_0000

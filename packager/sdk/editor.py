@@ -5,7 +5,7 @@ Files are held as Latin-1, which gives back any encoding byte for byte.
 
 import re
 
-from packager.errors import InputError
+from packager.base.errors import InputError
 from packager.sdk import makefile
 from packager.sdk.records import Block, Edits
 from packager.sdk.tree import ENGINE_SOURCE, MAKEFILE, Tree

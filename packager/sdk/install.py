@@ -3,11 +3,13 @@
 import re
 from dataclasses import replace
 
-from packager.c_source import live_code
+from packager.base.errors import InputError
+from packager.base.interaction import SILENT, Interaction
+from packager.base.output_folder import digest
 from packager.card.names import c_name
-from packager.errors import InputError
-from packager.interaction import SILENT, Interaction
-from packager.output_folder import digest
+from packager.engine.contract import Pack
+from packager.native.c_source import live_code
+from packager.native.stamps import stamped, stamps_in
 from packager.sdk.editor import Editor
 from packager.sdk.limits import check_limits
 from packager.sdk.plan import Plan, make_plan
@@ -16,11 +18,9 @@ from packager.sdk.routes import register as register_route
 from packager.sdk.routes import row as row_route
 from packager.sdk.routes import slot as slot_route
 from packager.sdk.routes.choose import choose_route
-from packager.sdk.stamps import stamped, stamps_in
 from packager.sdk.survey import Survey
 from packager.sdk.transaction import commit
 from packager.sdk.tree import MAIN, Tree
-from packager.wrapping.contract import Pack
 
 
 def plan_install(

@@ -2,11 +2,11 @@
 
 from fnmatch import fnmatchcase
 
-from packager.errors import InputError
+from packager.base.errors import InputError
+from packager.engine.contract import WEIGHTS_SECTION, Pack
+from packager.engine.slots import SLOTS, Slot
 from packager.sdk.records import RouteName
-from packager.sdk.slots import SLOTS, Slot
 from packager.sdk.survey import Survey
-from packager.wrapping.contract import WEIGHTS_SECTION, Pack
 
 MAX_ROWS = 13  # The firmware reads the indices 13, 14 and 15 as sets of models.
 WEIGHTS_FREE_WITH_SIX_MODELS = 625_048  # Above the linker script's floor for the heap.

@@ -2,7 +2,7 @@
 
 import re
 
-from packager.errors import InputError
+from packager.base.errors import InputError
 from packager.sdk.tree import MAKEFILE
 
 _VALUE = r"((?:\\\r?\n|[^#\r\n])*)"  # Up to a comment or the line's end, with continuations.

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
 
-from packager.errors import InputError
-from packager.output_folder import digest
+from packager.base.errors import InputError
+from packager.base.output_folder import digest
 from packager.sdk.editor import Editor
 from packager.sdk.records import RECORDS, Record, encode_records
 from packager.sdk.transaction import Change

@@ -6,9 +6,9 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
-from packager.errors import InputError
+from packager.base.errors import InputError
+from packager.engine.contract import Sensor
 from packager.sdk.tree import CM55, STATE, Tree
-from packager.wrapping.contract import Sensor
 
 RECORDS = f"{STATE}/installed.json"
 FORMAT_VERSION = 1

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from packager.c_source import STRING, defines_strongly, live_code, string_values
+from packager.engine.slots import SLOTS
+from packager.native.c_source import STRING, defines_strongly, live_code, string_values
 from packager.sdk import makefile
 from packager.sdk.records import Record
 from packager.sdk.routes.choose import builds_engine
 from packager.sdk.routes.row import enabled_rows
-from packager.sdk.slots import SLOTS
 from packager.sdk.tree import CM55, ENGINE_SOURCE, MAKEFILE, MODELS, Tree
 
 _REGISTER_CALL = re.compile(r"\bai_engine_register\s*\((?!\s*const\b)")

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from packager.errors import InputError, PackError
-from packager.interaction import SILENT, Interaction
-from packager.locks import in_turn, shared_lock_file
-from packager.output_folder import replace_file
+from packager.base.errors import InputError, PackError
+from packager.base.interaction import SILENT, Interaction
+from packager.base.locks import in_turn, shared_lock_file
+from packager.base.output_folder import replace_file
 from packager.sdk.records import FORMAT_VERSION, Stored, TreePath, read_stored
 from packager.sdk.tree import SIGNED_LIBRARIES, STATE, Tree
 

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from packager.errors import InputError
+from packager.base.errors import InputError
 
 # Relative to the tree's root.
 CM55 = "proj_cm55"

@@ -16,7 +16,7 @@ import pytest
 
 import packager
 from packager.boards import kit
-from packager.demo import copy_examples
+from packager.commands.demo import copy_examples
 from packager.sdk.tree import MAIN, Tree
 from tests.support.boards import MODUSTOOLBOX
 from tests.support.exports import studio_export

@@ -6,8 +6,8 @@ import pytest
 
 import packager
 from helia_aot.compiler import Cpu
-from packager import toolchain
-from packager.measure.build import building
+from packager.commands.measure.build import building
+from packager.native import toolchain
 from tests.support.cli import EXAMPLES, MODELS, ROOT, bento_pack
 
 FALL = EXAMPLES / "fall.tflite"

@@ -5,12 +5,12 @@ import subprocess
 import pytest
 
 import packager
-from packager import toolchain
-from packager.measure.benchmark import benchmark
-from packager.measure.build import building
-from packager.measure.emulator import open_emulator
-from packager.measure.inspection import inspect
-from packager.measure.profile import profile
+from packager.commands.measure.benchmark import benchmark
+from packager.commands.measure.build import building
+from packager.commands.measure.emulator import open_emulator
+from packager.commands.measure.inspection import inspect
+from packager.commands.measure.profile import profile
+from packager.native import toolchain
 from tests.support.cli import EXAMPLES, MODELS, bento_pack
 from tests.support.packs import write_classifier
 

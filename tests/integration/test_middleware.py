@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import packager
-from packager import toolchain
 from packager.boards.virtual import board
 from packager.boards.virtual.tree import STUBS
-from packager.feed import IMU_FEED_TO_SENSORS
-from packager.npu.vela import run_vela
+from packager.engine.feed import IMU_FEED_TO_SENSORS
+from packager.native import toolchain
+from packager.outputs.npu.vela import run_vela
 from tests.support.cli import MODELS
 from tests.support.exports import HARD_FLOAT, LOOKALIKES, ready_model, studio_export
 from tests.support.oracles import tflm

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import packager
-from packager.npu.vela import run_vela
+from packager.outputs.npu.vela import run_vela
 from tests.support.cli import MODELS, bento_pack
 
 pytest.importorskip("ethosu.vela", reason="needs Vela: pip install ethos-u-vela")

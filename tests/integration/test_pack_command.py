@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from packager import toolchain
-from packager.wrapping.make import make_pack
+from packager.native import toolchain
+from packager.outputs.aim.make import make_pack
 from tests.support.cli import bento_pack
 from tests.support.packs import write_classifier
 

@@ -7,12 +7,12 @@ import pytest
 
 from packager.boards.check import check_row, list_models
 from packager.boards.installed import expected_row
-from packager.demo import examples_folder
-from packager.importers import import_pack
+from packager.commands.demo import examples_folder
+from packager.engine.contract import PackOptions
+from packager.outputs.aim.make import make_pack
+from packager.outputs.imported import import_pack
 from packager.sdk.audit import audit
 from packager.sdk.records import read_records
-from packager.wrapping.contract import PackOptions
-from packager.wrapping.make import make_pack
 from tests.support.boards import boot
 from tests.support.exports import ready_model, studio_export
 from tests.support.trees import install, make_build, new_tree, plain_pack

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from helia_aot.compiler import load_model
-from packager import toolchain
+from packager.native import toolchain
 from tests.support.batch import Case, check, random_runs, run_module
 from tests.support.cli import MODELS
 

@@ -9,20 +9,20 @@ from ai_edge_litert.tools import flatbuffer_utils
 from typer.testing import CliRunner
 
 from helia_aot.aot import symbols
+from packager.base.errors import InputError, PackError
 from packager.cli import build_app
-from packager.demo import examples_folder
-from packager.errors import InputError, PackError
+from packager.commands.demo import examples_folder
+from packager.commands.measure.inspection import inspect
+from packager.commands.verify import litert
+from packager.commands.verify.report import write_report
+from packager.commands.verify.run import VerifyOptions, verify
+from packager.commands.verify.units import checked_recording
 from packager.frontends import spectral
-from packager.measure.inspection import inspect
-from packager.staging import make as staging
-from packager.verify import litert
-from packager.verify.report import write_report
-from packager.verify.run import VerifyOptions, verify
-from packager.verify.units import checked_recording
-from packager.wrapping.make import make_pack
-from packager.wrapping.recipe import resolve_recipe
-from packager.wrapping.units import WrongUnitsError
-from packager.wrapping.wrapper import Wrapper
+from packager.outputs.aim.make import make_pack
+from packager.outputs.aim.wrapper import Wrapper
+from packager.outputs.staged import make as staging
+from packager.recipe.recipe import resolve_recipe
+from packager.recipe.units import WrongUnitsError
 from tests.support.front_ends import CPUS
 from tests.support.model_builder import GraphBuilder, options
 from tests.support.packs import Person

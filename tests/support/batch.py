@@ -20,8 +20,8 @@ from helia_aot.air.graph import Model
 from helia_aot.compiler import CompileOptions, compile_model, load_model
 from helia_aot.interpreter import Interpreter
 from helia_aot.registry import RegistryContext
-from packager import toolchain
-from packager.measure.emulator import build_plugin
+from packager.commands.measure.emulator import build_plugin
+from packager.native import toolchain
 from tests.support.oracles import tflm
 
 HERE = Path(__file__).parent

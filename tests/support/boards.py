@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
+from packager.base.interaction import SILENT
 from packager.boards.virtual.micropython import obtain_micropython
 from packager.boards.virtual.power import AS_INFERRED, start_engine, start_python
-from packager.interaction import SILENT
 
 MODUSTOOLBOX = Path(__file__).parent / "modustoolbox"
 

@@ -17,10 +17,10 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from elftools.elf.elffile import ELFFile
 
-from packager import toolchain
 from packager.boards.virtual.cm55 import start_cm55
 from packager.boards.virtual.tree import LINKER_SCRIPT, STUBS
-from packager.measure.build import building
+from packager.commands.measure.build import building
+from packager.native import toolchain
 from tests.support.oracles import tflm
 
 Request = IntEnum(

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from packager import toolchain
-from packager.verify.drivers import front_end_files
-from packager.verify.programs import start_program
+from packager.commands.verify.drivers import front_end_files
+from packager.commands.verify.programs import start_program
+from packager.native import toolchain
 from tests.support.batch import SANITIZERS
 
 CPUS = ["host", pytest.param("cortex-m55", marks=pytest.mark.qemu)]

@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
-from packager import toolchain
-from packager.interaction import Interaction
-from packager.verify.drivers import pack_files
-from packager.verify.programs import start_program
+from packager.base.interaction import Interaction
+from packager.commands.verify.drivers import pack_files
+from packager.commands.verify.programs import start_program
+from packager.native import toolchain
 from tests.support.model_builder import GraphBuilder, options
 
 INPUT_QUANT = {"float32": None, "int8": (0.03, 5), "uint8": (0.03, 131), "int16": (1e-4, 0)}

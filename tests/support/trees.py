@@ -6,11 +6,11 @@ import subprocess
 from pathlib import Path
 
 from packager.boards.virtual.tree import IMAGE, create_tree
+from packager.engine.contract import Pack, Row, Sensor
+from packager.outputs.aim.registration import registration_files
 from packager.sdk.install import carry_out, plan_install, plan_removal
 from packager.sdk.transaction import locked
 from packager.sdk.tree import Tree
-from packager.wrapping.contract import Pack, Row, Sensor
-from packager.wrapping.registration import registration_files
 from tests.support.boards import MODUSTOOLBOX
 from tests.support.exports import LOOKALIKES
 

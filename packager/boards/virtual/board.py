@@ -5,6 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from packager.base.errors import InputError
+from packager.base.interaction import Interaction
+from packager.base.locks import in_turn, shared_lock_file
+from packager.base.output_folder import replace_file
 from packager.boards.board import Board, Firmware
 from packager.boards.explain import explain_build
 from packager.boards.repl import Repl
@@ -15,12 +19,8 @@ from packager.boards.virtual.micropython import obtain_micropython
 from packager.boards.virtual.power import AS_INFERRED, start_engine, start_python
 from packager.boards.virtual.presence import Presence
 from packager.boards.virtual.tree import build_tree, create_tree, refresh_library
-from packager.errors import InputError
-from packager.interaction import Interaction
-from packager.locks import in_turn, shared_lock_file
-from packager.output_folder import replace_file
+from packager.native.toolchain import CORTEX_M55, HOST, BuildError, find_compiler, find_qemu
 from packager.recordings.recording import Recording
-from packager.toolchain import CORTEX_M55, HOST, BuildError, find_compiler, find_qemu
 
 FOLDER = ".bento"
 CHECK_SPEED = 10.0  # A board that lives for one command need not wait for real time.

@@ -20,9 +20,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import mp_modules
-from packager import processes
+from packager.base import processes
+from packager.base.errors import PackError
 from packager.boards.virtual.engine import Engine
-from packager.errors import PackError
 
 CTRL_A, CTRL_C = b"\x01", b"\x03"
 RAW_BANNER, FRIENDLY_PROMPT = b"raw REPL; CTRL-B to exit", b">>> "

@@ -10,9 +10,9 @@ from enum import IntEnum
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from packager import processes
-from packager.errors import PackError
-from packager.toolchain import QEMU_HINT, find_qemu, qemu_command
+from packager.base import processes
+from packager.base.errors import PackError
+from packager.native.toolchain import QEMU_HINT, find_qemu, qemu_command
 
 ANSWER_SECONDS = 15.0  # As long as the kit's select() waits.
 

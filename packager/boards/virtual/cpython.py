@@ -9,9 +9,9 @@ from pathlib import Path, PurePosixPath
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
+from packager.base.errors import PackError
 from packager.boards.repl import Repl
 from packager.boards.virtual.engine import Engine
-from packager.errors import PackError
 
 _TIME = SimpleNamespace(
     **vars(time),

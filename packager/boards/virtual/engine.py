@@ -10,15 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from packager.base.errors import PackError
 from packager.boards.check import Model, Result
 from packager.boards.virtual.cm55 import Cm55, CoreStoppedError, Operation
 from packager.boards.virtual.loader import Loader
 from packager.boards.virtual.middleware import Middleware
 from packager.boards.virtual.signals import signals
-from packager.errors import PackError
-from packager.feed import FEEDS, IMU_FEED_SIGNS, IMU_FEED_TO_SENSORS
+from packager.engine.contract import MAX_CLASSES, MAX_TEXT_BYTES, Sensor
+from packager.engine.feed import FEEDS, IMU_FEED_SIGNS, IMU_FEED_TO_SENSORS
 from packager.recordings.recording import Recording
-from packager.wrapping.contract import MAX_CLASSES, MAX_TEXT_BYTES, Sensor
 
 STEPS_PER_SECOND = FEEDS[Sensor.IMU].rate_hz  # Every feed has a whole number of frames in a step.
 IDLE = -1

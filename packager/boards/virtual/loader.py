@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from packager.base.errors import PackError
 from packager.boards.virtual.middleware import Network
-from packager.errors import PackError
-from packager.staging.container import (
+from packager.engine.contract import MAX_CLASSES
+from packager.outputs.staged.container import (
     AXES_XY_NEGATED,
     CAPACITY,
     FEED,
@@ -24,7 +25,6 @@ from packager.staging.container import (
     Header,
     Refusal,
 )
-from packager.wrapping.contract import MAX_CLASSES
 
 _CALL = struct.Struct(f"<II{FEED.width}f")
 _UNSIGNED, _NO_VERIFIER = -1, -10
@@ -131,8 +131,8 @@ class _StagedModel:
     """
 
     def __init__(self, header: Header, flatbuffer: bytes, int8_only: bool) -> None:
-        from packager.staging.flatbuffer import Flatbuffer  # Slow to import.
-        from packager.staging.runtime import objections
+        from packager.outputs.staged.flatbuffer import Flatbuffer  # Slow to import.
+        from packager.outputs.staged.runtime import objections
 
         self._header = header
         self._int8_only = int8_only

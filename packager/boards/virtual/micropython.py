@@ -8,9 +8,9 @@ import sys
 import time
 from pathlib import Path
 
-from packager import processes
-from packager.interaction import Interaction
-from packager.locks import cache_folder, in_turn
+from packager.base import processes
+from packager.base.interaction import Interaction
+from packager.base.locks import cache_folder, in_turn
 
 OLDEST_VERSION = (1, 28)  # Earlier releases of the unix port may have no raw REPL.
 FETCH_SECONDS = 60

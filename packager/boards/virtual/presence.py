@@ -6,9 +6,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from packager.errors import PackError
-from packager.locks import shared_lock_file
-from packager.output_folder import replace_file
+from packager.base.errors import PackError
+from packager.base.locks import shared_lock_file
+from packager.base.output_folder import replace_file
 
 RESTART_SECONDS = 20.0
 

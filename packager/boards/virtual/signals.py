@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from packager.feed import FEEDS
+from packager.engine.contract import Sensor
+from packager.engine.feed import FEEDS
 from packager.recordings.recording import Recording
-from packager.wrapping.contract import Sensor
 
 # As (level, noise) in the feed's units: flat on a desk, in a quiet and empty room.
 _AT_REST: dict[Sensor, tuple[Sequence[float], Sequence[float]]] = {

@@ -13,16 +13,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from packager import processes
+from packager.base import processes
+from packager.base.errors import PackError
+from packager.base.interaction import SILENT, Interaction
 from packager.boards.check import ROWS_READ_AS_SETS, Expected, Result, find_row
 from packager.boards.virtual.board import VirtualBoard
 from packager.boards.virtual.cpython import board_namespace
 from packager.boards.virtual.engine import STEPS_PER_SECOND, Engine
 from packager.boards.virtual.micropython import obtain_micropython
 from packager.boards.virtual.power import plug_in, start_engine
-from packager.errors import PackError
-from packager.interaction import SILENT, Interaction
-from packager.wrapping.contract import Sensor
+from packager.engine.contract import Sensor
 
 if TYPE_CHECKING:
     from packager.boards.virtual.cm33 import Cm33

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import firmware_stubs
-from packager.errors import PackError
+from packager.base.errors import PackError
+from packager.native.toolchain import HOST, QEMU_HINT, Compiler
 from packager.sdk.makefile import ai_models, ignored_paths
 from packager.sdk.tree import CM55, MAKEFILE, MODELS
-from packager.toolchain import HOST, QEMU_HINT, Compiler
 
 STUBS = Path(firmware_stubs.__file__).parent
 BUILD = f"{CM55}/build"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from platformdirs import user_state_path
 
-from packager.errors import InputError
+from packager.base.errors import InputError
 
 _FIRMWARE = (".bin", ".c", ".s", ".h", ".inc", ".o", ".a", ".ld")
 _SCRIPTS = (".py", ".mpy")

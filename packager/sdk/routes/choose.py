@@ -1,11 +1,11 @@
 """Picks the route from what the tree holds, or checks that the one asked for can work."""
 
-from packager.errors import InputError
+from packager.base.errors import InputError
+from packager.engine.contract import Pack
+from packager.engine.slots import SLOTS, Slot
 from packager.sdk import makefile
 from packager.sdk.records import Record, RouteName
-from packager.sdk.slots import SLOTS, Slot
 from packager.sdk.tree import CM55, ENGINE_API, ENGINE_SOURCE, MAKEFILE, Tree
-from packager.wrapping.contract import Pack
 
 
 def choose_route(

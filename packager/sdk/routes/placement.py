@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from packager.engine.contract import Pack, Row
 from packager.sdk.tree import MODELS, PACKS
-from packager.wrapping.contract import Pack, Row
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import re
 
-from packager.c_source import function_body, live_code
-from packager.errors import InputError
+from packager.base.errors import InputError
+from packager.engine.contract import Pack
+from packager.native.c_source import function_body, live_code
 from packager.sdk.editor import Editor, after_blocks
 from packager.sdk.routes.placement import Placement, model_paths, pack_folder
 from packager.sdk.tree import MAIN
-from packager.wrapping.contract import Pack
 
 _UNUSED_ARGUMENT = r"\s*(?:CY_UNUSED_PARAMETER\s*\(\s*\w+\s*\)|\(\s*void\s*\)\s*\w+)\s*;"
 _TOP_OF_TASK = re.compile(rf"(?:{_UNUSED_ARGUMENT})?[ \t]*\r?\n")

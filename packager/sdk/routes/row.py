@@ -3,7 +3,9 @@
 import re
 from contextlib import suppress
 
-from packager.c_source import (
+from packager.base.errors import InputError
+from packager.engine.contract import ENTRY_POINTS, Pack
+from packager.native.c_source import (
     DIRECTIVE,
     STRING,
     closing_brace,
@@ -11,12 +13,10 @@ from packager.c_source import (
     live_code,
     string_values,
 )
-from packager.errors import InputError
+from packager.outputs.aim.registration import row_text
 from packager.sdk.editor import Editor
 from packager.sdk.routes.placement import Placement, model_paths, pack_folder
 from packager.sdk.tree import ENGINE_SOURCE, MODELS
-from packager.wrapping.contract import ENTRY_POINTS, Pack
-from packager.wrapping.registration import row_text
 
 _REGISTRY = re.compile(r"^[^\n;{}#]*\bs_models\s*\[[^\]]*\]\s*=\s*\{", re.MULTILINE)
 

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from packager.errors import InputError
-from packager.rendering import render
+from packager.base.errors import InputError
+from packager.base.rendering import render
+from packager.engine.contract import Pack
+from packager.engine.slots import Slot
 from packager.sdk import makefile
 from packager.sdk.editor import Editor
 from packager.sdk.routes.placement import Placement, model_paths, pack_folder
-from packager.sdk.slots import Slot
 from packager.sdk.tree import CM55, MAKEFILE
-from packager.wrapping.contract import Pack
 
 
 def place(editor: Editor, pack: Pack, slot: Slot, occupants: list[str]) -> Placement:

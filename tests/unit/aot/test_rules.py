@@ -6,9 +6,10 @@ import pytest
 import packager
 from helia_aot.compiler import CompileOptions, compile_model, load_model
 from helia_aot.errors import CompileError
-from packager import InputError, toolchain
-from packager.measure.build import building
-from packager.rules_file import read_rules
+from packager import InputError
+from packager.card.rules_file import read_rules
+from packager.commands.measure.build import building
+from packager.native import toolchain
 from tests.support.batch import Case, check, random_runs, run_module
 from tests.support.cli import EXAMPLES, bento_pack
 from tests.support.int8_layers import Stack

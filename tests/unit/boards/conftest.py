@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from packager import toolchain
 from packager.boards.virtual.tree import build_tree, create_tree
+from packager.native import toolchain
 from tests.support.boards import add_level_model
 
 

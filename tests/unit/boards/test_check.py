@@ -2,9 +2,9 @@
 
 import pytest
 
+from packager.base.errors import PackError
 from packager.boards import check
 from packager.boards.check import Expected, check_row, find_row
-from packager.errors import PackError
 from tests.support.boards import boot
 
 LEVEL = Expected("Level", ["flat", "tilted"], self_tested=True)

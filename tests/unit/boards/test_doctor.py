@@ -1,14 +1,14 @@
 import pytest
 
+from packager.base.errors import PackError
 from packager.boards.deploy import check_boards
 from packager.boards.target import find_target
 from packager.boards.virtual.engine import Quirks
 from packager.boards.virtual.tree import create_tree
-from packager.doctor import feed_test
-from packager.doctor.feed_test import conclusion, examine_feed
-from packager.doctor.findings import State
-from packager.doctor.setup import examine_setup
-from packager.errors import PackError
+from packager.commands.doctor import feed_test
+from packager.commands.doctor.feed_test import conclusion, examine_feed
+from packager.commands.doctor.findings import State
+from packager.commands.doctor.setup import examine_setup
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from packager import toolchain
+from packager.base.errors import PackError
 from packager.boards.check import Expected, check_row
 from packager.boards.virtual import cm55
 from packager.boards.virtual.power import start_engine
 from packager.boards.virtual.tree import build_tree, create_tree
-from packager.errors import PackError
+from packager.engine.contract import Sensor
+from packager.native import toolchain
 from packager.recordings.recording import recording_in_memory
-from packager.wrapping.contract import Sensor
 from tests.support.boards import add_level_model, boot
 
 LEVEL = 6

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 import serial
 
-from packager import toolchain
+from packager.base.errors import InputError, PackError
+from packager.base.interaction import SILENT, Interaction
 from packager.boards import kit
 from packager.boards.check import Expected
 from packager.boards.deploy import check_boards, flash_and_check
@@ -16,10 +17,9 @@ from packager.boards.target import find_boards, find_target
 from packager.boards.virtual.engine import Quirks
 from packager.boards.virtual.tree import build_tree
 from packager.cli.board_report import show_reports
-from packager.doctor import feed_test
-from packager.doctor.findings import State
-from packager.errors import InputError, PackError
-from packager.interaction import SILENT, Interaction
+from packager.commands.doctor import feed_test
+from packager.commands.doctor.findings import State
+from packager.native import toolchain
 from tests.support.boards import add_level_model
 from tests.support.fake_kits import Bench, Cable
 

@@ -10,8 +10,8 @@ import pytest
 from packager.boards.check import Expected, check_row
 from packager.boards.virtual.engine import Quirks
 from packager.boards.virtual.power import start_engine
+from packager.engine.contract import Sensor
 from packager.recordings.recording import recording_in_memory
-from packager.wrapping.contract import Sensor
 from tests.support.boards import boot
 from tests.support.model_builder import GraphBuilder, options
 

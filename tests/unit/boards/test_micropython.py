@@ -1,8 +1,8 @@
 import subprocess
 
-from packager import processes
+from packager.base import processes
+from packager.base.interaction import SILENT
 from packager.boards.virtual import micropython
-from packager.interaction import SILENT
 
 
 def test_a_download_that_timed_out_is_not_tried_again_at_once(tmp_path, monkeypatch):

@@ -7,11 +7,11 @@ from contextlib import closing
 import pytest
 import serial
 
+from packager.base.errors import PackError
 from packager.boards import serial_repl
 from packager.boards.check import Expected
 from packager.boards.deploy import check_boards
 from packager.boards.kit import Kit
-from packager.errors import PackError
 from tests.support.fake_kits import Cable, cabled_board, unchanged
 
 NOBODY = 65534

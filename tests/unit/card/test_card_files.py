@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from packager.base.errors import InputError
 from packager.card.files import read_card, save_answers
 from packager.card.names import c_name
 from packager.card.schema import Card
-from packager.errors import InputError
-from packager.wrapping.recipe import resolve_recipe
+from packager.recipe.recipe import resolve_recipe
 from tests.support.packs import write_classifier
 
 

@@ -2,8 +2,8 @@ import zipfile
 
 import pytest
 
+from packager.base.errors import InputError
 from packager.card.label_files import find_labels, parse_labels
-from packager.errors import InputError
 
 LABELS = ["idle", "wave hand", "หกล้ม"]
 

@@ -5,11 +5,11 @@ import pytest
 import scipy.fft
 import scipy.signal
 
-from packager import toolchain
-from packager.errors import InputError
+from packager.base.errors import InputError
 from packager.frontends.cards import MicCard, RadarCard
 from packager.frontends.mic import mic_front_end
 from packager.frontends.radar import radar_front_end
+from packager.native import toolchain
 from tests.support.front_ends import CPUS, compiled_windows, first_window_frames, numpy_window
 
 NOISE = np.random.default_rng(0).normal(0, 0.2, 12_000)

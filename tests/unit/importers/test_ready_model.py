@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from packager.errors import InputError
-from packager.importers import import_pack
-from packager.wrapping.contract import Sensor
+from packager.base.errors import InputError
+from packager.engine.contract import Sensor
+from packager.outputs.imported import import_pack
 from tests.support.exports import ready_model
 
 pytestmark = pytest.mark.arm_gcc

@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
-from packager.c_source import defined_globals
-from packager.errors import InputError
-from packager.importers import import_pack
-from packager.output_folder import write_folder
-from packager.wrapping.contract import Sensor
+from packager.base.errors import InputError
+from packager.base.output_folder import write_folder
+from packager.engine.contract import Sensor
+from packager.native.c_source import defined_globals
+from packager.outputs.imported import import_pack
 from tests.support.exports import studio_export
 
 LABELS = '{"unlabelled", "wave", "knock"}'

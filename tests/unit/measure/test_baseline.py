@@ -4,8 +4,8 @@ import json
 import pytest
 
 from packager import InputError
-from packager.measure.baseline import Baseline, read_baseline, write_baseline
-from packager.measure.benchmark import PEER_FILE, Benchmark, Result, benchmark
+from packager.commands.measure.baseline import Baseline, read_baseline, write_baseline
+from packager.commands.measure.benchmark import PEER_FILE, Benchmark, Result, benchmark
 from tests.support.cli import MODELS
 
 BASELINE = Baseline("GCC 12.2", {"m": {"cycles": 10_000}})

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from packager.errors import PackError
-from packager.module import make_module
-from packager.npu import comparison
+from packager.base.errors import PackError
+from packager.outputs.module import make_module
+from packager.outputs.npu import comparison
 from tests.support.cli import MODELS
 from tests.support.model_builder import GraphBuilder, options
 

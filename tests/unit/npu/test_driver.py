@@ -8,10 +8,10 @@ import pytest
 from helia_aot.air.graph import Tensor
 from helia_aot.compiler import CompileOptions
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
-from packager.npu.module import read_vela_output
-from packager.npu.vela import run_vela
-from packager.wrapping.contract import PackOptions
-from packager.wrapping.make import make_pack
+from packager.engine.contract import PackOptions
+from packager.outputs.aim.make import make_pack
+from packager.outputs.npu.module import read_vela_output
+from packager.outputs.npu.vela import run_vela
 from tests.support.classifiers import write_lstm_classifier
 from tests.support.cli import MODELS
 from tests.support.ethos_u import Driver, Request, start_harness

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from helia_aot.errors import CompileError
-from packager.errors import InputError, PackError
-from packager.npu import vela
-from packager.npu.module import load_for_npu, read_vela_output
-from packager.staging.make import prepare
-from packager.wrapping.contract import PackOptions
-from packager.wrapping.make import make_pack
+from packager.base.errors import InputError, PackError
+from packager.engine.contract import PackOptions
+from packager.outputs.aim.make import make_pack
+from packager.outputs.npu import vela
+from packager.outputs.npu.module import load_for_npu, read_vela_output
+from packager.outputs.staged.make import prepare
 from tests.support.cli import MODELS
 from tests.support.ethos_u import Driver, Request, pack_model, start_harness, unpack
 from tests.support.packs import Person, write_classifier

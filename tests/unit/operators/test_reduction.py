@@ -3,7 +3,7 @@ import pytest
 
 from helia_aot.compiler import CompileOptions, compile_model, load_model
 from helia_aot.errors import CompileError
-from packager import toolchain
+from packager.native import toolchain
 from tests.support.batch import TARGETS, Case, check, seeds
 from tests.support.model_builder import SAME, VALID, GraphBuilder, options
 from tests.support.oracles import litert, tflm

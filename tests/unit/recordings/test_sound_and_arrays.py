@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 import soundfile
 
-from packager.errors import InputError
+from packager.base.errors import InputError
+from packager.engine.contract import Sensor
 from packager.recordings import Span, read_recording
-from packager.wrapping.contract import Sensor
 
 
 def tone(rate, seconds=1):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from packager.errors import InputError
+from packager.base.errors import InputError
+from packager.engine.contract import Sensor
 from packager.recordings import Span, read_recording
-from packager.wrapping.contract import Sensor
 
 CLEAN = """\
 label,ax,ay,az,gx,gy,gz

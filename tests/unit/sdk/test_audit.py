@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
+from packager.base.errors import PackError
 from packager.boards.virtual.tree import LINKER_SCRIPT
-from packager.errors import PackError
-from packager.importers import import_pack
+from packager.outputs.imported import import_pack
 from packager.sdk.audit import audit
 from packager.sdk.tree import MAIN, MAKEFILE
 from tests.support.exports import ready_model

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from packager.errors import InputError
+from packager.base.errors import InputError
 from packager.sdk.install import plan_install
 from packager.sdk.records import RECORDS, read_records
 from packager.sdk.tree import ENGINE_SOURCE, MAIN, MAKEFILE, MODELS, PACKS

@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from packager.c_source import live_code
-from packager.errors import InputError
+from packager.base.errors import InputError
+from packager.engine.contract import Sensor
+from packager.native.c_source import live_code
 from packager.sdk import makefile
 from packager.sdk.tree import ENGINE_API, ENGINE_SOURCE, MAIN, MAKEFILE, MODELS
-from packager.wrapping.contract import Sensor
 from tests.support.trees import edit, install, new_tree, plain_pack, remove, snapshot, text_of
 
 REGISTRY = "static const ai_model_desc_t s_models[] = {"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from packager.errors import InputError, PackError
+from packager.base.errors import InputError, PackError
 from packager.sdk import transaction
 from packager.sdk.install import plan_install
 from packager.sdk.records import read_records

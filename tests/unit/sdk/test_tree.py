@@ -1,7 +1,7 @@
 import pytest
 
+from packager.base.errors import InputError
 from packager.boards.virtual.tree import create_tree
-from packager.errors import InputError
 from packager.sdk.tree import find_tree
 
 

@@ -9,13 +9,13 @@ import pytest
 import tflite
 
 from helia_aot.errors import CompileError
-from packager.errors import InputError, PackError
-from packager.feed import IMU_FEED_TO_SENSORS
-from packager.staging import make, probe
-from packager.staging.flatbuffer import Flatbuffer
-from packager.staging.make import prepare
-from packager.staging.runtime import objections
-from packager.wrapping.recipe import resolve_recipe
+from packager.base.errors import InputError, PackError
+from packager.engine.feed import IMU_FEED_TO_SENSORS
+from packager.outputs.staged import make, probe
+from packager.outputs.staged.flatbuffer import Flatbuffer
+from packager.outputs.staged.make import prepare
+from packager.outputs.staged.runtime import objections
+from packager.recipe.recipe import resolve_recipe
 from tests.support.classifiers import end_in_classifier, write_lstm_classifier
 from tests.support.cli import MODELS
 from tests.support.model_builder import GraphBuilder

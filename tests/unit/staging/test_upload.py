@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import pytest
 
-from packager import toolchain
+from packager.base.errors import PackError
+from packager.boards import stage_calls
 from packager.boards.check import list_models
+from packager.boards.staging import upload
 from packager.boards.virtual.board import VirtualBoard
 from packager.boards.virtual.engine import Quirks
 from packager.boards.virtual.tree import build_tree, create_tree
-from packager.errors import PackError
-from packager.staging import container as layout
-from packager.staging import firmware, probe
-from packager.staging.make import prepare
-from packager.staging.upload import upload
+from packager.native import toolchain
+from packager.outputs.staged import container as layout
+from packager.outputs.staged import probe
+from packager.outputs.staged.make import prepare
 from tests.support.boards import boot
 from tests.support.packs import Person, write_classifier
 from tests.unit.boards.test_check import replace_edge_ai
@@ -80,7 +81,7 @@ def test_a_loader_that_will_not_set_the_probe_up_fails_it(image, container, monk
     ],
 )
 def test_other_firmware_fails_cleanly(image, container, monkeypatch, function, body, message):
-    monkeypatch.setattr(firmware, "LOAD_SECONDS", 0.2)
+    monkeypatch.setattr(stage_calls, "LOAD_SECONDS", 0.2)
     with boot(image) as repl:
         replace_edge_ai(repl, function, body)
         assert message in failure(repl, container)
@@ -110,8 +111,8 @@ def test_each_loader_code_is_explained(image, container, monkeypatch):
         replace_edge_ai(repl, "stage_load", "lambda: (real(), 1 / 0)")
         for fault, message in faults:
             monkeypatch.setattr(layout.Header, "encode", lambda h, f=fault: encode(h._replace(**f)))
-            with pytest.raises(firmware.LoaderRefusal, match=f"loader code {message}"):
-                firmware.StagingCalls(repl).load(container)
+            with pytest.raises(stage_calls.LoaderRefusal, match=f"loader code {message}"):
+                stage_calls.StagingCalls(repl).load(container)
 
 
 def test_only_short_ascii_goes_down_the_wire(image, container):

@@ -2,7 +2,7 @@ import librosa
 import numpy as np
 import pytest
 
-from packager.verify.preset_search import MATCH, Sample, search_presets
+from packager.commands.verify.preset_search import MATCH, Sample, search_presets
 from tests.unit.frontends.test_presets import SOUNDS, TF_SIGNAL, deepcraft_recipe, mel
 
 SPEECH = SOUNDS[0]

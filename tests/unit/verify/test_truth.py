@@ -1,7 +1,7 @@
 import pytest
 
+from packager.commands.verify.truth import Truth, match_labels
 from packager.recordings import Span
-from packager.verify.truth import Truth, match_labels
 
 CLASSES = {"wave": "wave", "Idle": "Idle", "knock": "Idle"}  # `knock` is not kept.
 

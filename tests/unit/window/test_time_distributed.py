@@ -9,7 +9,7 @@ from helia_aot.air.enums import OpType
 from helia_aot.compiler import load_model
 from helia_aot.window.columns import Columns
 from helia_aot.window.plan import ReusePlan
-from packager.verify.run import VerifyOptions, verify
+from packager.commands.verify.run import VerifyOptions, verify
 from tests.support.front_ends import CPUS
 from tests.support.model_builder import GraphBuilder, options
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from packager.errors import InputError
-from packager.output_folder import MANIFEST, write_file, write_folder
+from packager.base.errors import InputError
+from packager.base.output_folder import MANIFEST, write_file, write_folder
 
 
 def content(folder):

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from packager.base.errors import InputError
 from packager.card.files import read_card
-from packager.errors import InputError
-from packager.wrapping.contract import PackOptions
-from packager.wrapping.recipe import resolve_recipe
+from packager.engine.contract import PackOptions
+from packager.recipe.recipe import resolve_recipe
 from tests.support.packs import Person, write_classifier
 
 KNOWN = {"labels": "idle,a,b", "units": "feed"}

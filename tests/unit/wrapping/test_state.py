@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from packager.errors import InputError
-from packager.wrapping.make import make_pack
+from packager.base.errors import InputError
+from packager.outputs.aim.make import make_pack
 from tests.support.model_builder import SAME, GraphBuilder, options
 from tests.support.oracles import tflm
 from tests.support.packs import replay

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from packager.toolchain import zig
-from packager.wrapping.make import make_pack
+from packager.native.toolchain import zig
+from packager.outputs.aim.make import make_pack
 from tests.support.oracles import litert, tflm
 from tests.support.packs import INPUT_QUANT, LoadedPack, replay, write_classifier
 

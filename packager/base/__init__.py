@@ -1,0 +1,1 @@
+"""What every part needs: errors, questions, processes, locks and files."""

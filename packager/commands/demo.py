@@ -1,0 +1,27 @@
+"""The examples that come with the package."""
+
+from pathlib import Path
+
+from packager.base.interaction import SILENT, Interaction
+from packager.base.output_folder import replace_file
+
+MODEL = Path("fall.tflite")
+RECORDING = Path("fall_sample.csv")
+
+
+def examples_folder() -> Path:
+    """The wheel has them inside the package, and a checkout beside it."""
+    package = Path(__file__).parents[1]
+    inside = package / "examples"
+    return inside if inside.is_dir() else package.parent / "examples"
+
+
+def copy_examples(folder: Path, interaction: Interaction = SILENT) -> None:
+    """A file that is there already is left as it is."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for example in filter(Path.is_file, sorted(examples_folder().iterdir())):
+        copy = folder / example.name
+        if not copy.exists():
+            replace_file(copy, example.read_bytes())
+        elif copy.read_bytes() != example.read_bytes():
+            interaction.note(f"{copy} differs from the example, and is kept.")

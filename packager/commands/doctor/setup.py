@@ -1,0 +1,130 @@
+"""Examines the compilers, QEMU, MicroPython, ModusToolbox, the SDK's tree and the ports."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from packager.base.errors import PackError
+from packager.boards.board import VIRTUAL
+from packager.boards.kit import Kit, find_kits
+from packager.boards.sdk_make import MODUSTOOLBOX_HINT, SDK_RELEASE, find_make, find_modustoolbox
+from packager.boards.serial_repl import why_port_will_not_open
+from packager.boards.virtual.micropython import find_micropython
+from packager.commands.doctor.findings import Finding, State
+from packager.native import toolchain
+from packager.outputs.npu import vela
+from packager.sdk.records import read_records
+from packager.sdk.routes.choose import builds_engine, can_register
+from packager.sdk.tree import Tree
+
+_MICROPYTHON_PORT = "micropython-psoc-edge-psoc-edge-main"
+
+
+def examine_setup(sdk: Path | None, port: str | None = None) -> list[Finding]:
+    """Changes nothing, and interrupts no board. What only a kit needs is a problem with an SDK."""
+    return [
+        _compiler("Cortex-M compiler", toolchain.CORTEX_M55),
+        _compiler("Host compiler", toolchain.HOST),
+        _binutils(),
+        _qemu(),
+        _micropython(),
+        _vela(),
+        *_build_tools(State.PROBLEM if sdk else State.ABSENT),
+        *_tree(sdk),
+        *_ports(port),
+    ]
+
+
+def _compiler(subject: str, cpu: str) -> Finding:
+    try:
+        return Finding(State.OK, subject, toolchain.find_compiler(cpu).command[0])
+    except PackError as error:
+        return Finding(State.PROBLEM, subject, error.problem, error.advice)
+
+
+def _binutils() -> Finding:
+    try:
+        return Finding(State.OK, "Arm binutils", toolchain.find_binutil("objcopy"))
+    except PackError as error:
+        return Finding(State.ABSENT, "Arm binutils", "only Ready Models need them", error.advice)
+
+
+def _qemu() -> Finding:
+    if qemu := toolchain.find_qemu():
+        return Finding(State.OK, "QEMU", qemu)
+    without = "the virtual board will run portable C on this computer, and no Helium code"
+    return Finding(State.ABSENT, "QEMU", without, toolchain.QEMU_HINT)
+
+
+def _vela() -> Finding:
+    if vela.has_vela():
+        return Finding(State.OK, "Vela", "installed")
+    return Finding(State.ABSENT, "Vela", "only --npu needs it", vela.INSTALL_HINT)
+
+
+def _micropython() -> Finding:
+    if micropython := find_micropython():
+        return Finding(State.OK, "MicroPython", str(micropython))
+    if sys.platform == "win32":
+        return Finding(State.ABSENT, "MicroPython", "the virtual board uses CPython on Windows")
+    later = "the virtual board fetches it when it first runs, and uses CPython until it can"
+    return Finding(State.ABSENT, "MicroPython", later)
+
+
+def _build_tools(if_missing: State) -> Iterator[Finding]:
+    tools = find_modustoolbox()
+    if not tools:
+        yield Finding(if_missing, "ModusToolbox", "a kit's firmware needs it", MODUSTOOLBOX_HINT)
+    elif tools.name.startswith("tools_") and tools.name != SDK_RELEASE:
+        found = f"{tools} is not {SDK_RELEASE}, which the SDK needs"
+        yield Finding(if_missing, "ModusToolbox", found, MODUSTOOLBOX_HINT)
+    else:
+        yield Finding(State.OK, "ModusToolbox", str(tools))
+    if make := find_make():
+        yield Finding(State.OK, "make", make)
+    else:
+        yield Finding(if_missing, "make", "a kit's firmware needs it", "Install GNU make.")
+
+
+def _tree(sdk: Path | None) -> Iterator[Finding]:
+    if not sdk:
+        yield Finding(State.ABSENT, "SDK", "none in this folder", "Name its tree with --sdk.")
+        return
+    tree = Tree(sdk)
+    try:
+        names = ", ".join(record.name for record in read_records(tree))
+        yield Finding(State.OK, "SDK", f"{sdk}, with {names or 'no model of ours'} installed")
+    except PackError as error:
+        yield Finding(State.PROBLEM, "SDK", error.problem, error.advice)
+    if " " in str(sdk) or (sys.platform == "win32" and not str(sdk).isascii()):
+        advice = "Move the workspace to a short path of ASCII letters, with no spaces."
+        yield Finding(State.PROBLEM, "SDK path", "ModusToolbox cannot build there", advice)
+    if not (builds_engine(tree) or can_register(tree)):
+        advice = "Update the SDK. Until then only `--route slot` works."
+        yield Finding(State.ABSENT, "SDK engine", "it has no ai_engine_register", advice)
+    if re.search(r"^BENTO_VARIANT\s*\?=\s*mtb-only", tree.text("common.mk"), re.MULTILINE):
+        advice = "Use the mtb-mpy template: the check needs MicroPython."
+        yield Finding(State.PROBLEM, "SDK variant", "mtb-only has no REPL", advice)
+    in_release_repository = (sdk.parent / "bento-release.sh").exists()
+    workspace = Path(os.environ.get("BENTO_WORKSPACE") or sdk.parents[in_release_repository])
+    for folder, advice in (
+        ("mtb_shared", "Run `make getlibs` in each project."),
+        (_MICROPYTHON_PORT, "Unpack the SDK release's MicroPython port beside the tree."),
+    ):
+        if not (workspace / folder).is_dir():
+            yield Finding(State.PROBLEM, "SDK workspace", f"{workspace} has no {folder}", advice)
+
+
+def _ports(port: str | None) -> Iterator[Finding]:
+    kits = find_kits()
+    if port and port != VIRTUAL and not any(port in (kit.port, kit.serial) for kit in kits):
+        kits.append(Kit(port))
+    if not kits:
+        yield Finding(State.ABSENT, "Kit", "no serial port has KitProg3's USB id, 04b4:f155")
+    for kit in kits:
+        if error := why_port_will_not_open(kit.port):
+            yield Finding(State.PROBLEM, "Kit", error.problem, error.advice)
+        else:
+            yield Finding(State.OK, "Kit", f"{kit.port}, probe {kit.serial or 'unknown'}")

@@ -1,0 +1,203 @@
+"""The cost of each of a set of models, beside the recorded cost of TFLite-Micro."""
+
+import filecmp
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+from helia_aot.errors import CompileError
+from packager.base.errors import InputError, PackError
+from packager.base.interaction import SILENT, Interaction
+from packager.card.files import card_path
+from packager.commands.measure.build import building, footprint
+from packager.commands.measure.emulator import Emulator, open_emulator
+from packager.commands.measure.profile import PREFIX, run_once
+from packager.engine.contract import PackOptions, Sensor
+from packager.engine.feed import FEEDS
+from packager.outputs.aim.make import build_pack
+from packager.outputs.module import make_module
+from packager.recipe.recipe import Recipe, resolve_recipe
+
+PEER_FILE = Path(__file__).with_name("peer.json")
+
+_VERDICTS = 8
+_PACK_OPTIONS = PackOptions(allow_guesses=True, save_card=False)
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    sha256: str
+    counts: dict[str, int] = field(default_factory=dict)  # Cycles and bytes; lower is better.
+    hop: int | None = None  # Of `verdict_cycles`.
+    error: str = ""
+
+    @property
+    def peer(self) -> dict:
+        return _peer_file()["models"].get(self.sha256, {})
+
+    @property
+    def peer_counts(self) -> dict[str, int]:
+        """For a verdict, the peer runs the whole window."""
+        theirs = self.peer | {"verdict_cycles": self.peer.get("cycles", 0)}
+        return {key: theirs[key] for key in self.counts if theirs.get(key)}
+
+    @property
+    def ratios(self) -> dict[str, float]:
+        return {key: theirs / self.counts[key] for key, theirs in self.peer_counts.items()}
+
+
+@dataclass(frozen=True)
+class Spread:
+    models: int
+    geometric_mean: float
+    worst: float
+
+    @classmethod
+    def of(cls, results: Iterable[Result], count: str) -> "Spread | None":
+        ratios = [result.ratios[count] for result in results if count in result.ratios]
+        return cls(len(ratios), geometric_mean(ratios), min(ratios)) if ratios else None
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    versions: str
+    results: list[Result]
+
+    def group(self, name: str) -> list[Result]:
+        return [result for result in self.results if result.peer.get("group") == name]
+
+    @property
+    def summary(self) -> dict[str, Spread]:
+        spreads = {
+            **{
+                f"Cycles, {title}": Spread.of(self.group(name), "cycles")
+                for name, title in peer_groups().items()
+            },
+            "Cycles per verdict, IMU streams": Spread.of(self.results, "verdict_cycles"),
+            "RAM with stack": Spread.of(self.results, "ram"),
+            "Flash": Spread.of(self.results, "flash"),
+        }
+        return {title: spread for title, spread in spreads.items() if spread}
+
+
+def benchmark(paths: Sequence[Path], interaction: Interaction = SILENT) -> Benchmark:
+    """`paths` are models, and folders of them."""
+    sources, results = _find_models(paths), []
+    with interaction.step("Measuring"), open_emulator() as emulator:
+        pool = ThreadPoolExecutor(os.cpu_count())
+        try:
+            for result in pool.map(partial(_measure, emulator=emulator), sources):
+                results.append(result)
+                interaction.progress(f"{len(results)} of {len(sources)} done")
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return Benchmark(emulator.versions, results)
+
+
+@cache
+def _peer_file() -> dict:
+    return json.loads(PEER_FILE.read_bytes())
+
+
+def peer_groups() -> dict[str, str]:
+    """The title of each group of the recorded models."""
+    return _peer_file()["groups"]
+
+
+def _find_models(paths: Sequence[Path]) -> list[Path]:
+    found: dict[str, Path] = {}
+    for path in paths:
+        files = sorted(path.iterdir()) if path.is_dir() else [path]
+        models = [file for file in files if file.suffix.lower() == ".tflite" and file.is_file()]
+        if not models:
+            raise InputError(f"there is no .tflite at {path}", "Give models, or folders of them.")
+        for model in models:
+            first = found.setdefault(model.stem, model)
+            if not filecmp.cmp(first, model, shallow=False):
+                raise InputError(f"{first} and {model} differ, but have one name", "Rename one.")
+    return [*found.values()]
+
+
+def _measure(source: Path, emulator: Emulator) -> Result:
+    result = Result(source.stem, hashlib.sha256(source.read_bytes()).hexdigest())
+    try:
+        result.counts.update(_whole_run(source, emulator))
+        recipe = _recipe(source)
+        if recipe and recipe.front_end.sensor is Sensor.IMU:
+            result.counts["verdict_cycles"] = _verdict_cycles(recipe, emulator)
+            return replace(result, hop=recipe.hop)
+        if recipe and recipe.front_end.sensor is Sensor.MIC:
+            result.counts["front_end_cycles"] = _front_end_cycles(recipe, emulator)
+    except CompileError as error:
+        return replace(result, error=str(error.obstacles[0]))
+    except PackError as error:
+        return replace(result, error=error.problem)
+    return result
+
+
+def _whole_run(source: Path, emulator: Emulator) -> dict[str, int]:
+    module = make_module(source, PREFIX)
+    with building(module.files, emulator.compiler) as build:
+        sizes, run = footprint(module, build), run_once(module, build, emulator)
+    stack = int(run.output, 16)
+    return {
+        "cycles": run.total.cycles,
+        "ram": sizes.ram + stack,
+        "flash": sizes.flash,
+        "code": sizes.code,
+        "stack": stack,
+    }
+
+
+def _recipe(source: Path) -> Recipe | None:
+    """How `add-model` would pack it for the virtual board, if it would, and with our C alone."""
+    try:
+        recipe = resolve_recipe(source, {"name": PREFIX}, _PACK_OPTIONS)
+    except InputError:
+        if card_path(source).exists():
+            raise
+        return None
+    return None if recipe.front_end.has_user_code else recipe
+
+
+def _verdict_cycles(recipe: Recipe, emulator: Emulator) -> int:
+    pack, front_end = build_pack(recipe, _PACK_OPTIONS), recipe.front_end
+    step = front_end.geometry.frames_per_column
+    first_verdict = front_end.geometry.window * step
+    frames = _noise(first_verdict + _VERDICTS * recipe.hop * step, FEEDS[Sensor.IMU].width)
+    files = {name: data for name, data in pack.files.items() if not name.endswith("_register.c")}
+    with building(files, emulator.compiler) as build:
+        run = emulator.run(
+            build,
+            "run_stream.c.j2",
+            frames.tobytes(),
+            prefix=PREFIX,
+            entry=pack.entry_prefix,
+            frames=len(frames),
+            frame_size=frames.shape[1],
+            first_verdict=first_verdict,
+            verdicts=_VERDICTS,
+            classes=len(pack.row.labels),
+        )
+    return run.total.cycles // _VERDICTS
+
+
+def _front_end_cycles(recipe: Recipe, emulator: Emulator) -> int:
+    rate = FEEDS[Sensor.MIC].rate_hz
+    with building(recipe.front_end.files(PREFIX), emulator.compiler) as build:
+        sound = _noise(rate).tobytes()
+        run = emulator.run(build, "run_front_end.c.j2", sound, prefix=PREFIX, rate=rate)
+    return run.total.cycles
+
+
+def _noise(*shape: int) -> np.ndarray:
+    return np.random.RandomState(0).uniform(-1, 1, shape).astype(np.float32)

@@ -1,0 +1,170 @@
+"""All that can be known about a model without a board or data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from helia_aot.compiler import CompiledModule, Cpu
+from helia_aot.errors import CompileError
+from helia_aot.memory.placement import Region
+from helia_aot.rules import TensorKind
+from packager.base.errors import InputError
+from packager.base.interaction import SILENT, Interaction
+from packager.boards.virtual.tree import STUBS
+from packager.commands.measure.build import (
+    Footprint,
+    building,
+    footprint,
+    section_sizes,
+    without_sections,
+)
+from packager.commands.measure.layers import Layer, describe_layers
+from packager.engine.contract import FIRMWARE_MACRO, WEIGHTS_SECTION, Pack, PackOptions
+from packager.native import toolchain
+from packager.outputs.aim.make import make_pack
+from packager.outputs.module import make_module
+from packager.outputs.npu.comparison import Comparison, compare
+from packager.outputs.npu.original import settle_original
+from packager.recipe.units import WrongUnitsError
+from packager.sdk.limits import WEIGHTS_FREE_WITH_SIX_MODELS
+
+# The room below the flash wall is not published. This much more has broken the vendor's own link.
+CODE_THAT_BROKE_THE_LINK = 36 * 1024
+
+_ENGINE_HEADERS = STUBS / "proj_cm55/modules/ai_models"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    helium: bool
+    size: int
+
+
+@dataclass(frozen=True)
+class ArenaPicture:
+    name: str
+    size: int
+    spans: list[list[range]]  # What is in use during each layer.
+
+    @property
+    def in_use(self) -> list[int]:
+        return [sum(map(len, spans)) for spans in self.spans]
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Bytes in each of the board's memories."""
+
+    weights_section: int
+    below_wall: int
+    dtcm: int
+
+
+@dataclass(frozen=True)
+class Inspection:
+    module: CompiledModule
+    compiler: str
+    layers: list[Layer]
+    kernels: list[Kernel]  # Those that are left after linking.
+    footprint: Footprint
+    arenas: list[ArenaPicture]
+    pack: Pack | None
+    placement: Placement  # The pack's, or else the module's.
+    comparison: Comparison | None  # With the kit's NPU. None for another core.
+    obstacles: list[str]  # To `add-model`. Those to compiling are a CompileError.
+
+    @property
+    def macs(self) -> int:
+        return sum(layer.macs for layer in self.layers)
+
+
+def inspect(
+    source: Path,
+    flags: Mapping[str, object] | None = None,
+    config: Path | None = None,
+    interaction: Interaction = SILENT,
+    cpu: str = toolchain.CORTEX_M55,
+    npu: bool = False,
+    original: Path | None = None,
+) -> Inspection:
+    """With `npu`, `source` may be a Vela file. The pack is then the NPU's, but not the module."""
+    if cpu not in toolchain.CORES:
+        raise InputError(f"{cpu} has no flash to measure", "Give --cpu a Cortex-M core.")
+    options = PackOptions(cpu, npu, config, original, allow_guesses=True, save_card=False)
+    plain = settle_original(source, options, SILENT)
+    module = make_module(plain, cpu=Cpu(cpu), config=config)
+    compiler = toolchain.find_compiler(cpu)
+    pack, obstacles = None, []
+    try:
+        pack = make_pack(source, flags, options)
+    except (InputError, WrongUnitsError) as refusal:
+        obstacles.append(str(refusal))
+    except CompileError as refusal:  # A pack keeps columns, so it may break a budget of its own.
+        obstacles += map(str, refusal.obstacles)
+    with interaction.step(f"Building {source.name} to measure it"):
+        with building(module.files, compiler, [without_sections(module.options.prefix)]) as build:
+            sizes = footprint(module, build)
+        placement = _pack_placement(pack, compiler) if pack else _module_placement(module, sizes)
+    with interaction.step("Comparing the CPU with the NPU"):
+        comparison = compare(plain, module) if cpu == toolchain.CORTEX_M55 else None
+    return Inspection(
+        module=module,
+        compiler=compiler.name,
+        layers=describe_layers(module),
+        kernels=_kernels(module, sizes),
+        footprint=sizes,
+        arenas=[
+            _picture(r, module) for r in module.plan.regions if r.kind is TensorKind.ACTIVATION
+        ],
+        pack=pack,
+        placement=placement,
+        comparison=comparison,
+        obstacles=obstacles + _overflows(placement),
+    )
+
+
+def _kernels(module: CompiledModule, sizes: Footprint) -> list[Kernel]:
+    return [
+        Kernel(routine.name, routine.helium is not None, sizes.routines[routine.name])
+        for routine in module.kernels
+        if routine.name in sizes.routines
+    ]
+
+
+def _picture(region: Region, module: CompiledModule) -> ArenaPicture:
+    steps = sorted(module.plan.liveness.steps[layer.node] for layer in module.layers)
+    spans = [*map(region.spans_in_use, steps)]
+    return ArenaPicture(region.name, region.size, spans)
+
+
+def _pack_placement(pack: Pack, compiler: toolchain.Compiler) -> Placement:
+    flags = [f"-D{FIRMWARE_MACRO}=1", f"-I{_ENGINE_HEADERS}"]
+    with building(pack.files, compiler, flags) as build:
+        image = build.link_alone([f"{pack.name}_register"])
+    return Placement(
+        weights_section=section_sizes(image, WEIGHTS_SECTION),
+        below_wall=section_sizes(image, ".text", ".rodata", ".data"),
+        dtcm=section_sizes(image, ".data", ".bss"),
+    )
+
+
+def _module_placement(module: CompiledModule, sizes: Footprint) -> Placement:
+    elsewhere = module.bytes_placed_outside(WEIGHTS_SECTION)
+    return Placement(sizes.weights + sizes.ram - elsewhere, sizes.code, 0)
+
+
+def _overflows(placement: Placement) -> list[str]:
+    found = []
+    if (excess := placement.weights_section - WEIGHTS_FREE_WITH_SIX_MODELS) > 0:
+        found.append(
+            f"its weights and buffers are {excess:,} bytes more than {WEIGHTS_SECTION} has free "
+            "beside six built-in models\nQuantise the model to int8, make it smaller, or use a "
+            "tree with empty slots."
+        )
+    if placement.below_wall >= CODE_THAT_BROKE_THE_LINK:
+        found.append(
+            f"its {placement.below_wall:,} bytes of code are unlikely to fit below the flash wall\n"
+            "Use fewer layers. Export a recurrent layer as a loop, and not unrolled."
+        )
+    return found

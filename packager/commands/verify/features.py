@@ -1,0 +1,85 @@
+"""Compares the front end with features that the user's own training code made."""
+
+from pathlib import Path
+
+import numpy as np
+
+from packager.base.errors import InputError
+from packager.commands.verify.drivers import front_end_files
+from packager.commands.verify.findings import FeatureMatch
+from packager.commands.verify.preset_search import MATCH, Sample, search_presets
+from packager.commands.verify.programs import start_program
+from packager.commands.verify.stream import column_width
+from packager.engine.contract import Sensor
+from packager.frontends.spectral import SpectralFrontEnd
+from packager.native.toolchain import Compiler
+from packager.recipe.recipe import Recipe
+from packager.recordings import Recording
+from packager.recordings.arrays import read_labelled_array
+
+MOST_FRAMES = 30 * 16_000
+
+
+def compare_features(
+    path: Path, recording: Recording, recipe: Recipe | None, compiler: Compiler, known: dict
+) -> FeatureMatch:
+    """`known` is the card's `mic` section. With no recipe, only a preset is looked for."""
+    sample = Sample(_first_frames(recording), _read_features(path))
+    detail = "The card declares no front end"
+    if recipe:
+        error = _error(sample, recipe, compiler)
+        if error <= MATCH:
+            matched = f"{path.name} matches {recipe.front_end.describe()} (RMS error {error:.2%})"
+            return FeatureMatch(True, matched)
+        apart = f"an RMS error of {error:.0%}" if np.isfinite(error) else "another shape"
+        detail = f"{path.name} does not match the card's front end: it has {apart}"
+    if recording.sensor is not Sensor.MIC:
+        return FeatureMatch(False, detail)
+    card, error = search_presets(sample, known)
+    if error <= MATCH:
+        found = f"The preset {card['preset']} matches (RMS error {error:.2%}), with this card:"
+        return FeatureMatch(False, f"{detail}. {found}", card)
+    nearest = f"the nearest is {card['preset']}, {error:.0%} off" if card else "none has its shape"
+    advice = "Check that the features come from this clip, and are not yet normalised."
+    return FeatureMatch(False, f"{detail}. No preset matches: {nearest}. {advice}")
+
+
+def _error(sample: Sample, recipe: Recipe, compiler: Compiler) -> float:
+    """The features may have been saved before normalisation or after it."""
+    front_end = recipe.front_end
+    if front_end.has_user_code:
+        width = column_width(front_end)
+        record = np.dtype((np.float32, (width,)))
+        with start_program(front_end_files(front_end, width), record, compiler) as program:
+            columns = program.run(sample.frames).records
+    else:
+        preemphasis = front_end.steps.preemphasis if isinstance(front_end, SpectralFrontEnd) else 0
+        frames = sample.padded(front_end.geometry.frames_to_first_column, preemphasis)
+        columns = front_end.columns(frames)
+    errors = [np.inf]
+    for theirs in sample.layouts(front_end.geometry.features):
+        if count := min(len(columns), len(theirs)):
+            ours = front_end.finish(columns[:count])
+            errors.append(sample.error(ours, theirs[:count]))
+            if not recipe.norm.varies_in_time or count == front_end.geometry.window:
+                errors.append(sample.error(recipe.norm.apply(ours), theirs[:count]))
+    return min(errors)
+
+
+def _read_features(path: Path) -> np.ndarray:
+    values = np.squeeze(read_labelled_array(path)[0])
+    if values.ndim not in (1, 2, 3):
+        raise InputError(
+            f"{path.name} has the shape {list(values.shape)}.",
+            "Save the features of the --data recording as [time, features] or [features, time].",
+        )
+    return np.array(values[0] if values.ndim == 3 else values, float)  # Of windows, the first.
+
+
+def _first_frames(recording: Recording) -> np.ndarray:
+    blocks: list[np.ndarray] = []
+    for block in recording.blocks():
+        blocks.append(block)
+        if sum(map(len, blocks)) >= MOST_FRAMES:
+            break
+    return np.concatenate(blocks)

@@ -1,0 +1,105 @@
+"""The user's own model under LiteRT, in a process of its own: a native crash ends only that."""
+
+import pickle
+import struct
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tflite
+
+from helia_aot.air.enums import DType, OpType
+from helia_aot.air.graph import Model
+from packager.base import processes
+from packager.base.errors import PackError
+
+WORKER = Path(__file__).with_name("litert_worker.py")
+SILENT_SECONDS = 120
+
+_QUANTIZED_DIMENSION = 16  # The field's place in its table's vtable.
+
+
+class LiteRt:
+    def __init__(
+        self,
+        name: str,
+        flatbuffer: bytes,
+        keep_state: bool,
+        worker: subprocess.Popen,
+        pool: ThreadPoolExecutor,
+    ) -> None:
+        self.keep_state = keep_state
+        self._name, self._flatbuffer = name, _mended(flatbuffer)
+        self._worker, self._pool = worker, pool
+
+    def restart(self, keep_tensors: bool = False) -> None:
+        self._call("load", self._flatbuffer, keep_tensors)
+
+    def run(self, runs: Iterable[Sequence[np.ndarray]]) -> list[list[np.ndarray]]:
+        """The outputs for each set of inputs. Many at once spare a wait for each."""
+        return self._call("run", [[*map(np.asarray, inputs)] for inputs in runs], self.keep_state)
+
+    def tensors(self, indices: Iterable[int]) -> dict[int, np.ndarray]:
+        """With `keep_tensors`, the last run's values of the main graph's tensors."""
+        return self._call("tensors", [*indices])
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        try:
+            answer = self._pool.submit(self._exchange, method, arguments).result(SILENT_SECONDS)
+            if not isinstance(answer, Exception):
+                return answer
+        except TimeoutError:
+            answer = f"it gave no answer in {SILENT_SECONDS} s"
+        except (EOFError, pickle.UnpicklingError):
+            answer = f"it crashed with status {self._worker.wait()}"
+        raise PackError(
+            f"LiteRT cannot run {self._name}, so there is nothing to compare with: {answer}",
+            "Export it with built-in operators only, and check that it runs on the desktop.",
+        )
+
+    def _exchange(self, *request: object) -> Any:
+        assert self._worker.stdout
+        processes.send(self._worker, pickle.dumps(request))
+        return pickle.load(self._worker.stdout)
+
+
+@contextmanager
+def start_litert(model: Path, keep_state: bool, rewritten: bytes = b"") -> Iterator[LiteRt]:
+    """`rewritten` runs in place of the file's content."""
+    command = [sys.executable, "-P", str(WORKER)]  # -P: our modules must not shadow LiteRT's.
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with (
+        ThreadPoolExecutor(1) as pool,
+        processes.running(command, stderr=subprocess.DEVNULL, **pipes) as worker,
+    ):
+        litert = LiteRt(model.name, rewritten or model.read_bytes(), keep_state, worker, pool)
+        litert.restart()
+        yield litert
+
+
+def refuse_what_litert_misreads(model: Model) -> None:
+    """LiteRT takes an integer SVDF's state to be int16 unchecked, and writes past an int8 one."""
+    for node in model.nodes:
+        if node.type == OpType.SVDF and node.present_inputs[-1].dtype is DType.INT8:
+            raise PackError(
+                f"LiteRT cannot run {node.describe()}, whose state is int8, so there is nothing "
+                "to compare with.",
+                "The model still compiles. Only TFLite-Micro can check it.",
+            )
+
+
+def _mended(flatbuffer: bytes) -> bytes:
+    """Old converters gave a depthwise bias its filter's axis, 3, which LiteRT now refuses."""
+    mended = bytearray(flatbuffer)
+    graph = tflite.Model.GetRootAs(flatbuffer).Subgraphs(0)
+    for tensor in map(graph.Tensors, range(graph.TensorsLength())):
+        quantization = tensor.Quantization()
+        if tensor.ShapeLength() == 1 and quantization and quantization.QuantizedDimension():
+            table = quantization._tab
+            struct.pack_into("<i", mended, table.Pos + table.Offset(_QUANTIZED_DIMENSION), 0)
+    return bytes(mended)

@@ -1,0 +1,155 @@
+"""`verify` from end to end: reads the data, picks the path that fits it, and gives the findings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from helia_aot.air.graph import Graph
+from helia_aot.compiler import load_model
+from packager.base.errors import InputError
+from packager.base.interaction import SILENT, Interaction
+from packager.card.draft import Draft
+from packager.card.schema import Card
+from packager.commands.verify.features import compare_features
+from packager.commands.verify.findings import Findings
+from packager.commands.verify.litert import refuse_what_litert_misreads
+from packager.commands.verify.programs import default_cpu
+from packager.commands.verify.stream import replay_recording
+from packager.commands.verify.tensors import Inputs, read_inputs, replay_inputs, shape_refusal
+from packager.commands.verify.units import recipe_with_recording
+from packager.engine.contract import PackOptions, Sensor
+from packager.frontends.imu import looks_like_imu
+from packager.native import toolchain
+from packager.recipe.units import WrongUnitsError
+from packager.recordings import Span, read_as_saved, read_recording
+from packager.recordings.arrays import ARRAY_SUFFIXES
+from packager.recordings.audio import AUDIO_SUFFIXES
+
+
+@dataclass(frozen=True)
+class VerifyOptions:
+    cpu: str | None = None  # By default Cortex-M55 if QEMU is installed, and otherwise the host.
+    label: str | None = None  # The true label of all of the data.
+    features: Path | None = None
+    min_accuracy: float | None = None  # A share, or a percentage if it is over 1.
+    allow_user_code: bool = False
+
+
+def verify(
+    source: Path,
+    data: Path,
+    flags: Mapping[str, object] | None = None,
+    options: VerifyOptions | None = None,
+    interaction: Interaction = SILENT,
+) -> Findings:
+    """`flags` override the model's card. Look at `failures` in the result."""
+    flags, options = flags or {}, options or VerifyOptions()
+    for path in filter(None, (data, options.features)):
+        if not path.is_file():
+            raise InputError(f"There is no file {path}.", "Check the path.")
+    compiler = _compiler(options.cpu)
+    findings = Findings(source, data, compiler.cpu, min_accuracy=_share(options.min_accuracy))
+    model = load_model(source)
+    refuse_what_litert_misreads(model)
+    draft = Draft(source, flags)
+    if inputs := _read_tensors(data, model.main, draft):
+        if options.features:
+            raise InputError("--features needs a recording as --data, not tensors.", "Give a WAV.")
+        if options.label:
+            inputs = replace(inputs, labels=[options.label] * len(inputs.arrays[0]))
+        _require_labels(findings, bool(inputs.labels))
+        with interaction.step(f"Running {data.name}"):
+            replay_inputs(model, inputs, draft, compiler, findings, interaction)
+    else:
+        if _shows_a_microphone(data, draft.card, model.main, options):
+            flags = {**flags, "sensor": Sensor.MIC}
+            draft = Draft(source, flags)
+        _verify_recording(draft, flags, options, compiler, findings, interaction)
+    _require_labels(findings, findings.accuracy is not None or not findings.runs)
+    return findings
+
+
+def _verify_recording(
+    draft: Draft,
+    flags: Mapping[str, object],
+    options: VerifyOptions,
+    compiler: toolchain.Compiler,
+    findings: Findings,
+    interaction: Interaction,
+) -> None:
+    card, data = draft.card, findings.data
+    if card.custom and not options.allow_user_code:
+        raise InputError(
+            f"{draft.path.name} names C of its own, {card.custom.source}, which would run on this "
+            "computer with your rights.",
+            "Read it, and if you trust it, add --allow-user-code.",
+        )
+    known = card.mic.model_dump(exclude_none=True) if card.mic else {}
+    if options.features and card.sensor is Sensor.MIC and not (card.mic or card.custom):
+        sound = read_recording(data, Sensor.MIC)
+        with interaction.step("Looking for the preset"):
+            findings.features = compare_features(options.features, sound, None, compiler, known)
+        return
+    guessing = PackOptions(allow_guesses=True)
+    try:
+        recipe, recording = recipe_with_recording(draft.model, data, flags, guessing, interaction)
+    except WrongUnitsError as error:
+        findings.wrong_units = str(error)
+        return
+    if options.label:
+        recording = replace(recording, spans=(Span(0, recording.frame_count, options.label),))
+    _require_labels(findings, bool(recording.spans))
+    if options.features:
+        with interaction.step(f"Comparing {options.features.name}"):
+            findings.features = compare_features(
+                options.features, recording, recipe, compiler, known
+            )
+    with interaction.step(f"Replaying {data.name}"):
+        replay_recording(recipe, recording, compiler, findings, interaction)
+
+
+def _shows_a_microphone(data: Path, card: Card, graph: Graph, options: VerifyOptions) -> bool:
+    """Sound does, unless the model is for another sensor. Then it is the data that is wrong."""
+    is_declared = card.sensor or card.units or card.axes or card.imu or card.radar
+    is_imu = not (card.mic or options.features) and any(
+        looks_like_imu(t.shape) for t in graph.inputs
+    )
+    return data.suffix.lower() in AUDIO_SUFFIXES and not is_declared and not is_imu
+
+
+def _read_tensors(data: Path, graph: Graph, draft: Draft) -> Inputs | None:
+    """None for a recording. An array is one if it does not fit the model's input."""
+    if data.suffix.lower() not in ARRAY_SUFFIXES:
+        return None
+    if inputs := read_inputs(data, graph):
+        return inputs
+    try:
+        read_as_saved(data, draft.card.sensor)
+    except InputError as refusal:
+        shapes = shape_refusal(data, graph)
+        raise InputError(f"{shapes.problem}\n{refusal.problem}", shapes.advice) from None
+    return None
+
+
+def _compiler(cpu: str | None) -> toolchain.Compiler:
+    if cpu not in (None, toolchain.CORTEX_M55, toolchain.HOST):
+        raise InputError(
+            f"verify cannot run on {cpu}.",
+            "Use --cpu cortex-m55, or --cpu host for the portable C that other cores run.",
+        )
+    return toolchain.find_compiler(cpu or default_cpu())
+
+
+def _share(accuracy: float | None) -> float | None:
+    if accuracy is not None and not 0 <= accuracy <= 100:
+        raise InputError(f"--min-accuracy is {accuracy:g}.", "Give a share such as 0.9, or 90.")
+    return accuracy / 100 if accuracy and accuracy > 1 else accuracy
+
+
+def _require_labels(findings: Findings, has_labels: bool) -> None:
+    if findings.min_accuracy is not None and not has_labels:
+        raise InputError(
+            f"--min-accuracy needs true labels, and {findings.data.name} has none of the model's.",
+            "Give the model's with --labels. Give the data's in a `label` column, in a label track "
+            "beside a WAV, or with --true-label.",
+        )

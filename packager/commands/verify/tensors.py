@@ -1,0 +1,179 @@
+"""Runs a file of input tensors through the compiled model and through LiteRT. Any model will do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from helia_aot.air.graph import Graph, Model, Tensor
+from helia_aot.window.state import carries_state
+from packager.base.errors import InputError
+from packager.base.interaction import Interaction
+from packager.card.draft import Draft
+from packager.card.labels import ADDED_NEGATIVE, settle_labels
+from packager.commands.verify.diagnosis import Diagnosis, Run, gap
+from packager.commands.verify.drivers import model_files, record_of
+from packager.commands.verify.findings import Confusion, Findings
+from packager.commands.verify.litert import start_litert
+from packager.commands.verify.programs import start_program
+from packager.commands.verify.timeline import Timeline
+from packager.commands.verify.truth import match_labels, stranger_note
+from packager.native.toolchain import Compiler
+from packager.recipe.model_input import input_range, share_outside
+from packager.recordings.arrays import checked_numbers, read_arrays, read_labelled_array
+
+RUNS_PER_REQUEST = 8
+MOST_SERIES_SHOWN = 12
+MOST_VALUES_SHOWN = 256
+
+
+@dataclass(frozen=True)
+class Inputs:
+    arrays: list[np.ndarray]  # For each input of the model: [runs, *its shape].
+    labels: Sequence[str] = ()
+
+
+def read_inputs(path: Path, graph: Graph) -> Inputs | None:
+    """None if the file's shape is not that of the model's one input, so it may be a recording."""
+    if len(graph.inputs) > 1:
+        return _read_several(path, graph)
+    values, labels = read_labelled_array(path)
+    runs = _as_runs(values, graph.inputs[0])
+    if runs is None:
+        return None
+    if labels is not None and labels.ndim == 2 and labels.shape[1] > 1:  # One-hot.
+        labels = labels.argmax(axis=1)
+    if labels is not None and labels.size != len(runs):
+        raise InputError(
+            f"{path.name} has {labels.size} labels for {len(runs)} inputs.", "Give one for each."
+        )
+    return Inputs([runs], () if labels is None else [str(label) for label in labels.ravel()])
+
+
+def shape_refusal(path: Path, graph: Graph) -> InputError:
+    found = ", ".join(f"{key} {list(array.shape)}" for key, array in read_arrays(path).items())
+    wanted = " and ".join(tensor.describe() for tensor in graph.inputs)
+    return InputError(
+        f"{path.name} holds {found}, and the model takes {wanted}.",
+        "Stack the inputs along a new first axis. For a model with several, give "
+        "numpy.savez(path, first, second, ...) an array for each, in its order.",
+    )
+
+
+def replay_inputs(
+    model: Model,
+    inputs: Inputs,
+    draft: Draft,
+    compiler: Compiler,
+    findings: Findings,
+    interaction: Interaction,
+) -> None:
+    """Fills in `findings`. A model that is built to carry state runs the inputs in order."""
+    graph, keep_state = model.main, carries_state(model)
+    count, scores = len(inputs.arrays[0]), graph.outputs[0]
+    classes = _classes(draft, graph, has_truth=bool(inputs.labels))
+    names = _match(inputs.labels, classes, findings) if classes else {}
+    findings.unit, findings.same_class = "inputs", 0 if classes else None
+    series = classes[-scores.size :] or tuple(map(str, range(MOST_SERIES_SHOWN)))
+    timeline = findings.timeline = Timeline(count, None, (), series)
+
+    def real(outputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return [_real(*pair) for pair in zip(outputs, graph.outputs, strict=True)]
+
+    files = model_files(model, compiler.cpu, keep_state)
+    with (
+        start_litert(findings.model, keep_state) as litert,
+        start_program(files, record_of(graph.outputs), compiler) as program,
+    ):
+        diagnosis = Diagnosis(model, litert, compiler, list, real, "the outputs")
+        for start in range(0, count, RUNS_PER_REQUEST):
+            given = [array[start : start + RUNS_PER_REQUEST] for array in inputs.arrays]
+            stored = [_stored(*pair) for pair in zip(given, graph.inputs, strict=True)]
+            runs = [*zip(*stored, strict=True)]
+            program.send(np.array(runs, record_of(graph.inputs)))
+            expected = [*map(real, litert.run(runs))]
+            for run, theirs, record in zip(runs, expected, program.receive().records, strict=True):
+                ours, at = real([*record]), np.array([findings.runs])
+                apart = max(map(gap, ours, theirs))
+                diagnosis.consider(Run(apart, findings.runs, [*run], ours))
+                findings.largest_difference = max(findings.largest_difference, apart)
+                if findings.same_class is not None:
+                    findings.same_class += _top(ours[0]) == _top(theirs[0])
+                if findings.confusion:
+                    truth = inputs.labels[findings.runs]
+                    findings.confusion.counts[names.get(truth, truth), classes[_top(ours[0])]] += 1
+                shown = run[0].reshape(1, -1)[:, :: -(-run[0].size // MOST_VALUES_SHOWN)]
+                timeline.features.add(at, shown.astype(float))
+                timeline.scores.add(at, ours[0][None, :MOST_SERIES_SHOWN])
+                timeline.desktop_scores.add(at, theirs[0][None, :MOST_SERIES_SHOWN])
+                findings.runs += 1
+            if given[0].dtype.kind == "f" and (limits := input_range(graph)):
+                share = share_outside(given[0], limits) * len(runs) / count
+                findings.clipped = (findings.clipped or 0) + share
+            interaction.progress(f"{findings.runs / count:.0%}")
+        findings.first_difference = diagnosis.first_difference()
+
+
+def _classes(draft: Draft, graph: Graph, has_truth: bool) -> tuple[str, ...]:
+    """Empty unless the first output looks like a score for each class."""
+    scores = graph.outputs[0]
+    if scores.size != max(scores.shape, default=1):
+        return ()
+    if has_truth or draft.card.labels:
+        labels = settle_labels(draft, scores.size)
+        return labels if len(labels) > 1 else (ADDED_NEGATIVE, *labels)
+    is_likely = 1 < scores.size < graph.inputs[0].size
+    return tuple(map(str, range(scores.size))) if is_likely else ()
+
+
+def _read_several(path: Path, graph: Graph) -> Inputs:
+    arrays = read_arrays(path)
+    names = [tensor.name.lower() for tensor in graph.inputs]
+    chosen = [arrays[name] for name in names] if arrays.keys() >= {*names} else [*arrays.values()]
+    pairs = zip(chosen, graph.inputs, strict=False)
+    fitted = [_as_runs(checked_numbers(path, values), tensor) for values, tensor in pairs]
+    runs = [array for array in fitted if array is not None]
+    if not len(chosen) == len(runs) == len(names) or len({len(array) for array in runs}) > 1:
+        raise shape_refusal(path, graph)
+    return Inputs(runs)
+
+
+def _as_runs(values: np.ndarray, tensor: Tensor) -> np.ndarray | None:
+    """Axes of length 1 may be left out, and so may the first, for a single run."""
+    found, wanted = (
+        [size for size in shape if size != 1] for shape in (values.shape, tensor.shape)
+    )
+    return values.reshape(-1, *tensor.shape) if wanted in (found, found[1:]) else None
+
+
+def _stored(values: np.ndarray, tensor: Tensor) -> np.ndarray:
+    """Floats are real values, and are quantised. Integers are stored as they are."""
+    if tensor.dtype.numpy.kind in "iu":
+        low, high = tensor.dtype.limits
+        if values.dtype.kind == "f":
+            values = (np.round(values / tensor.scale) + tensor.zero_point).clip(low, high)
+        elif values.min() < low or values.max() > high:
+            raise InputError(
+                f"The data holds integers from {values.min()} to {values.max()}, and the model "
+                f"takes {tensor.dtype}.",
+                "Save the real values as floats, which are then quantised.",
+            )
+    return values.astype(tensor.dtype.numpy)
+
+
+def _real(values: np.ndarray, tensor: Tensor) -> np.ndarray:
+    return (np.ravel(values).astype(float) - tensor.zero_point) * tensor.scale
+
+
+def _top(scores: np.ndarray) -> int:
+    return int(scores.argmax() if len(scores) > 1 else scores[0] > 0.5)
+
+
+def _match(found: Sequence[str], classes: Sequence[str], findings: Findings) -> Mapping[str, str]:
+    names = match_labels(set(found), {label: label for label in classes})
+    if strangers := sorted(set(found) - names.keys()):
+        findings.notes.append(stranger_note(strangers, classes, none_match=not names))
+    if found:
+        findings.confusion = Confusion(tuple(classes), is_scored=bool(names))
+    return names

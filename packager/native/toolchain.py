@@ -1,0 +1,195 @@
+"""Finds C compilers, binutils and QEMU, and builds sources into an image."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from packager.base import processes
+from packager.base.errors import PackError
+
+HOST = "host"
+CORTEX_M55 = "cortex-m55"
+
+# The defaults of the vendor's build recipe, apart from the processor's flags.
+FIRMWARE_FLAGS = ("-Os", "-DNDEBUG", "-g", "-Wall", "-ffunction-sections", "-fdata-sections")
+HOST_FLAGS = ("-O2", "-Wall", "-ffp-contract=off")
+
+ARM_GCC_HINT = (
+    "Install the Arm GNU toolchain: `apt install gcc-arm-none-eabi libnewlib-arm-none-eabi`, "
+    "or `brew install --cask gcc-arm-embedded`. ModusToolbox comes with it too."
+)
+QEMU_HINT = "Install QEMU 6.2 or later: `apt install qemu-system-arm`, or `brew install qemu`."
+
+_FIRST_GCC_WITH_HELIUM = (10,)
+_FIRST_QEMU_WITH_HELIUM = (6, 2)
+_MODUSTOOLBOX_GCC = (  # As (folder, pattern): its installers do not put the compiler on PATH.
+    ("/Applications", "mtb-gcc-arm-eabi/*/gcc/bin"),
+    ("/opt/Tools", "mtb-gcc-arm-eabi/*/gcc/bin"),
+    ("~/Infineon/Tools", "mtb-gcc-arm-eabi/*/gcc/bin"),
+)
+
+
+@dataclass(frozen=True)
+class Core:
+    """How each tool names a Cortex-M processor."""
+
+    gcc_fpu: str | None
+    zig_cpu: str
+    qemu_machine: str
+
+
+CORES = {
+    CORTEX_M55: Core("fpv5-d16", "cortex_m55+mve_fp", "mps3-an547"),
+    "cortex-m33": Core("fpv5-sp-d16", "cortex_m33+dsp+fp_armv8d16sp", "mps2-an505"),
+    "cortex-m4": Core("fpv4-sp-d16", "cortex_m4+vfp4d16sp", "mps2-an386"),
+    "cortex-m0plus": Core(None, "cortex_m0plus", "mps2-an385"),  # A Cortex-M3 runs its code.
+}
+
+
+class BuildError(PackError):
+    """A compiler or linker refused. `output` is all that it said."""
+
+    def __init__(self, problem: str, output: str) -> None:
+        super().__init__(problem, "\n".join(output.strip().splitlines()[-20:]))
+        self.output = output
+
+
+@dataclass(frozen=True)
+class Compiler:
+    """A C compiler, set up for one processor."""
+
+    name: str
+    cpu: str
+    command: tuple[str, ...]  # With the flags for both compiling and linking.
+    compile_flags: tuple[str, ...] = ()
+    link_flags: tuple[str, ...] = ()
+
+    def compile(self, source: Path, output: Path, flags: Sequence[str] = ()) -> Path:
+        self._call([*self.compile_flags, *flags, "-c", source, "-o", output], source)
+        return output
+
+    def link(self, objects: Iterable[Path], image: Path, flags: Sequence[str] = ()) -> Path:
+        self._call([*objects, *flags, *self.link_flags, "-o", image], image)
+        return image
+
+    def build(
+        self,
+        sources: Iterable[Path],
+        image: Path,
+        *,
+        flags: Sequence[str] = (),
+        link_flags: Sequence[str] = (),
+    ) -> Path:
+        """Compiles `.c` and `.S` files in parallel, and links them with any `.o` and `.a` files.
+
+        `flags` (-I, -D and so on) go to both steps. For Cortex-M, the sources bring their own
+        start-up code, and `link_flags` a linker script.
+        """
+        with TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+
+            def as_object(number: int, source: Path) -> Path:
+                if source.suffix in (".o", ".a"):
+                    return source
+                return self.compile(source, Path(folder, f"{number}_{source.stem}.o"), flags)
+
+            jobs = [pool.submit(as_object, *numbered) for numbered in enumerate(sources)]
+            return self.link([job.result() for job in jobs], image, [*flags, *link_flags])
+
+    def _call(self, arguments: processes.Command, subject: Path) -> None:
+        status, output = processes.run([*self.command, *arguments])
+        if status:
+            raise BuildError(f"{self.name} could not build {subject.name}.", output)
+
+
+def find_compiler(cpu: str) -> Compiler:
+    """The system's compiler for `cpu`, or else the one that is installed with this package."""
+    return (system_compiler() if cpu == HOST else arm_gcc(cpu)) or zig(cpu)
+
+
+def system_compiler() -> Compiler | None:
+    for path in filter(None, map(shutil.which, ("cc", "gcc", "clang"))):
+        # A compiler may be there without its headers, or be macOS's offer to install one.
+        if processes.run([path, "-E", "-include", "stdio.h", "-x", "c", os.devnull])[0] == 0:
+            return Compiler(Path(path).stem, HOST, (path,), HOST_FLAGS, ("-lm",))
+    return None
+
+
+def arm_gcc(cpu: str = CORTEX_M55) -> Compiler | None:
+    """The Arm GCC with the firmware's flags, if it has Helium and newlib-nano."""
+    path = _arm_tool("gcc")
+    if not path or tool_version(path, "-dumpversion") < _FIRST_GCC_WITH_HELIUM:
+        return None
+    if not os.path.isabs(processes.run([path, "-print-file-name=nano.specs"])[1].strip()):
+        return None
+    fpu = CORES[cpu].gcc_fpu
+    floats = ("-mfloat-abi=hard", f"-mfpu={fpu}") if fpu else ("-mfloat-abi=soft",)
+    return Compiler(
+        "arm-none-eabi-gcc",
+        cpu,
+        (path, f"-mcpu={cpu}", "-mthumb", *floats, "--specs=nano.specs"),
+        FIRMWARE_FLAGS,
+        ("-nostartfiles", "-Wl,--gc-sections", "-lm"),
+    )
+
+
+def zig(cpu: str) -> Compiler:
+    package = find_spec("ziglang")
+    if not package or not package.origin:
+        raise PackError(f"There is no C compiler for {cpu}.", "Run `pip install ziglang`.")
+    home = Path(package.origin).parent
+    command = (str(home / ("zig.exe" if sys.platform == "win32" else "zig")), "cc")
+    if cpu == HOST:
+        # Linked without -O, zig would first spend ten seconds on building its debug runtime.
+        return Compiler("zig cc", cpu, command, HOST_FLAGS, ("-O2", "-s", "-lm"))
+    core = CORES[cpu]
+    target = f"thumb-freestanding-{'eabihf' if core.gcc_fpu else 'eabi'}"
+    # Zig has no libc for Cortex-M. Its runtime has memcpy and the common maths; musl declares them.
+    headers = [home / "lib/libc/include" / name for name in ("arm-linux-musl", "generic-musl")]
+    return Compiler(
+        "zig cc",
+        cpu,
+        (*command, "-target", target, f"-mcpu={core.zig_cpu}"),
+        (*FIRMWARE_FLAGS, "-fshort-enums", *(f"-idirafter{folder}" for folder in headers)),
+        ("-Os", "-g", "-Wl,--gc-sections"),
+    )
+
+
+def find_binutil(name: str) -> str:
+    """The path of a tool such as `objcopy` or `ar` that reads Arm objects."""
+    path = _arm_tool(name) or shutil.which(f"llvm-{name}")
+    if not path:
+        raise PackError(f"arm-none-eabi-{name} was not found.", ARM_GCC_HINT)
+    return path
+
+
+def find_qemu() -> str | None:
+    path = shutil.which("qemu-system-arm")
+    return path if path and tool_version(path, "--version") >= _FIRST_QEMU_WITH_HELIUM else None
+
+
+def qemu_command(image: Path, cpu: str = CORTEX_M55) -> list[str]:
+    """Runs `image` with semihosting, through which it reaches stdin, stdout and the exit status."""
+    qemu = find_qemu()
+    if not qemu:
+        raise PackError("qemu-system-arm was not found.", QEMU_HINT)
+    machine = ["-M", CORES[cpu].qemu_machine, "-display", "none", "-monitor", "none"]
+    return [qemu, *machine, "-serial", "null", "-semihosting", "-kernel", str(image)]
+
+
+def _arm_tool(name: str) -> str | None:
+    folders = [os.environ.get("PATH", "")]
+    for root, pattern in _MODUSTOOLBOX_GCC:
+        folders += map(str, sorted(Path(os.path.expanduser(root)).glob(pattern), reverse=True))
+    return shutil.which(f"arm-none-eabi-{name}", path=os.pathsep.join(folders))
+
+
+def tool_version(tool: str, flag: str) -> tuple[int, ...]:
+    found = re.search(r"\d+(\.\d+)*", processes.run([tool, flag])[1])
+    return tuple(map(int, found[0].split("."))) if found else ()

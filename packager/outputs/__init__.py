@@ -1,0 +1,1 @@
+"""What a recipe becomes: a pack, a staged container, an NPU module or a native module."""

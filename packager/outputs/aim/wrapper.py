@@ -1,0 +1,87 @@
+"""The C around a compiled model: its window, its input and scores, and the four functions."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from helia_aot.air.enums import DType
+from helia_aot.memory.planner import align_up
+from packager.base.rendering import render
+from packager.outputs.aim.self_test import HASH_FACTOR, known_answer
+from packager.recipe.recipe import Recipe
+
+_LARGEST_FLOAT_INPUT = 1e30
+
+
+class Holding(StrEnum):
+    """Where columns wait for the model's next run. Each has a template, window_<value>.c.j2."""
+
+    DIRECT = "direct"  # In the model's input: no run sees a column twice.
+    RING = "ring"  # In a ring, already quantised.
+    LATE = "late"  # As floats: a column's value depends on its place or its neighbours.
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    recipe: Recipe
+    entry_prefix: str
+
+    @property
+    def block(self) -> int:
+        """How many columns one run of the model takes."""
+        return self.recipe.hop if self.recipe.reuses else self.recipe.front_end.geometry.window
+
+    @property
+    def holding(self) -> Holding:
+        recipe = self.recipe
+        if recipe.front_end.revises_window or recipe.norm.varies_in_time:
+            return Holding.LATE
+        is_direct = self.block == recipe.hop and recipe.front_end.geometry.time_first
+        return Holding.DIRECT if is_direct else Holding.RING
+
+    @property
+    def runs_per_window(self) -> int:
+        return -(-self.recipe.front_end.geometry.window // self.block)
+
+    @property
+    def ring_bytes(self) -> int:
+        front_end = self.recipe.front_end
+        if self.holding is Holding.DIRECT or front_end.revises_window:
+            return 0
+        kept = DType.FLOAT32 if self.holding is Holding.LATE else self.recipe.input.dtype
+        return align_up(self.block * front_end.geometry.features * kept.size)
+
+    def files(self) -> dict[str, str]:
+        recipe, geometry = self.recipe, self.recipe.front_end.geometry
+        columns = self.runs_per_window * self.block
+        values = {
+            "prefix": recipe.name,
+            "entry": self.entry_prefix,
+            "geometry": geometry,
+            "hop": recipe.hop,
+            "block": self.block,
+            "runs_per_window": self.runs_per_window,
+            "first_slot": columns - geometry.window,
+            "holding": self.holding,
+            "revises_window": recipe.front_end.revises_window,
+            "varies_in_time": recipe.norm.varies_in_time,
+            "input": recipe.input,
+            "scores": recipe.scores,
+            "answer": known_answer(recipe, columns, exact=not recipe.npu_source),
+            "uses_npu": bool(recipe.npu_source),
+            "hash_factor": HASH_FACTOR,
+            **self._conversion(),
+        }
+        return {
+            f"{recipe.name}_{name}": render("packager.outputs.aim", f"{name}.j2", **values)
+            for name in ("pack.c", "input.h", "scores.h", "self_test.c")
+        }
+
+    def _conversion(self) -> dict[str, object]:
+        """Units, normalisation and the input's scale, as one multiply-add for each feature."""
+        recipe = self.recipe
+        gain = recipe.front_end.gain * recipe.norm.scale / recipe.input.scale
+        bias = recipe.norm.offset / recipe.input.scale
+        limit = float(np.max(np.abs(gain) * recipe.front_end.limit + np.abs(bias)))
+        return {"gain": gain, "bias": bias, "limit": min(limit, _LARGEST_FLOAT_INPUT)}

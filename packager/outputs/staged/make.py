@@ -1,0 +1,105 @@
+"""From a model's file to its container, or to the reasons why it cannot be staged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from packager.base.errors import InputError
+from packager.base.interaction import SILENT, Interaction
+from packager.commands.verify.units import recipe_with_recording
+from packager.engine.contract import IMPORTED_SUFFIXES, PackOptions, Sensor, Setting
+from packager.frontends.imu import ImuFrontEnd
+from packager.outputs.npu.vela import is_vela_output
+from packager.outputs.staged.agreement import Agreement, measure_agreement, settle_shapes
+from packager.outputs.staged.container import CAPACITY, Container
+from packager.outputs.staged.flatbuffer import Flatbuffer
+from packager.outputs.staged.rewrite import rewrite
+from packager.outputs.staged.runtime import objections
+from packager.recipe.recipe import Recipe
+from packager.recipe.units import checked_recipe
+from packager.recordings.recording import Recording
+
+REBUILD_INSTEAD = "Use `bento-pack add-model`, which builds the model into the firmware."
+
+
+@dataclass(frozen=True)
+class Prepared:
+    container: Container
+    settings: tuple[Setting, ...]
+    agreement: Agreement
+    recording: Recording | None
+
+
+def prepare(
+    source: Path,
+    flags: Mapping[str, object] | None = None,
+    data: Path | None = None,
+    interaction: Interaction = SILENT,
+) -> Prepared:
+    """`flags` override the model's card. `data` is a recording to measure the agreement on."""
+    if source.suffix.lower() in IMPORTED_SUFFIXES:
+        raise InputError(f"{source.name} is code, and only a .tflite is staged", REBUILD_INSTEAD)
+    if is_vela_output(source.read_bytes()):
+        raise InputError(
+            f"Vela has compiled {source.name}, and `stage` must rewrite the model's layers",
+            "Give it the original .tflite, from before Vela.",
+        )
+    recipe, recording = (
+        recipe_with_recording(source, data, flags or {}, PackOptions(), interaction)
+        if data
+        else (checked_recipe(source, flags or {}, PackOptions(), interaction), None)
+    )
+    front_end = _check_window(recipe)
+    with interaction.step(f"Rewriting {recipe.source.name} for the board's loader"):
+        container = _container(recipe, front_end)
+        check_size(container, CAPACITY)
+        agreement = measure_agreement(container.flatbuffer, recipe, front_end, recording)
+    settings = tuple(setting for setting in recipe.settings if setting.key != "reuse")
+    return Prepared(container, settings, agreement, recording)
+
+
+def check_size(container: Container, capacity: int) -> None:
+    if container.size >= capacity:
+        raise InputError(
+            f'"{container.title}" is too large to stage: {container.size:,} bytes, and it must be '
+            f"under {capacity:,}",
+            f"Quantise it to int8, or make it smaller. {REBUILD_INSTEAD}",
+        )
+
+
+def _check_window(recipe: Recipe) -> ImuFrontEnd:
+    front_end, name = recipe.front_end, recipe.source.name
+    if not isinstance(front_end, ImuFrontEnd):
+        is_imu = front_end.sensor is Sensor.IMU
+        found = "has a front end in C" if is_imu else f"reads the {front_end.sensor}"
+        raise InputError(
+            f"{name} {found}, and the board's loader gives models only windows of IMU frames",
+            REBUILD_INSTEAD,
+        )
+    if recipe.hop > front_end.geometry.window:
+        raise InputError(
+            f"the hop is {recipe.hop} steps, and the board's loader slides a window of only "
+            f"{front_end.geometry.window}",
+            f"Give --hop {front_end.geometry.window} or less.",
+        )
+    return front_end
+
+
+def _container(recipe: Recipe, front_end: ImuFrontEnd) -> Container:
+    model = Flatbuffer.read(recipe.source.read_bytes())
+    rewrite(model, recipe, front_end)
+    if found := objections(model):
+        raise InputError(
+            f"the board's TFLite-Micro cannot run {recipe.source.name}:"
+            + "".join(f"\n  - {objection}" for objection in found),
+            REBUILD_INSTEAD,
+        )
+    settle_shapes(model, recipe.source)
+    return Container(
+        title=recipe.title,
+        labels=recipe.scores.labels,
+        flatbuffer=model.encode(),
+        depth=front_end.geometry.frames_to_first_verdict,
+        stride=recipe.hop * front_end.geometry.frames_per_column,
+        period_ms=recipe.period_ms,
+    )

@@ -1,0 +1,45 @@
+"""What a model's input shows of the data that it was trained on."""
+
+import numpy as np
+
+from helia_aot.air.enums import DType, OpType
+from helia_aot.air.graph import Graph, Shape, Tensor
+from packager.recipe.refusal import NotAClassifier
+
+_INPUT_TYPES = (DType.FLOAT32, DType.INT8, DType.UINT8, DType.INT16)
+_SHAPE_ONLY = (OpType.QUANTIZE, OpType.DEQUANTIZE, OpType.RESHAPE, OpType.EXPAND_DIMS)
+
+
+def check_input(graph: Graph) -> None:
+    if len(graph.inputs) != 1:
+        raise NotAClassifier(f"it has {len(graph.inputs)} inputs, and a sensor fills one")
+    tensor = graph.inputs[0]
+    if tensor.dtype not in _INPUT_TYPES or not (tensor.quant or tensor.dtype is DType.FLOAT32):
+        raise NotAClassifier(f"its input is {tensor.describe()}, and not float or quantised")
+
+
+def unflattened_shape(graph: Graph) -> Shape:
+    """A flat input often shows its rows and columns in a reshape that follows."""
+    shapes = [tensor.shape for tensor in _leading_tensors(graph)]
+    return next((shape for shape in shapes if sum(n > 1 for n in shape) > 1), shapes[0])
+
+
+def input_range(graph: Graph) -> tuple[float, float] | None:
+    """The values that round without clipping, in the input or in a QUANTIZE that leads."""
+    tensor = next((tensor for tensor in _leading_tensors(graph) if tensor.quant), None)
+    if not tensor:
+        return None
+    low, high = (limit - tensor.zero_point for limit in tensor.dtype.limits)
+    return (low - 0.5) * tensor.scale, (high + 0.5) * tensor.scale
+
+
+def share_outside(values: np.ndarray, limits: tuple[float, float]) -> float:
+    return float(np.mean((values < limits[0]) | (values > limits[1])))
+
+
+def _leading_tensors(graph: Graph) -> list[Tensor]:
+    """The input, and what it becomes before any layer mixes its values."""
+    tensors, readers = graph.inputs[:1], graph.sole_consumers()
+    while (node := readers.get(tensors[-1])) and node.type in _SHAPE_ONLY:
+        tensors.append(node.output)
+    return tensors

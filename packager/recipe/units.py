@@ -1,0 +1,99 @@
+"""What an IMU model's own normalisation and quantised range say against its declared units."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from packager.base.errors import PackError
+from packager.base.interaction import Interaction
+from packager.engine.contract import PackOptions
+from packager.engine.feed import ACCEL_AXES, ACCEL_UNITS, unit_of_gravity
+from packager.frontends.imu import ImuFrontEnd
+from packager.recipe.model_input import input_range
+from packager.recipe.recipe import Recipe, proposed_recipe
+
+# In g. Gravity is always there, and no data set is so violent as to average 5 g.
+LEAST_TYPICAL_G, MOST_TYPICAL_G = 0.5, 5.0
+LEAST_REACH_G, WIDEST_SENSOR_G = 0.98, 16.5
+
+
+class WrongUnitsError(PackError):
+    def __init__(self, recipe: Recipe, contradictions: Sequence[str]) -> None:
+        units = next(setting for setting in recipe.settings if setting.key == "units")
+        super().__init__(
+            f"The units are declared as {units.value} ({units.origin}), but:"
+            + "".join(f"\n  - {contradiction}" for contradiction in contradictions),
+            "Declare what the model was trained on: --units sensors for m/s2, as motion() logs, or "
+            "--units feed for g; for rad/s, put `imu: {gyro: rad/s}` in the card. Give --norm if "
+            "it was normalised, and data in those same units.",
+        )
+
+
+def checked_recipe(
+    source: Path, flags: Mapping[str, object], options: PackOptions, interaction: Interaction
+) -> Recipe:
+    """Units that the model contradicts are refused, and never saved in the card."""
+    with proposed_recipe(source, flags, options, interaction) as recipe:
+        front_end = recipe.front_end
+        if not isinstance(front_end, ImuFrontEnd):
+            return recipe
+        if found := [*_in_normalisation(recipe, front_end), *_in_wide_range(recipe, front_end)]:
+            raise WrongUnitsError(recipe, found)
+        # A range this narrow has raised the question of `norm`, and the answer was none.
+        if found := [*_in_narrow_range(recipe, front_end)]:
+            interaction.note(f"warning: {WrongUnitsError(recipe, found)}")
+        return recipe
+
+
+def contradictions_in_model(recipe: Recipe, front_end: ImuFrontEnd) -> list[str]:
+    witnesses = _in_normalisation, _in_narrow_range, _in_wide_range
+    return [found for witness in witnesses for found in witness(recipe, front_end)]
+
+
+def trained_size(recipe: Recipe, front_end: ImuFrontEnd, axes: Sequence[str]) -> float | None:
+    """The RMS length of three axes in training, if the normalisation holds their statistics."""
+    if not (recipe.norm.is_statistics and set(axes) <= set(front_end.unsigned_axes)):
+        return None
+    features = [front_end.unsigned_axes.index(axis) for axis in axes]
+    scale, offset = recipe.norm.scale[..., features], recipe.norm.offset[..., features]
+    if not scale.all() or not np.ptp(offset):  # One plain factor for all axes says nothing.
+        return None
+    return float(np.sqrt(np.mean(np.sum((offset**2 + 1) / scale**2, axis=-1))))
+
+
+def rounded(value: float) -> str:
+    return f"{float(f'{value:.2g}'):g}"
+
+
+def which_means(gravity: float) -> str:
+    unit = unit_of_gravity(gravity)
+    return f" That is {unit}." if unit else ""
+
+
+def _in_normalisation(recipe: Recipe, front_end: ImuFrontEnd) -> Iterator[str]:
+    trained, gravity = trained_size(recipe, front_end, ACCEL_AXES), 1 / ACCEL_UNITS[front_end.accel]
+    if trained is not None and not LEAST_TYPICAL_G < trained / gravity < MOST_TYPICAL_G:
+        yield (
+            f"the normalisation: its mean and std put the training's acceleration at about "
+            f"{rounded(trained)}, where gravity should be {rounded(gravity)}.{which_means(trained)}"
+        )
+
+
+def _in_narrow_range(recipe: Recipe, front_end: ImuFrontEnd) -> Iterator[str]:
+    for span, reach_g in _raw_range(recipe, front_end):
+        if "az" in front_end.unsigned_axes and reach_g < LEAST_REACH_G:
+            yield f"{span} cannot hold gravity. The model expects other units, or normalised data."
+
+
+def _in_wide_range(recipe: Recipe, front_end: ImuFrontEnd) -> Iterator[str]:
+    for span, reach_g in _raw_range(recipe, front_end):
+        if set(front_end.unsigned_axes) <= set(ACCEL_AXES) and reach_g > WIDEST_SENSOR_G:
+            yield f"{span} is wider than any accelerometer's in {front_end.accel}."
+
+
+def _raw_range(recipe: Recipe, front_end: ImuFrontEnd) -> Iterator[tuple[str, float]]:
+    """The input's range in words, and its reach in g. A float or normalised input has none."""
+    if (limits := input_range(recipe.model.main)) and recipe.norm.is_identity:
+        span = f"the input's quantised range: {limits[0]:.3g} to {limits[1]:.3g}"
+        yield span, max(-limits[0], limits[1]) * ACCEL_UNITS[front_end.accel]
