@@ -1,6 +1,7 @@
 """The compiler from end to end: `load_model`, then `compile_model`."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from helia_aot.air.graph import Model, Node
@@ -8,8 +9,10 @@ from helia_aot.air.inference import infer
 from helia_aot.air.verifier import verify
 from helia_aot.aot.emitter import ModuleEmitter, Routine, distinct_routines
 from helia_aot.aot.operators import AotOperator
+from helia_aot.aot.operators.control.loop import run_counts
 from helia_aot.aot.symbols import ConstantPool
 from helia_aot.c_text import is_c_identifier
+from helia_aot.converters.litert.input_sizes import InputSizes
 from helia_aot.converters.litert.reader import read_model
 from helia_aot.errors import CompileError, Obstacle, Unsupported
 from helia_aot.limits import MAX_FILE_BYTES
@@ -22,7 +25,7 @@ from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from helia_aot.transforms.first_values import run_initialisers
 from helia_aot.transforms.pipeline import BEFORE_EMISSION, ON_LOAD, run_passes
 
-__all__ = ["CompileOptions", "CompiledModule", "Cpu", "compile_model", "load_model"]
+__all__ = ["CompileOptions", "CompiledModule", "Cpu", "InputSizes", "compile_model", "load_model"]
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,13 @@ class CompiledModule:
     def ram_bytes(self) -> int:
         return sum(region.size for region in self.plan.regions)
 
+    @cached_property
+    def macs(self) -> dict[Node, int]:
+        """Each layer's multiply-accumulates in one run, over all rounds of the loops round it."""
+        entries = self.model.entries.values()
+        runs = {node: count for graph in entries for node, count in run_counts(graph).items()}
+        return {layer.node: layer.macs() * runs[layer.node] for layer in self.layers}
+
     @property
     def kernels(self) -> list[Routine]:
         return distinct_routines(self.routines)
@@ -59,10 +69,13 @@ class CompiledModule:
         return BankUse(bank, regions, [pool for pool in self.pools if pool.bank == bank])
 
 
-def load_model(source: Path | bytes, registry: RegistryContext | None = None) -> Model:
+def load_model(
+    source: Path | bytes, registry: RegistryContext | None = None, sizes: InputSizes | None = None
+) -> Model:
     """A checked and simplified graph, or a CompileError that lists every obstacle."""
     registry = registry or RegistryContext.default()
-    model, obstacles = read_model(source if isinstance(source, bytes) else _read(source), registry)
+    content = source if isinstance(source, bytes) else _read(source)
+    model, obstacles = read_model(content, registry, sizes or InputSizes())
     for graph in model.graphs:
         drop_dead_nodes(graph, registry)
     verify(model, obstacles)

@@ -80,7 +80,8 @@ def _print_layers(found: Inspection) -> None:
     ]
     out.print()
     print_table(("id", "layer", "output", "MACs", "kernel", ""), rows, "><<><<")
-    looped = " A layer in a loop is counted once." * (len(found.module.model.graphs) > 1)
+    is_open = any(len(node.subgraphs) > 1 for node in found.module.model.nodes)
+    looped = " A branch, or a loop that the data ends, is counted once." * is_open
     out.print(
         f"{found.macs:,} MACs.{looped} Nodes not listed were fused or need no code.",
         style="dim",

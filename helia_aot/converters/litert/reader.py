@@ -9,15 +9,16 @@ from flatbuffers.number_types import Int32Flags
 
 from helia_aot import limits
 from helia_aot.air.enums import DType, OpType
-from helia_aot.air.graph import Graph, Model, Node, Tensor
+from helia_aot.air.graph import Graph, Model, Node, Shape, Tensor
 from helia_aot.converters.litert.composites import COMPOSITE, inlined
 from helia_aot.converters.litert.foreign import not_a_model, unknown_operator
+from helia_aot.converters.litert.input_sizes import InputSizes, size_inputs
 from helia_aot.converters.litert.narrow_weights import keep_weights_narrow
 from helia_aot.converters.litert.op_parsers import OperatorSource, vector
 from helia_aot.converters.litert.tensor_lists import restore_list_updates
-from helia_aot.converters.litert.tensors import complete_tensor, declare_tensor
+from helia_aot.converters.litert.tensors import complete_tensor, declare_tensor, signature
 from helia_aot.converters.litert.variables import resolve_variables
-from helia_aot.errors import CompileError, Obstacle, Unsupported
+from helia_aot.errors import CompileError, InputShapeError, Obstacle, Unsupported
 from helia_aot.registry import RegistryContext
 
 _OPERATOR_NAMES = {v: k for k, v in vars(tflite.BuiltinOperator).items() if isinstance(v, int)}
@@ -36,7 +37,9 @@ _BUDGETS = {
 _DAMAGE = (struct.error, LookupError, ValueError, TypeError, AttributeError, OverflowError)
 
 
-def read_model(content: bytes, registry: RegistryContext) -> tuple[Model, tuple[Obstacle, ...]]:
+def read_model(
+    content: bytes, registry: RegistryContext, sizes: InputSizes
+) -> tuple[Model, tuple[Obstacle, ...]]:
     """The model, and the obstacles in its nodes, to report along with later ones."""
     if content[4:8] != b"TFL3":
         raise CompileError(not_a_model(content))
@@ -45,9 +48,16 @@ def read_model(content: bytes, registry: RegistryContext) -> tuple[Model, tuple[
     try:
         reader = _Reader(content, registry)
         model = reader.model()
+        signatures = reader.signatures(model.main.inputs)
     except _DAMAGE as error:
         problem = f"it is truncated or damaged ({error})"
         raise CompileError(Obstacle("the file", problem, "Copy or export it again.")) from error
+    try:
+        size_inputs(signatures, sizes)
+    except InputShapeError:
+        if reader.obstacles:  # No size would help, so the user is spared the question.
+            raise CompileError(*reader.obstacles) from None
+        raise
     resolve_variables(model)
     for graph in model.graphs:
         restore_list_updates(graph)
@@ -106,6 +116,10 @@ class _Reader:
             problem = "its inputs or its outputs are missing or empty"
             self.obstacles.append(Obstacle("the model", problem, "Export it again."))
         return Model({"model": main}, description, metadata)
+
+    def signatures(self, inputs: list[Tensor]) -> dict[Tensor, Shape]:
+        main = self.root.Subgraphs(0)
+        return {tensor: signature(main.Tensors(tensor.file_index)) for tensor in inputs}
 
     def buffer(self, index: int) -> memoryview:
         buffer = _item(self.root, "Buffers", index)

@@ -6,7 +6,7 @@ import numpy as np
 import tflite
 
 from helia_aot.air.enums import DType
-from helia_aot.air.graph import Quantization, Tensor
+from helia_aot.air.graph import Quantization, Shape, Tensor
 from helia_aot.air.verifier import check_shape
 from helia_aot.converters.litert.op_parsers import vector
 from helia_aot.errors import Unsupported
@@ -17,6 +17,14 @@ _TYPE_NAMES = {v: k.lower() for k, v in vars(tflite.TensorType).items() if isins
 
 def declare_tensor(source: tflite.Tensor, name: str) -> Tensor:
     return Tensor(name, _DTYPES.get(source.Type(), DType.OTHER), vector(source, "Shape"))
+
+
+def signature(source: tflite.Tensor) -> Shape:
+    """The shape, with -1 for each open axis. Old files have no signature beside the shape."""
+    shape, declared = vector(source, "Shape"), vector(source, "ShapeSignature")
+    if len(declared) != len(shape):
+        return shape
+    return tuple(-1 if size == -1 else stored for size, stored in zip(declared, shape, strict=True))
 
 
 def complete_tensor(tensor: Tensor, source: tflite.Tensor, raw: memoryview | None) -> None:

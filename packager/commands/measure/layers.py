@@ -36,5 +36,5 @@ def _describe(index: int, module: CompiledModule) -> Layer:
         output=node.output.describe() if node.outputs else "",
         kernel=", ".join(dict.fromkeys(helper.template or helper.key for helper in helpers)),
         helium=any(routine.helium for routine in routines),
-        macs=operator.macs(),
+        macs=module.macs[node],
     )

@@ -65,7 +65,7 @@ def compare(source: Path, for_cpu: CompiledModule) -> Comparison:
 
 
 def _macs(module: CompiledModule) -> int:
-    return sum(layer.macs() for layer in module.layers)
+    return sum(module.macs.values())
 
 
 def _cpu_cycles(source: Path, macs: int) -> tuple[int, str]:

@@ -39,6 +39,16 @@ def _most_rounds(node: Node) -> int:
     return rounds
 
 
+def run_counts(graph: Graph, runs: int = 1) -> dict[Node, int]:
+    """How often each node runs, once loops are lowered. A loop that the data ends counts once."""
+    counts = dict.fromkeys(graph.nodes, runs)
+    for node in graph.nodes:
+        is_counted = node.type == LOOP and len(node.subgraphs) == 1  # It needs no condition.
+        for subgraph in node.subgraphs:
+            counts |= run_counts(subgraph, runs * node.options.rounds if is_counted else runs)
+    return counts
+
+
 def _endless(node: Node, rounds: int) -> CompileError:
     problem = f"the loop has not ended after {rounds} rounds"
     return CompileError(Obstacle(node.describe(), problem, "Correct its condition."))
