@@ -6,7 +6,7 @@ command's own message.
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,8 @@ from helia_aot import compiler
 from helia_aot.registry import Customizer
 from packager.base.errors import InputError
 from packager.base.output_folder import write_folder
+from packager.card.draft import COMMAND_LINE, Draft
+from packager.card.files import check_card
 from packager.engine.contract import Pack, PackOptions
 from packager.native.toolchain import CORTEX_M55
 from packager.outputs.aim.make import make_pack
@@ -71,7 +73,7 @@ def pack(
     Other keywords are keys of the model card, and override it: `labels=["idle", "wave"]`.
     """
     options = PackOptions(_cpu(cpu), npu, _optional(config), _optional(original))
-    made = make_pack(_existing(model), _as_flags(card), options)
+    made = make_pack(_draft(model, card), options)
     if output is not None:
         write_folder(Path(output).expanduser(), made.files)
     return made
@@ -84,40 +86,21 @@ def add_model(
     npu: bool = False,
     original: AnyPath | None = None,
     config: AnyPath | None = None,
-    sdk: AnyPath | None = None,
-    route: str | None = None,
-    slot: str | None = None,
-    port: str | None = None,
-    all_kits: bool = False,
-    build: bool = True,
-    flash: bool = True,
-    dry_run: bool = False,
-    allow_user_code: bool = False,
-    yes: bool = False,
-    **card: object,
+    **keywords: Any,
 ) -> Added:
     """Packs, installs, builds, flashes and checks. Flashing a kit needs `yes=True`.
 
-    Other keywords are keys of the model card, as for `pack`.
+    Other keywords are the command's options, as `packager.commands.add_model.Choices` names them,
+    or keys of the model card, as for `pack`.
     """
-    from packager import workflow  # The boards are slow to import, and `compile` needs none.
-    from packager.boards.deploy import Report
+    from packager.boards.deploy import Report  # The boards are slow to import.
+    from packager.commands.add_model import Choices, add, prepare
 
-    choices = workflow.Choices(
-        sdk=Path(sdk) if sdk else None,
-        route=route,
-        slot=slot,
-        port=port,
-        all_kits=all_kits,
-        build=build,
-        flash=flash,
-        dry_run=dry_run,
-        yes=yes,
-        allow_user_code=allow_user_code,
-    )
+    chosen = {f.name: keywords.pop(f.name) for f in fields(Choices) if f.name in keywords}
+    chosen["sdk"] = Path(chosen["sdk"]) if chosen.get("sdk") else None
     options = PackOptions(npu=npu, config=_optional(config), original=_optional(original))
-    job = workflow.prepare(_existing(model), _as_flags(card), options, choices, _optional(data))
-    outcome = workflow.add(job)
+    job = prepare(_draft(model, keywords), options, Choices(**chosen), _optional(data))
+    outcome = add(job)
     first = outcome.reports[0] if outcome.reports else Report("no board")
     return Added(
         name=job.pack.name,
@@ -147,5 +130,6 @@ def _cpu(name: str) -> compiler.Cpu:
     return compiler.Cpu(name)
 
 
-def _as_flags(card: dict[str, object]) -> dict[str, object]:
-    return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in card.items()}
+def _draft(model: AnyPath, card: dict[str, object]) -> Draft:
+    flags = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in card.items()}
+    return Draft(_existing(model), check_card(flags, COMMAND_LINE))

@@ -1,6 +1,6 @@
 """A card while it is being completed, with the origin of each value."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from packager.engine.contract import Setting
 
 ASSUMED = "ASSUMED"
 COMMAND_LINE = "the command line"
+NO_FLAGS = Card()
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,23 @@ class Draft:
     def __init__(
         self,
         model: Path,
-        flags: Mapping[str, object],
+        flags: Card = NO_FLAGS,
         interaction: Interaction = SILENT,
-        card: Path | None = None,
+        vela_output: Path | None = None,
     ) -> None:
-        self.model = model
-        self.path = card or card_path(model)
-        self.interaction = interaction
-        self.card = read_card(self.path)
-        self.origins = dict.fromkeys(self.card.model_fields_set, self.path.name)
+        """If the user named Vela's output, `model` is the original that it was made from."""
+        self.model, self.flags, self.interaction = model, flags, interaction
+        self.named_file = vela_output or model
+        own_card = card_path(self.named_file)
+        self.path = own_card if own_card.exists() else card_path(model)
+        saved = read_card(self.path)
+        self.card = saved.model_copy(update=flags.given)
+        self.origins = dict.fromkeys(saved.given, self.path.name)
+        self.origins |= dict.fromkeys(flags.given, COMMAND_LINE)
+        self._to_save = flags.given.keys() - saved.given.keys()
         self._guessed: list[Question] = []
         self._answered = False
         self._shown: dict[str, Setting] = {}
-        given = check_card(flags, COMMAND_LINE)
-        for key in given.model_fields_set:
-            self.card = self.card.model_copy(update={key: getattr(given, key)})
-            self.origins[key] = COMMAND_LINE
-        self._to_save = set(given.model_fields_set)
 
     def infer(self, key: str, value: object, origin: str) -> None:
         """Fills `key`, unless it has a value already."""
@@ -98,7 +99,7 @@ class Draft:
         return tuple(self._shown.values())
 
     def finish(self, allow_guesses: bool) -> tuple[str, ...]:
-        """The assumptions that were made."""
+        """Describes each guess that was made, or raises if guesses are not allowed."""
         if self._guessed and not allow_guesses:
             gaps = "".join(f"\n  {q.flag}\n      {q.text}" for q in self._guessed)
             raise InputError(
@@ -110,11 +111,10 @@ class Draft:
         )
 
     def save(self) -> None:
-        """Flags are saved with the answers, which may depend on them, but replace nothing."""
+        """Saves the answers, and the flags that they may depend on. No saved value is replaced."""
         if not self._answered:
             return
-        keys = self._to_save - read_card(self.path).model_fields_set
-        values = self.card.model_dump(mode="json", include=keys, exclude_none=True)
+        values = self.card.model_dump(mode="json", include=self._to_save, exclude_none=True)
         if isinstance(norm := values.get("norm"), str) and norm.lower() != "none":
             norm_file = Path(norm).resolve()
             beside = norm_file.parent == self.path.resolve().parent

@@ -16,6 +16,11 @@ def card_path(model: Path) -> Path:
     return next((path for path in spellings if path.exists()), spellings[0])
 
 
+def norm_file_beside(model: Path) -> Path | None:
+    candidates = model.with_name(f"{model.name}.norm.npz"), model.with_suffix(".norm.npz")
+    return next((path for path in candidates if path.is_file()), None)
+
+
 def read_card(path: Path) -> Card:
     return check_card(_parse(read_text(path), path), str(path)) if path.exists() else Card()
 

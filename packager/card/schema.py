@@ -12,10 +12,10 @@ from pydantic import (
     model_validator,
 )
 
+from packager.card.front_end_sections import CustomCard, MicCard, RadarCard
+from packager.card.imu_section import Axes, ImuCard
 from packager.card.section import AnyCase, Count, Section
 from packager.engine.contract import Sensor
-from packager.frontends.cards import CustomCard, MicCard, RadarCard
-from packager.frontends.imu_card import Axes, ImuCard
 
 CARD_VERSION = 1
 

@@ -12,6 +12,11 @@ class Section(BaseModel):
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
     )
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """The keys that were written, with their values."""
+        return {key: getattr(self, key) for key in self.model_fields_set}
+
     @model_validator(mode="before")
     @classmethod
     def _tidy_keys(cls, values: Any) -> Any:

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import tflite
 
+from packager.card.model_file import read_tflite
+
 _MAX_OUTPUTS = 256
 
 
 def signature_names(model: Path) -> dict[int, str]:
     """By the output's position. The compiler never reads a signature, so it may be damaged."""
     try:
-        root = tflite.Model.GetRootAs(model.read_bytes())
+        root = tflite.Model.GetRootAs(read_tflite(model))
         if not root.SignatureDefsLength():
             return {}
         signature, tensors = root.SignatureDefs(0), root.Subgraphs(0).OutputsAsNumpy().tolist()

@@ -13,6 +13,7 @@ import typer
 
 from helia_aot.errors import CompileError
 from packager.base.errors import InputError, PackError
+from packager.cli.groups import expand_groups
 
 COMMANDS = (
     "add-model",
@@ -51,8 +52,8 @@ def build_app() -> typer.Typer:
 
     for name in COMMANDS:
         command = import_module(f"{__name__}.{name.replace('-', '_')}_command").command
-        summary = " ".join(command.__doc__.split("\n\n")[0].split())
-        app.command(name, short_help=summary)(command)  # By default it would be cut short.
+        summary = " ".join(command.__doc__.split("\n\n")[0].split())  # Typer would cut it short.
+        app.command(name, short_help=summary)(expand_groups(command))
     return app
 
 

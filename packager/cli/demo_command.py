@@ -22,6 +22,7 @@ def command(
     from contextlib import chdir
 
     from packager.boards.board import VIRTUAL
+    from packager.card.draft import Draft
     from packager.cli.install_report import add_and_report
     from packager.cli.terminal import Terminal, out
     from packager.commands.add_model import Choices, prepare
@@ -32,7 +33,9 @@ def command(
     copy_examples(folder, terminal)
     terminal.note(f"In {folder}: bento-pack add-model {MODEL} --data {RECORDING}")
     with chdir(folder):
-        job = prepare(MODEL, {}, PackOptions(), Choices(port=VIRTUAL), RECORDING, terminal)
+        job = prepare(
+            Draft(MODEL, interaction=terminal), PackOptions(), Choices(port=VIRTUAL), RECORDING
+        )
         add_and_report(job, terminal, as_json)
     if not as_json:
         out.print(f"\nNext, in {folder}: bento-pack sim --replay {RECORDING}")

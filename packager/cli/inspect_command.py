@@ -1,26 +1,8 @@
-from packager.cli.options import (
-    CardFlags,
-    Config,
-    Cpu,
-    CpuName,
-    Json,
-    ModelFile,
-    Npu,
-    Original,
-    with_card_flags,
-)
+from packager.cli.groups import ModelAndCard, Packing
+from packager.cli.options import Json
 
 
-@with_card_flags
-def command(
-    model: ModelFile,
-    flags: CardFlags,
-    cpu: Cpu = CpuName.CORTEX_M55,
-    npu: Npu = False,
-    original: Original = None,
-    config: Config = None,
-    as_json: Json = False,
-) -> None:
+def command(draft: ModelAndCard, options: Packing, as_json: Json = False) -> None:
     """Show a model's layers, its flash and RAM, CPU against NPU, and all that stands in its way.
 
     Nothing is asked or written. The card's flags, and --npu, say how the model would be packed.
@@ -29,11 +11,11 @@ def command(
     """
     from helia_aot.errors import CompileError
     from packager.cli.inspect_report import inspection_json, print_inspection
-    from packager.cli.terminal import Terminal, print_json
+    from packager.cli.terminal import print_json
     from packager.commands.measure.inspection import inspect
 
     try:
-        found = inspect(model, flags, config, Terminal(), cpu, npu, original)
+        found = inspect(draft, options)
     except CompileError as error:
         if as_json:
             print_json({"compiles": False, "obstacles": [*map(str, error.obstacles)]})

@@ -3,15 +3,16 @@
 from dataclasses import asdict
 from typing import Any
 
+from packager.base.interaction import Interaction
 from packager.cli.board_report import show_reports
 from packager.cli.pack_summary import print_summary, summary_json
-from packager.cli.terminal import Terminal, out, print_json
+from packager.cli.terminal import out, print_json
 from packager.commands.add_model import Job, Outcome, add
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def add_and_report(job: Job, terminal: Terminal, as_json: bool) -> None:
+def add_and_report(job: Job, terminal: Interaction, as_json: bool) -> None:
     if not as_json:
         print_summary(job.pack)  # Before a long build, so that a wrong value is seen in time.
     outcome = add(job, terminal)

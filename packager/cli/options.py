@@ -1,8 +1,5 @@
 """The arguments and options that several commands share."""
 
-import functools
-import inspect
-from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -44,7 +41,9 @@ ModelFile = Annotated[
     Path, Argument(metavar="MODEL", exists=True, dir_okay=False, help="The model's file.")
 ]
 OutputFolder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where to write.")]
-Cpu = Annotated[CpuName, Option("--cpu", help="The core that will run the code.")]
+Cpu = Annotated[
+    CpuName, Option("--cpu", help="The core that will run the code. Default: cortex-m55.")
+]
 Npu = Annotated[bool, Option("--npu", help="Run on the Ethos-U55, through Vela.")]
 Original = Annotated[
     Path | None,
@@ -80,56 +79,32 @@ AllowUserCode = Annotated[
 UnneededYes = Annotated[bool, Option("--yes", "-y", hidden=True)]
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
 
-CardFlags = dict[str, Any]
 
-# By the card's key: its type, its flag, what stands for the value in the help, and the help.
-_CARD_FLAGS: dict[str, tuple[type, str, str | None, str]] = {
-    "name": (str, "--name", None, "The C prefix. Default: the file's name."),
-    "title": (str, "--title", None, 'The row\'s name, such as "Fall Detection".'),
-    "labels": (str, "--labels", "A,B", "The classes, in the order of the model's output."),
-    "negative": (str, "--negative", "LABEL", "The class that means nothing is happening."),
-    "keep": (str, "--keep", "A,B", "The classes to report. The rest count as negative."),
-    "output": (str, "--model-output", "NAME", "Which of several outputs holds the scores."),
-    "scores": (ScoreKind, "--scores", None, "What the output is. Logits get a softmax."),
-    "sensor": (Sensor, "--sensor", None, "The sensor that feeds the model."),
-    "units": (
+def _flag(kind: type, flag: str, metavar: str | None, text: str) -> Any:
+    return Annotated[kind | None, Option(flag, metavar=metavar, help=text)]
+
+
+# By the card's key, except that `output` is taken by -o.
+CARD_FLAGS = {
+    "name": _flag(str, "--name", None, "The C prefix. Default: the file's name."),
+    "title": _flag(str, "--title", None, 'The row\'s name, such as "Fall Detection".'),
+    "labels": _flag(str, "--labels", "A,B", "The classes, in the order of the model's output."),
+    "negative": _flag(str, "--negative", "LABEL", "The class that means nothing is happening."),
+    "keep": _flag(str, "--keep", "A,B", "The classes to report. The rest count as negative."),
+    "model_output": _flag(
+        str, "--model-output", "NAME", "Which of several outputs holds the scores."
+    ),
+    "scores": _flag(ScoreKind, "--scores", None, "What the output is. Logits get a softmax."),
+    "sensor": _flag(Sensor, "--sensor", None, "The sensor that feeds the model."),
+    "units": _flag(
         Units,
         "--units",
         None,
         "What a six-axis, 50 Hz IMU model was trained on: what sensors.bmi270.motion() logs "
         "(m/s2), or the engine's feed (g).",
     ),
-    "axes": (str, "--axes", "ax,ay,...", "The IMU axes that the model takes, in its order."),
-    "norm": (str, "--norm", "FILE|none", "An .npz with the mean and std used in training."),
-    "hop": (int, "--hop", "STEPS", "Time steps between verdicts."),
-    "state": (State, "--state", None, "Let a streaming model carry state between windows."),
+    "axes": _flag(str, "--axes", "ax,ay,...", "The IMU axes that the model takes, in its order."),
+    "norm": _flag(str, "--norm", "FILE|none", "An .npz with the mean and std used in training."),
+    "hop": _flag(int, "--hop", "STEPS", "Time steps between verdicts."),
+    "state": _flag(State, "--state", None, "Let a streaming model carry state between windows."),
 }
-
-
-def with_card_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Replaces a command's `flags: CardFlags` parameter with an option for each card flag.
-
-    The command receives those that were given, by the card's keys.
-    """
-    signature = inspect.signature(command)
-    parameters = []
-    for parameter in signature.parameters.values():
-        if parameter.name != "flags":
-            parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
-            continue
-        for key, (kind, flag, metavar, text) in _CARD_FLAGS.items():
-            option = Annotated[kind | None, Option(flag, metavar=metavar, help=text)]  # type: ignore[valid-type]
-            parameters.append(
-                inspect.Parameter(
-                    f"card_{key}", parameter.KEYWORD_ONLY, default=None, annotation=option
-                )
-            )
-
-    @functools.wraps(command)
-    def run(**values: Any) -> None:
-        flags = {key: values.pop(f"card_{key}") for key in _CARD_FLAGS}
-        command(flags={key: v for key, v in flags.items() if v is not None}, **values)
-
-    run.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run

@@ -1,27 +1,11 @@
-from packager.cli.options import (
-    CardFlags,
-    Config,
-    Cpu,
-    CpuName,
-    Json,
-    ModelFile,
-    Npu,
-    Original,
-    OutputFolder,
-    UnneededYes,
-    with_card_flags,
-)
+from packager.cli.groups import ModelAndCard, Packing
+from packager.cli.options import Json, OutputFolder, UnneededYes
 
 
-@with_card_flags
 def command(
-    model: ModelFile,
+    draft: ModelAndCard,
     output: OutputFolder,
-    flags: CardFlags,
-    cpu: Cpu = CpuName.CORTEX_M55,
-    npu: Npu = False,
-    original: Original = None,
-    config: Config = None,
+    options: Packing,
     yes: UnneededYes = False,
     as_json: Json = False,
 ) -> None:
@@ -34,12 +18,10 @@ def command(
     """
     from packager.base.output_folder import write_folder
     from packager.cli.pack_summary import print_summary, summary_json
-    from packager.cli.terminal import Terminal, out, print_json
-    from packager.engine.contract import PackOptions
+    from packager.cli.terminal import out, print_json
     from packager.outputs.aim.make import make_pack
 
-    options = PackOptions(cpu=cpu, npu=npu, original=original, config=config)
-    pack = make_pack(model, flags, options, Terminal())
+    pack = make_pack(draft, options)
     write_folder(output, pack.files)
     if as_json:
         print_json(summary_json(pack) | {"folder": str(output)})

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-from packager.cli.options import CardFlags, Json, ModelFile, Port, Sdk, UnneededYes, with_card_flags
+from packager.cli.groups import ModelAndCard
+from packager.cli.options import Json, Port, Sdk, UnneededYes
 
 Output = Annotated[
     Path | None,
@@ -23,10 +24,8 @@ Data = Annotated[
 _UNTRIED = "Staging has never run on a real kit: the stage_* calls are inferred from their names."
 
 
-@with_card_flags
 def command(
-    model: ModelFile,
-    flags: CardFlags,
+    draft: ModelAndCard,
     output: Output = None,
     data: Data = None,
     port: Port = None,
@@ -47,12 +46,12 @@ def command(
     from packager.boards.virtual.board import VirtualBoard
     from packager.cli.board_report import show_reports
     from packager.cli.pack_summary import print_settings, settings_json
-    from packager.cli.terminal import Terminal, out, print_json
+    from packager.cli.terminal import out, print_json
     from packager.outputs.staged.container import is_container
     from packager.outputs.staged.make import prepare
 
-    terminal = Terminal()
-    prepared = prepare(model, flags, data, terminal)
+    terminal = draft.interaction
+    prepared = prepare(draft, data)
     container = prepared.container
     facts = {
         "settings": settings_json(prepared.settings),

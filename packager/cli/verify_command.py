@@ -3,19 +3,18 @@ from typing import Annotated
 
 from typer import Option
 
-from packager.cli.options import CardFlags, CpuName, Json, ModelFile, with_card_flags
+from packager.cli.groups import ModelAndCard
+from packager.cli.options import CpuName, Json
 
 
-@with_card_flags
 def command(
-    model: ModelFile,
+    draft: ModelAndCard,
     data: Annotated[
         Path,
         Option(
             "--data", metavar="FILE", help="A CSV or WAV recording, or a .npy of input tensors."
         ),
     ],
-    flags: CardFlags,
     true_label: Annotated[
         str | None, Option("--true-label", metavar="LABEL", help="What all of the data shows.")
     ] = None,
@@ -46,13 +45,13 @@ def command(
     Example: bento-pack verify fall.tflite --data fall_sample.csv --report fall.html
     """
     from packager.base.errors import PackError
-    from packager.cli.terminal import Terminal, out, print_json
+    from packager.cli.terminal import out, print_json
     from packager.cli.verify_report import print_findings
     from packager.commands.verify.report import write_report
     from packager.commands.verify.run import VerifyOptions, verify
 
     options = VerifyOptions(cpu, true_label, features, min_accuracy, allow_user_code)
-    findings = verify(model, data, flags, options, Terminal())
+    findings = verify(draft, data, options)
     if as_json:
         print_json(findings.as_json())
     else:

@@ -1,6 +1,6 @@
 """The main job, from a model's file to a verdict from the board, and its reverse."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,11 +15,9 @@ from packager.boards.target import Target, find_sdk, find_target
 from packager.boards.virtual.tree import create_tree
 from packager.card.draft import Draft
 from packager.card.names import c_name
-from packager.commands.verify.units import recipe_with_recording
-from packager.engine.contract import IMPORTED_SUFFIXES, Pack, PackOptions
+from packager.engine.contract import Pack, PackOptions
 from packager.native.toolchain import CORTEX_M55
-from packager.outputs.aim.make import build_pack, make_pack
-from packager.recordings import read_recording
+from packager.outputs.aim.make import pack_and_recording
 from packager.recordings.recording import Recording
 from packager.sdk.audit import Audit, audit
 from packager.sdk.install import carry_out, plan_install, plan_removal
@@ -82,15 +80,9 @@ class Outcome:
     reports: tuple[Report, ...] = ()
 
 
-def prepare(
-    model: Path,
-    flags: Mapping[str, object],
-    options: PackOptions,
-    choices: Choices,
-    data: Path | None = None,
-    interaction: Interaction = SILENT,
-) -> Job:
+def prepare(draft: Draft, options: PackOptions, choices: Choices, data: Path | None = None) -> Job:
     """`data` is a recording, which must agree with the declared units."""
+    model, interaction = draft.model, draft.interaction
     target = choices.target()
     options = replace(
         options,
@@ -99,14 +91,7 @@ def prepare(
         allow_guesses=target.virtual,
         save_card=not choices.dry_run,
     )
-    recording: Recording | None
-    if data and model.suffix.lower() not in IMPORTED_SUFFIXES:
-        recipe, recording = recipe_with_recording(model, data, flags, options, interaction)
-        with interaction.step(f"Compiling {model.name}"):
-            pack = build_pack(recipe, options)
-    else:
-        pack = make_pack(model, flags, options, interaction)
-        recording = read_recording(data, pack.row.sensor) if data else None
+    pack, recording = pack_and_recording(draft, options, data)
     for note in recording.notes if recording else ():
         interaction.note(note)
     if pack.has_user_code and target.virtual and not (choices.allow_user_code or choices.dry_run):
@@ -117,7 +102,7 @@ def prepare(
         )
     if options.cpu != CORTEX_M55:
         interaction.note(f"--cpu {options.cpu} leaves out the Helium code that the board can run.")
-    spelling = Draft(pack.source, flags).card.name or pack.source.stem
+    spelling = draft.card.name or pack.source.stem
     given_name = spelling if c_name(spelling) == pack.name else pack.name
     return Job(target, choices, pack, given_name, recording)
 

@@ -54,6 +54,9 @@ class PackOptions:
     save_card: bool = True  # Answers to questions are saved beside the model.
 
 
+FOR_THE_KIT = PackOptions()
+
+
 @dataclass(frozen=True)
 class Pack:
     """A model that is ready to install, held in memory."""

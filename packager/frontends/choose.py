@@ -2,10 +2,10 @@
 
 from packager.base.errors import InputError
 from packager.card.draft import Draft
+from packager.card.front_end_sections import RadarCard
 from packager.card.schema import Card
 from packager.engine.contract import Sensor
 from packager.frontends.base import FrontEnd
-from packager.frontends.cards import RadarCard
 from packager.frontends.custom import CustomFrontEnd
 from packager.frontends.imu import imu_front_end
 from packager.frontends.mic import mic_front_end

@@ -8,7 +8,8 @@ import numpy as np
 from packager.base.errors import InputError
 from packager.base.rendering import render
 from packager.card.draft import Draft, Question
-from packager.card.normalisation import norm_file_beside
+from packager.card.files import norm_file_beside
+from packager.card.imu_section import ImuCard
 from packager.card.schema import Card
 from packager.engine.contract import Sensor
 from packager.engine.feed import (
@@ -20,8 +21,7 @@ from packager.engine.feed import (
     IMU_LIMITS,
 )
 from packager.frontends.base import FrontEnd, Geometry
-from packager.frontends.imu_card import ImuCard
-from packager.recipe.refusal import NotAClassifier
+from packager.frontends.refusal import NotAClassifier
 
 FEED = FEEDS[Sensor.IMU]
 _DECLARED = {

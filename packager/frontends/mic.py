@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from packager.base.errors import InputError
+from packager.card.front_end_sections import LONGEST_FFT, MicCard
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS
 from packager.frontends import filters
 from packager.frontends.base import FrontEnd
-from packager.frontends.cards import LONGEST_FFT, MicCard
 from packager.frontends.framed import TIME_FIRST, Framing, UnchangedFrontEnd, fit_geometry
 from packager.frontends.spectral import SpectralFrontEnd, kernels_fft_length
 from packager.frontends.spectrum import NO_RANGE_DB, Loudness, Spectrum, logarithm

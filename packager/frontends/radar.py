@@ -1,10 +1,10 @@
 """The radar's front end: a window of chirps, as they are or through a range FFT."""
 
 from packager.base.errors import InputError
+from packager.card.front_end_sections import RadarCard
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS
 from packager.frontends.base import FrontEnd
-from packager.frontends.cards import RadarCard
 from packager.frontends.filters import taper
 from packager.frontends.framed import TIME_FIRST, Framing, UnchangedFrontEnd, fit_geometry
 from packager.frontends.spectral import SpectralFrontEnd

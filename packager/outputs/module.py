@@ -6,6 +6,7 @@ from pathlib import Path
 from helia_aot.compiler import CompiledModule, CompileOptions, Cpu, compile_model, load_model
 from helia_aot.registry import Customizer, RegistryContext
 from helia_aot.rules import Rules
+from packager.card.model_file import read_tflite
 from packager.card.names import c_name
 
 
@@ -24,7 +25,7 @@ def make_module(
 
         return load_for_npu(source, *customizers).compile(options)
     registry = RegistryContext.default(customizers)
-    return compile_model(load_model(source, registry), options, registry)
+    return compile_model(load_model(read_tflite(source), registry), options, registry)
 
 
 def load_rules(config: Path | None) -> Rules:

@@ -15,16 +15,16 @@ def plan_reuse(graph: Graph, geometry: Geometry, hop: int) -> ReusePlan:
     return ReusePlan(graph, Columns(rows, geometry.window, depth), hop)
 
 
-def settle_hop(draft: Draft, graph: Graph, front_end: FrontEnd, bar: str) -> tuple[int, bool]:
-    """The hop, and whether to reuse. `bar` says what rules reuse out at any hop, if anything."""
+def settle_hop(draft: Draft, graph: Graph, front_end: FrontEnd, obstacle: str) -> tuple[int, bool]:
+    """The hop, and whether to reuse. `obstacle` is whatever rules reuse out at every hop."""
     geometry = front_end.geometry
     if front_end.default_hop:
         draft.infer("hop", front_end.default_hop, "the front end")
     usual = min(max(round(USUAL_PERIOD_S * front_end.columns_per_second), 1), geometry.window)
-    hop = draft.card.hop or (usual if bar else best_hop(plan_reuse(graph, geometry, usual)))
+    hop = draft.card.hop or (usual if obstacle else best_hop(plan_reuse(graph, geometry, usual)))
     draft.show("hop", f"{hop} step{'s' * (hop > 1)}")
-    if bar:
-        draft.show("reuse", f"none: {bar}", "the compiler")
+    if obstacle:
+        draft.show("reuse", f"none: {obstacle}", "the compiler")
         return hop, False
     plan = plan_reuse(graph, geometry, hop)
     draft.show("reuse", describe_reuse(plan), "the compiler")

@@ -4,7 +4,7 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Shape, Tensor
-from packager.recipe.refusal import NotAClassifier
+from packager.frontends.refusal import NotAClassifier
 
 _INPUT_TYPES = (DType.FLOAT32, DType.INT8, DType.UINT8, DType.INT16)
 _SHAPE_ONLY = (OpType.QUANTIZE, OpType.DEQUANTIZE, OpType.RESHAPE, OpType.EXPAND_DIMS)

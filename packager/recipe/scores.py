@@ -11,7 +11,7 @@ from packager.base.errors import InputError
 from packager.card.draft import Draft, Question
 from packager.card.labels import settle_labels, settle_negative, settle_reported
 from packager.card.signature import signature_names
-from packager.recipe.refusal import NotAClassifier
+from packager.frontends.refusal import NotAClassifier
 
 _KEEPS_VALUES = (
     OpType.QUANTIZE,

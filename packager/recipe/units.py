@@ -1,17 +1,15 @@
 """What an IMU model's own normalisation and quantised range say against its declared units."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from packager.base.errors import PackError
 from packager.base.interaction import Interaction
-from packager.engine.contract import PackOptions
 from packager.engine.feed import ACCEL_AXES, ACCEL_UNITS, unit_of_gravity
 from packager.frontends.imu import ImuFrontEnd
 from packager.recipe.model_input import input_range
-from packager.recipe.recipe import Recipe, proposed_recipe
+from packager.recipe.recipe import Recipe
 
 # In g. Gravity is always there, and no data set is so violent as to average 5 g.
 LEAST_TYPICAL_G, MOST_TYPICAL_G = 0.5, 5.0
@@ -30,20 +28,14 @@ class WrongUnitsError(PackError):
         )
 
 
-def checked_recipe(
-    source: Path, flags: Mapping[str, object], options: PackOptions, interaction: Interaction
-) -> Recipe:
-    """Units that the model contradicts are refused, and never saved in the card."""
-    with proposed_recipe(source, flags, options, interaction) as recipe:
-        front_end = recipe.front_end
-        if not isinstance(front_end, ImuFrontEnd):
-            return recipe
-        if found := [*_in_normalisation(recipe, front_end), *_in_wide_range(recipe, front_end)]:
-            raise WrongUnitsError(recipe, found)
-        # A range this narrow has raised the question of `norm`, and the answer was none.
-        if found := [*_in_narrow_range(recipe, front_end)]:
-            interaction.note(f"warning: {WrongUnitsError(recipe, found)}")
-        return recipe
+def check_units(recipe: Recipe, interaction: Interaction) -> None:
+    front_end = recipe.front_end
+    if not isinstance(front_end, ImuFrontEnd):
+        return
+    if found := [*_in_normalisation(recipe, front_end), *_in_wide_range(recipe, front_end)]:
+        raise WrongUnitsError(recipe, found)
+    if found := [*_in_narrow_range(recipe, front_end)]:
+        interaction.note(f"warning: {WrongUnitsError(recipe, found)}")
 
 
 def contradictions_in_model(recipe: Recipe, front_end: ImuFrontEnd) -> list[str]:

@@ -12,7 +12,7 @@ from packager.commands.measure.inspection import inspect
 from packager.commands.measure.profile import profile
 from packager.native import toolchain
 from tests.support.cli import EXAMPLES, MODELS, bento_pack
-from tests.support.packs import write_classifier
+from tests.support.packs import draft_of, write_classifier
 
 FALL = EXAMPLES / "fall.tflite"
 
@@ -51,13 +51,15 @@ def test_inspect_explains_reuse_and_writes_nothing(tmp_path):
 
 
 def test_inspect_points_a_model_that_is_no_classifier_to_compile():
-    found = inspect(MODELS / "imu_autoencoder_int8_fio.tflite")
+    found = inspect(draft_of(MODELS / "imu_autoencoder_int8_fio.tflite"))
     assert found.pack is None and "bento-pack compile" in found.obstacles[0]
     assert found.placement.weights_section == found.footprint.weights + found.footprint.ram
 
 
 def test_inspect_says_when_a_model_will_not_fit(tmp_path):
-    found = inspect(write_classifier(tmp_path / "big.tflite", shape=(1, 3400, 6), classes=8))
+    found = inspect(
+        draft_of(write_classifier(tmp_path / "big.tflite", shape=(1, 3400, 6), classes=8))
+    )
     assert "bytes more than .ml_weights has free" in found.obstacles[0]
 
 

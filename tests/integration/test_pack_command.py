@@ -7,7 +7,7 @@ import pytest
 from packager.native import toolchain
 from packager.outputs.aim.make import make_pack
 from tests.support.cli import bento_pack
-from tests.support.packs import write_classifier
+from tests.support.packs import draft_of, write_classifier
 
 HERE = Path(__file__).parent
 ENGINE_HEADERS = HERE.parents[1] / "firmware_stubs/proj_cm55/modules/ai_models"
@@ -34,7 +34,7 @@ def test_pack_writes_nothing_until_it_knows_enough(tmp_path):
 @pytest.mark.parametrize("route", ["REGISTER", "ROW"])
 def test_users_text_reaches_the_registry_unchanged(tmp_path, route):
     flags = {"name": "../Odd", "title": TITLE, "labels": LABELS, "units": "feed"}
-    pack = make_pack(write_classifier(tmp_path / "m.tflite"), flags)
+    pack = make_pack(draft_of(write_classifier(tmp_path / "m.tflite"), flags))
     for name, data in pack.files.items():
         (tmp_path / name).write_bytes(data)
     strict = ["-std=c99", "-pedantic", "-trigraphs", "-Wall", "-Wextra", "-Werror"]

@@ -15,6 +15,7 @@ from packager.sdk.audit import audit
 from packager.sdk.records import read_records
 from tests.support.boards import boot
 from tests.support.exports import ready_model, studio_export
+from tests.support.packs import draft_of
 from tests.support.trees import install, make_build, new_tree, plain_pack
 
 pytestmark = pytest.mark.qemu
@@ -24,7 +25,9 @@ MICROPHONE = {"labels": "quiet,bark", "sensor": "mic"}
 
 
 def compiled(**flags):
-    return make_pack(examples_folder() / "fall.tflite", flags, PackOptions(link_once=True))
+    return make_pack(
+        draft_of(examples_folder() / "fall.tflite", flags), PackOptions(link_once=True)
+    )
 
 
 def run_all(tree):
@@ -40,10 +43,10 @@ def test_two_archives_two_exports_and_two_compiled_models_share_one_image(tmp_pa
     tree = new_tree(tmp_path)
     for name, score in {"dog": 0.75, "cat": 0.125}.items():
         archive = ready_model(tmp_path / f"{name}_lib_eval.a", f"-DSCORE={score}f")
-        install(tree, import_pack(archive, MICROPHONE))
+        install(tree, import_pack(draft_of(archive, MICROPHONE)))
     for name, weights in {"wave": "0.1f, 0.6f, 0.3f", "knock": "0.2f, 0.1f, 0.7f"}.items():
         export = studio_export(tmp_path / name, {"0.1f, 0.6f, 0.3f": weights})
-        install(tree, import_pack(export, {"name": name}))
+        install(tree, import_pack(draft_of(export, {"name": name})))
     install(tree, compiled())
     install(tree, compiled(name="fall_again", title='ล้ม "2" */ ??/ \\ %s $(x)'))
 
@@ -72,10 +75,10 @@ def test_slots_are_filled_by_a_compiled_model_and_by_archives(tmp_path):
     (tree.models_dir / "model_motion.c").write_bytes(vendors["motion_pack.c"])
     (tree.models_dir / "motion_pack.h").write_bytes(vendors["motion_pack.h"])
     course = {"units": "sensors", "labels": "idle,circle,shaking"}
-    install(tree, make_pack(MODELS / "imu_course_int8.tflite", course), slot="motion")
-    install(tree, import_pack(ready_model(tmp_path / "cough_lib_eval.a"), {}))
+    install(tree, make_pack(draft_of(MODELS / "imu_course_int8.tflite", course)), slot="motion")
+    install(tree, import_pack(draft_of(ready_model(tmp_path / "cough_lib_eval.a"))))
     bell = ready_model(tmp_path / "bell.a", "-DSCORE=0.875f")
-    install(tree, import_pack(bell, MICROPHONE | {"labels": "quiet,alarm"}), slot="alarm")
+    install(tree, import_pack(draft_of(bell, MICROPHONE | {"labels": "quiet,alarm"})), slot="alarm")
 
     models, results, _, _ = run_all(tree)
     assert len(models) == 6
@@ -90,8 +93,8 @@ def test_slots_are_filled_by_a_compiled_model_and_by_archives(tmp_path):
 def test_rows_are_added_to_the_engines_source(tmp_path):
     tree = new_tree(tmp_path, "row")
     install(tree, compiled())
-    install(tree, import_pack(ready_model(tmp_path / "dog.a"), MICROPHONE))
-    install(tree, import_pack(studio_export(tmp_path), {}))
+    install(tree, import_pack(draft_of(ready_model(tmp_path / "dog.a"), MICROPHONE)))
+    install(tree, import_pack(draft_of(studio_export(tmp_path))))
 
     models, results, _, _ = run_all(tree)
     assert [model["name"] for model in models[6:]] == ["Fall Detection", "Dog", "Model"]

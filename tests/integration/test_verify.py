@@ -16,16 +16,16 @@ from packager.commands.measure.inspection import inspect
 from packager.commands.verify import litert
 from packager.commands.verify.report import write_report
 from packager.commands.verify.run import VerifyOptions, verify
-from packager.commands.verify.units import checked_recording
 from packager.frontends import spectral
 from packager.outputs.aim.make import make_pack
 from packager.outputs.aim.wrapper import Wrapper
 from packager.outputs.staged import make as staging
-from packager.recipe.recipe import resolve_recipe
+from packager.recipe.recorded_units import checked_recording
+from packager.recipe.resolve import propose_recipe, resolve_recipe
 from packager.recipe.units import WrongUnitsError
 from tests.support.front_ends import CPUS
 from tests.support.model_builder import GraphBuilder, options
-from tests.support.packs import Person
+from tests.support.packs import Person, draft_of
 
 FALL, KEYWORDS = (examples_folder() / f"{name}.tflite" for name in ("fall", "keywords"))
 FALLING, SPEECH = examples_folder() / "fall_sample.csv", examples_folder() / "keywords_sample.wav"
@@ -34,7 +34,7 @@ IN_G = ROWS / ([9.80665] * 3 + [1] * 3)
 
 
 def on_host(model, data, flags=None, **given):
-    return verify(model, data, flags, VerifyOptions("host", **given))
+    return verify(draft_of(model, flags), data, VerifyOptions("host", **given))
 
 
 def save_log(path, rows, header="ax,ay,az,gx,gy,gz"):
@@ -62,7 +62,7 @@ def dense_model(path, shape, card="", quant=None):
     ("model", "data", "windows"), [(FALL, FALLING, 41), (KEYWORDS, SPEECH, 20)]
 )
 def test_the_examples_agree_with_litert_and_are_right(model, data, windows, cpu):
-    findings = verify(model, data, options=VerifyOptions(cpu, min_accuracy=90))
+    findings = verify(draft_of(model), data, VerifyOptions(cpu, min_accuracy=90))
     assert findings.failures == []
     assert findings.same_class == findings.runs == windows
     assert all(findings.confusion.counts[label, label] for label in findings.confusion.labels)
@@ -112,20 +112,24 @@ def test_wrong_units_fail_and_say_which(tmp_path, rows, flags, witnesses):
 
 def test_units_in_the_header_are_converted_only_if_the_model_confirms_its_own(tmp_path):
     log = save_log(tmp_path / "log.csv", IN_G, "ax (g),ay (g),az (g),gx,gy,gz")
-    converted, plain = (checked_recording(path, resolve_recipe(FALL)) for path in (log, FALLING))
+    converted, plain = (
+        checked_recording(path, resolve_recipe(draft_of(FALL))) for path in (log, FALLING)
+    )
     np.testing.assert_allclose(next(converted.blocks()), next(plain.blocks()), rtol=1e-6)
     with pytest.raises(PackError, match="says g, not m/s2"):
-        checked_recording(log, resolve_recipe(dense_model(tmp_path, (50, 6), "units: sensors")))
+        checked_recording(
+            log, resolve_recipe(draft_of(dense_model(tmp_path, (50, 6), "units: sensors")))
+        )
 
 
 def test_degrees_declared_as_radians_fail(tmp_path):
     model = dense_model(tmp_path, (50, 6), "units: sensors\nimu: {gyro: rad/s}")
     with pytest.raises(PackError, match="deg/s and not rad/s"):
-        checked_recording(FALLING, resolve_recipe(model))
+        checked_recording(FALLING, resolve_recipe(draft_of(model)))
 
 
 def test_radians_declared_as_degrees_show_in_how_gravity_turns(tmp_path):
-    recipe = resolve_recipe(dense_model(tmp_path, (50, 6), "units: sensors"))
+    recipe = resolve_recipe(draft_of(dense_model(tmp_path, (50, 6), "units: sensors")))
     roll = np.sin(np.arange(500) / 20)
     rows = np.random.default_rng(0).normal(0, 0.02, (500, 6))
     rows[:, 1:4] += np.transpose([9.8 * np.sin(roll), 9.8 * np.cos(roll), 50 * np.gradient(roll)])
@@ -137,7 +141,7 @@ def test_radians_declared_as_degrees_show_in_how_gravity_turns(tmp_path):
 def test_radians_declared_as_degrees_show_in_the_normalisation():
     norm = {"mean": [0, 0, 6, 0.01, 0, 0], "std": [5, 5, 5, 0.6, 0.6, 0.6]}
     with pytest.raises(PackError, match=r"normalisation: .* rotation .* That is rad/s"):
-        checked_recording(FALLING, resolve_recipe(FALL, {"norm": norm}))
+        checked_recording(FALLING, propose_recipe(draft_of(FALL, {"norm": norm})))
 
 
 def test_contradicted_units_are_not_saved_with_the_answers(tmp_path):
@@ -146,21 +150,23 @@ def test_contradicted_units_are_not_saved_with_the_answers(tmp_path):
     card.unlink()
     for units in "feed", "sensors":
         assert not card.exists()
-        verify(model, FALLING, {"units": units}, VerifyOptions("host"), Person("idle,a,b"))
+        verify(
+            draft_of(model, {"units": units}, Person("idle,a,b")), FALLING, VerifyOptions("host")
+        )
     assert "units: sensors" in card.read_text()
 
 
 @pytest.mark.parametrize("make", [make_pack, staging.prepare])
 def test_a_model_that_contradicts_its_units_is_refused_with_no_recording(tmp_path, make):
     with pytest.raises(WrongUnitsError, match="gravity should be 1"):
-        make(FALL, {"units": "feed"})
+        make(draft_of(FALL, {"units": "feed"}))
     model = dense_model(tmp_path, (50, 3), "units: feed\naxes: [ax, ay, az]", quant=(0.3, 0))
     with pytest.raises(WrongUnitsError, match="wider than any accelerometer's in g"):
-        make(model)
+        make(draft_of(model))
 
 
 def test_inspect_lists_contradicted_units_as_an_obstacle():
-    (obstacle,) = inspect(FALL, {"units": "feed"}).obstacles
+    (obstacle,) = inspect(draft_of(FALL, {"units": "feed"})).obstacles
     assert "gravity should be 1" in obstacle
 
 
@@ -170,23 +176,23 @@ def test_statistics_in_g_do_not_pass_for_the_courses_units(tmp_path):
     card.unlink()
     np.savez(f"{model}.norm.npz", mean=IN_G.mean(axis=0), std=IN_G.std(axis=0))
     with pytest.raises(WrongUnitsError, match="That is g"):
-        make_pack(model, interaction=person)
+        make_pack(draft_of(model, person=person))
     assert not card.exists()
-    make_pack(model, {"units": "feed"}, interaction=Person("idle,a,b"))
+    make_pack(draft_of(model, {"units": "feed"}, Person("idle,a,b")))
     assert "units: feed" in card.read_text()
 
 
 def test_a_user_who_declines_the_normalisation_is_obeyed_and_warned():
     declined, plain = Person(), Person()
-    make_pack(FALL, {"norm": "none"}, interaction=declined)
-    make_pack(FALL, interaction=plain)
+    make_pack(draft_of(FALL, {"norm": "none"}, declined))
+    make_pack(draft_of(FALL, person=plain))
     assert "cannot hold gravity" in declined.notes[0]
     assert not plain.notes
 
 
 def test_a_log_at_the_trainings_rate_reaches_the_model_row_for_row(tmp_path):
     card = "units: sensors\naxes: [gz, ax]\nimu: {rate_hz: 25}"
-    recipe = resolve_recipe(dense_model(tmp_path, (20, 2), card))
+    recipe = resolve_recipe(draft_of(dense_model(tmp_path, (20, 2), card)))
     frames = next(checked_recording(FALLING, recipe).blocks())
     np.testing.assert_allclose(recipe.front_end.columns(frames), ROWS[:, [5, 0]], rtol=1e-6)
 
@@ -311,12 +317,12 @@ def test_a_users_function_runs_only_when_allowed(tmp_path, cpu):
     (tmp_path / "พลัง งาน.c").write_text(manual.split("```c\n")[1].split("```")[0])
     model = dense_model(tmp_path, (6,), (CUSTOM % "พลัง งาน.c"))
     with pytest.raises(InputError, match="--allow-user-code"):
-        verify(model, FALLING, options=VerifyOptions(cpu))
+        verify(draft_of(model), FALLING, VerifyOptions(cpu))
     np.save(
         tmp_path / "mine.npy", [(IN_G[n : n + 50] ** 2).mean(axis=0) for n in range(0, 451, 10)]
     )
     allowed = VerifyOptions(cpu, features=tmp_path / "mine.npy", allow_user_code=True)
-    findings = verify(model, FALLING, options=allowed)
+    findings = verify(draft_of(model), FALLING, allowed)
     assert (findings.runs, findings.failures) == (46, [])
 
 
@@ -325,7 +331,7 @@ def test_a_card_cannot_name_any_other_file(tmp_path, source):
     (tmp_path / "energy.c").write_text("energy")
     (tmp_path / "student").mkdir()
     with pytest.raises(InputError, match="in the card's folder"):
-        resolve_recipe(dense_model(tmp_path / "student", (6,), CUSTOM % source))
+        resolve_recipe(draft_of(dense_model(tmp_path / "student", (6,), CUSTOM % source)))
 
 
 class Page(HTMLParser):

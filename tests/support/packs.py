@@ -5,7 +5,9 @@ import math
 
 import numpy as np
 
-from packager.base.interaction import Interaction
+from packager.base.interaction import SILENT, Interaction
+from packager.card.draft import COMMAND_LINE, Draft
+from packager.card.files import check_card
 from packager.commands.verify.drivers import pack_files
 from packager.commands.verify.programs import start_program
 from packager.native import toolchain
@@ -57,6 +59,10 @@ class Person(Interaction):
 
     def note(self, text):
         self.notes.append(text)
+
+
+def draft_of(model, flags=None, person=SILENT):
+    return Draft(model, check_card(flags or {}, COMMAND_LINE), person)
 
 
 def replay(pack, frames, target="host", compiler=None, flags=()):

@@ -16,7 +16,9 @@ import numpy as np
 from helia_aot.errors import CompileError
 from packager.base.errors import InputError, PackError
 from packager.base.interaction import SILENT, Interaction
+from packager.card.draft import Draft
 from packager.card.files import card_path
+from packager.card.schema import Card
 from packager.commands.measure.build import building, footprint
 from packager.commands.measure.emulator import Emulator, open_emulator
 from packager.commands.measure.profile import PREFIX, run_once
@@ -24,7 +26,8 @@ from packager.engine.contract import PackOptions, Sensor
 from packager.engine.feed import FEEDS
 from packager.outputs.aim.make import build_pack
 from packager.outputs.module import make_module
-from packager.recipe.recipe import Recipe, resolve_recipe
+from packager.recipe.recipe import Recipe
+from packager.recipe.resolve import propose_recipe
 
 PEER_FILE = Path(__file__).with_name("peer.json")
 
@@ -161,7 +164,7 @@ def _whole_run(source: Path, emulator: Emulator) -> dict[str, int]:
 def _recipe(source: Path) -> Recipe | None:
     """How `add-model` would pack it for the virtual board, if it would, and with our C alone."""
     try:
-        recipe = resolve_recipe(source, {"name": PREFIX}, _PACK_OPTIONS)
+        recipe = propose_recipe(Draft(source, Card(name=PREFIX)), _PACK_OPTIONS)
     except InputError:
         if card_path(source).exists():
             raise

@@ -1,16 +1,15 @@
 """All that can be known about a model without a board or data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 
 from helia_aot.compiler import CompiledModule, Cpu
 from helia_aot.errors import CompileError
 from helia_aot.memory.placement import Region
 from helia_aot.rules import TensorKind
 from packager.base.errors import InputError
-from packager.base.interaction import SILENT, Interaction
+from packager.base.interaction import SILENT
 from packager.boards.virtual.tree import STUBS
+from packager.card.draft import Draft
 from packager.commands.measure.build import (
     Footprint,
     building,
@@ -19,7 +18,7 @@ from packager.commands.measure.build import (
     without_sections,
 )
 from packager.commands.measure.layers import Layer, describe_layers
-from packager.engine.contract import FIRMWARE_MACRO, WEIGHTS_SECTION, Pack, PackOptions
+from packager.engine.contract import FIRMWARE_MACRO, FOR_THE_KIT, WEIGHTS_SECTION, Pack, PackOptions
 from packager.native import toolchain
 from packager.outputs.aim.make import make_pack
 from packager.outputs.module import make_module
@@ -79,25 +78,19 @@ class Inspection:
         return sum(layer.macs for layer in self.layers)
 
 
-def inspect(
-    source: Path,
-    flags: Mapping[str, object] | None = None,
-    config: Path | None = None,
-    interaction: Interaction = SILENT,
-    cpu: str = toolchain.CORTEX_M55,
-    npu: bool = False,
-    original: Path | None = None,
-) -> Inspection:
-    """With `npu`, `source` may be a Vela file. The pack is then the NPU's, but not the module."""
+def inspect(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Inspection:
+    """With `npu`, the model may be a Vela file. The pack is then the NPU's, but not the module."""
+    source, cpu, interaction = draft.model, options.cpu, draft.interaction
+    draft.interaction = SILENT  # Nothing is asked.
     if cpu not in toolchain.CORES:
         raise InputError(f"{cpu} has no flash to measure", "Give --cpu a Cortex-M core.")
-    options = PackOptions(cpu, npu, config, original, allow_guesses=True, save_card=False)
-    plain = settle_original(source, options, SILENT)
-    module = make_module(plain, cpu=Cpu(cpu), config=config)
+    options = replace(options, allow_guesses=True, save_card=False)
+    plain = settle_original(draft, options).model
+    module = make_module(plain, cpu=Cpu(cpu), config=options.config)
     compiler = toolchain.find_compiler(cpu)
     pack, obstacles = None, []
     try:
-        pack = make_pack(source, flags, options)
+        pack = make_pack(draft, options)
     except (InputError, WrongUnitsError) as refusal:
         obstacles.append(str(refusal))
     except CompileError as refusal:  # A pack keeps columns, so it may break a budget of its own.

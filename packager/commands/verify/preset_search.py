@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from packager.base.errors import InputError
-from packager.frontends.cards import MicCard
+from packager.card.front_end_sections import MicCard
 from packager.frontends.framed import split_frames
 from packager.frontends.mic import PRESETS, settle, spectrum_of
 

@@ -1,14 +1,14 @@
 """`verify` from end to end: reads the data, picks the path that fits it, and gives the findings."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from helia_aot.air.graph import Graph
 from helia_aot.compiler import load_model
 from packager.base.errors import InputError
-from packager.base.interaction import SILENT, Interaction
+from packager.base.interaction import Interaction
 from packager.card.draft import Draft
+from packager.card.model_file import read_tflite
 from packager.card.schema import Card
 from packager.commands.verify.features import compare_features
 from packager.commands.verify.findings import Findings
@@ -16,10 +16,10 @@ from packager.commands.verify.litert import refuse_what_litert_misreads
 from packager.commands.verify.programs import default_cpu
 from packager.commands.verify.stream import replay_recording
 from packager.commands.verify.tensors import Inputs, read_inputs, replay_inputs, shape_refusal
-from packager.commands.verify.units import recipe_with_recording
 from packager.engine.contract import PackOptions, Sensor
 from packager.frontends.imu import looks_like_imu
 from packager.native import toolchain
+from packager.recipe.resolve import resolve_recipe
 from packager.recipe.units import WrongUnitsError
 from packager.recordings import Span, read_as_saved, read_recording
 from packager.recordings.arrays import ARRAY_SUFFIXES
@@ -35,23 +35,16 @@ class VerifyOptions:
     allow_user_code: bool = False
 
 
-def verify(
-    source: Path,
-    data: Path,
-    flags: Mapping[str, object] | None = None,
-    options: VerifyOptions | None = None,
-    interaction: Interaction = SILENT,
-) -> Findings:
-    """`flags` override the model's card. Look at `failures` in the result."""
-    flags, options = flags or {}, options or VerifyOptions()
+def verify(draft: Draft, data: Path, options: VerifyOptions | None = None) -> Findings:
+    """Look at `failures` in the result."""
+    source, interaction, options = draft.model, draft.interaction, options or VerifyOptions()
     for path in filter(None, (data, options.features)):
         if not path.is_file():
             raise InputError(f"There is no file {path}.", "Check the path.")
     compiler = _compiler(options.cpu)
     findings = Findings(source, data, compiler.cpu, min_accuracy=_share(options.min_accuracy))
-    model = load_model(source)
+    model = load_model(read_tflite(source))
     refuse_what_litert_misreads(model)
-    draft = Draft(source, flags)
     if inputs := _read_tensors(data, model.main, draft):
         if options.features:
             raise InputError("--features needs a recording as --data, not tensors.", "Give a WAV.")
@@ -62,16 +55,14 @@ def verify(
             replay_inputs(model, inputs, draft, compiler, findings, interaction)
     else:
         if _shows_a_microphone(data, draft.card, model.main, options):
-            flags = {**flags, "sensor": Sensor.MIC}
-            draft = Draft(source, flags)
-        _verify_recording(draft, flags, options, compiler, findings, interaction)
+            draft.infer("sensor", Sensor.MIC, data.name)
+        _verify_recording(draft, options, compiler, findings, interaction)
     _require_labels(findings, findings.accuracy is not None or not findings.runs)
     return findings
 
 
 def _verify_recording(
     draft: Draft,
-    flags: Mapping[str, object],
     options: VerifyOptions,
     compiler: toolchain.Compiler,
     findings: Findings,
@@ -90,12 +81,13 @@ def _verify_recording(
         with interaction.step("Looking for the preset"):
             findings.features = compare_features(options.features, sound, None, compiler, known)
         return
-    guessing = PackOptions(allow_guesses=True)
     try:
-        recipe, recording = recipe_with_recording(draft.model, data, flags, guessing, interaction)
+        recipe = resolve_recipe(draft, PackOptions(allow_guesses=True), data)
     except WrongUnitsError as error:
         findings.wrong_units = str(error)
         return
+    recording = recipe.recording
+    assert recording
     if options.label:
         recording = replace(recording, spans=(Span(0, recording.frame_count, options.label),))
     _require_labels(findings, bool(recording.spans))

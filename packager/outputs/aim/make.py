@@ -1,7 +1,6 @@
 """From a model's file to a pack."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,10 +8,11 @@ from helia_aot.air.graph import Model
 from helia_aot.compiler import CompiledModule, CompileOptions, Cpu, compile_model
 from helia_aot.transforms.reuse import reuse_across_windows
 from helia_aot.window.state import start_each_run_afresh
-from packager.base.errors import InputError
-from packager.base.interaction import SILENT, Interaction
+from packager.card.draft import Draft
+from packager.card.model_file import read_tflite
 from packager.engine.contract import (
     FIRMWARE_MACRO,
+    FOR_THE_KIT,
     IMPORTED_SUFFIXES,
     WEIGHTS_SECTION,
     Pack,
@@ -23,29 +23,33 @@ from packager.engine.contract import (
 from packager.outputs.aim.registration import registration_files
 from packager.outputs.aim.wrapper import Wrapper
 from packager.outputs.module import load_rules
-from packager.outputs.npu.module import load_for_npu
+from packager.outputs.npu.module import NO_NPU, UNTRIED, load_for_npu
+from packager.outputs.npu.original import settle_original
 from packager.recipe.cadence import plan_reuse
 from packager.recipe.recipe import Recipe, scoring_model
-from packager.recipe.units import checked_recipe
+from packager.recipe.resolve import resolve_recipe
+from packager.recordings import Recording, read_recording
 
 
-def make_pack(
-    source: Path,
-    flags: Mapping[str, object] | None = None,
-    options: PackOptions | None = None,
-    interaction: Interaction = SILENT,
-) -> Pack:
-    """`source` is a .tflite, a Ready Model or a Studio export. `flags` override its card."""
-    flags, options = flags or {}, options or PackOptions()
-    if not source.is_file():
-        raise InputError(f"there is no file {source}", "Check the path.")
-    if source.suffix.lower() in IMPORTED_SUFFIXES:
+def make_pack(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Pack:
+    """The model is a .tflite, a Ready Model or a Studio export."""
+    return pack_and_recording(draft, options, None)[0]
+
+
+def pack_and_recording(
+    draft: Draft, options: PackOptions, data: Path | None
+) -> tuple[Pack, Recording | None]:
+    """`data` is a recording, which must agree with the declared units."""
+    if draft.model.suffix.lower() in IMPORTED_SUFFIXES:
         from packager.outputs.imported import import_pack
 
-        return import_pack(source, flags, options, interaction)
-    recipe = checked_recipe(source, flags, options, interaction)
-    with interaction.step(f"Compiling {source.name}"):
-        return build_pack(recipe, options)
+        pack = import_pack(draft, options)
+        return pack, read_recording(data, pack.row.sensor) if data else None
+    recipe = resolve_recipe(settle_original(draft, options), options, data)
+    if options.npu:
+        draft.interaction.note(UNTRIED if recipe.npu_source else NO_NPU)
+    with draft.interaction.step(f"Compiling {draft.model.name}"):
+        return build_pack(recipe, options), recipe.recording
 
 
 def build_pack(recipe: Recipe, options: PackOptions) -> Pack:
@@ -72,7 +76,7 @@ def build_pack(recipe: Recipe, options: PackOptions) -> Pack:
         files={file: text.encode() for file, text in files.items()},
         weights_bytes=module.weights_bytes + buffers + front_end.weights_bytes - elsewhere,
         source=recipe.source,
-        source_sha256=hashlib.sha256(recipe.source.read_bytes()).hexdigest(),
+        source_sha256=hashlib.sha256(read_tflite(recipe.source)).hexdigest(),
         self_tested=True,
         assumptions=recipe.assumptions,
         settings=(*recipe.settings, *settings),

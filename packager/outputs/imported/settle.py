@@ -1,15 +1,12 @@
 """Makes a pack from an export. What its files say stands in for the model card's inferences."""
 
 import hashlib
-from collections.abc import Mapping
-from pathlib import Path
 
 from packager.base.errors import InputError
-from packager.base.interaction import SILENT, Interaction
 from packager.card.draft import Draft, Question
 from packager.card.labels import settle_labels, settle_negative
 from packager.card.names import check_text, settle_names
-from packager.engine.contract import MAX_CLASSES, Pack, PackOptions, Row, Sensor
+from packager.engine.contract import FOR_THE_KIT, MAX_CLASSES, Pack, PackOptions, Row, Sensor
 from packager.engine.slots import SLOTS
 from packager.outputs.aim.registration import registration_files
 from packager.outputs.imported.export import Export
@@ -24,19 +21,14 @@ _KEYS = {"version", "name", "title", "description", "labels", "negative", "senso
 _TRUE_OF_ANY_EXPORT = {("units", "feed"), ("norm", "none"), ("scores", "probabilities")}
 
 
-def import_pack(
-    source: Path,
-    flags: Mapping[str, object],
-    options: PackOptions = PackOptions(),  # noqa: B008
-    interaction: Interaction = SILENT,
-) -> Pack:
+def import_pack(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Pack:
+    source = draft.model
     export = _READERS[source.suffix.lower()](source)
-    draft = Draft(source, flags, interaction)
     _refuse_compiler_settings(draft, options)
     _infer(draft, export)
     name, title, description = settle_names(draft)
     sensor = _settle_sensor(draft, export)
-    labels = _settle_labels(draft, export, flags)
+    labels = _settle_labels(draft, export)
     period_ms = draft.card.period_ms or DEFAULT_PERIOD_MS
     draft.show("period_ms", str(period_ms))
     assumptions = draft.finish(options.allow_guesses)
@@ -96,7 +88,7 @@ def _settle_sensor(draft: Draft, export: Export) -> Sensor:
     return sensor
 
 
-def _settle_labels(draft: Draft, export: Export, flags: Mapping[str, object]) -> tuple[str, ...]:
+def _settle_labels(draft: Draft, export: Export) -> tuple[str, ...]:
     if not export.class_count:
         question = "What are the labels, in the model's order, with commas between?"
         draft.require(Question("labels", question, "--labels A,B", ["class0", "class1"]))
@@ -108,7 +100,9 @@ def _settle_labels(draft: Draft, export: Export, flags: Mapping[str, object]) ->
         )
     labels = tuple(check_text("the label", label) for label in settle_labels(draft, count))
     # By the exports' convention the first class is the negative one, so nobody is asked.
-    negative = settle_negative(Draft(export.path, {**flags, "labels": labels}))
+    negative = settle_negative(
+        Draft(export.path, draft.flags.model_copy(update={"labels": labels}))
+    )
     if negative != labels[0]:
         raise InputError(
             f"the negative class must come first, but {negative!r} does not: the order of "

@@ -12,6 +12,7 @@ from helia_aot.compiler import CompiledModule, CompileOptions, compile_model, lo
 from helia_aot.memory.planner import align_up
 from helia_aot.registry import Customizer, RegistryContext
 from packager.base.errors import PackError
+from packager.card.model_file import read_tflite
 from packager.engine.contract import FIRMWARE_MACRO, WEIGHTS_SECTION
 from packager.outputs.npu.ethos_u import CACHE_LINE, TEMPLATES, EthosU, EthosUPlugIn
 from packager.outputs.npu.vela import is_vela_output, run_vela, with_initialisers_first
@@ -89,12 +90,12 @@ class NpuModel:
 
 def load_for_npu(source: Path, *customizers: Customizer) -> NpuModel:
     """Runs Vela on `source`, unless it is Vela's output already."""
-    content = source.read_bytes()
+    content = read_tflite(source)
     if not is_vela_output(content):
         try:
             content = run_vela(source).flatbuffer
         except PackError:
-            load_model(source, RegistryContext.default(customizers))  # It explains a bad file.
+            load_model(content, RegistryContext.default(customizers))  # It explains a bad file.
             raise
     return read_vela_output(content, *customizers)
 

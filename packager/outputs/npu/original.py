@@ -11,6 +11,8 @@ from helia_aot.air.graph import Graph, Model
 from helia_aot.compiler import load_model
 from packager.base.errors import InputError
 from packager.base.interaction import Interaction
+from packager.card.draft import Draft
+from packager.card.model_file import read_tflite
 from packager.engine.contract import PackOptions
 from packager.outputs.npu.module import read_vela_output
 from packager.outputs.npu.vela import is_vela_output
@@ -20,29 +22,30 @@ _WITH_BIAS = (OpType.CONV_2D, OpType.DEPTHWISE_CONV_2D, OpType.FULLY_CONNECTED)
 _LEAST_SHARE_OF_BIASES = 0.75  # Vela rewrites a few layers. Training again changes them all.
 
 
-def settle_original(source: Path, options: PackOptions, interaction: Interaction) -> Path:
-    """`source` itself, unless it is Vela's output and the NPU is asked for."""
-    if options.npu and is_vela_output(source.read_bytes()):
-        return _find_original(source, options.original, interaction)
+def settle_original(draft: Draft, options: PackOptions) -> Draft:
+    """`draft` itself, unless its model is Vela's output and the NPU is asked for."""
+    if options.npu and is_vela_output(read_tflite(draft.model)):
+        original = _find_original(draft.model, options.original, draft.interaction)
+        return Draft(original, draft.flags, draft.interaction, vela_output=draft.model)
     if options.original:
         raise InputError(
             "--original goes with --npu, and a MODEL that Vela has compiled", "Leave it out."
         )
-    return source
+    return draft
 
 
 def _find_original(compiled: Path, named: Path | None, interaction: Interaction) -> Path:
     """Also checks that `compiled` suits the kit's NPU, and that it was made from the original."""
-    content = compiled.read_bytes()
+    content = read_tflite(compiled)
     graph = read_vela_output(content).model.main
     original = named or _search(compiled) or _ask(compiled, interaction)
     if not original.is_file():
         raise InputError(f"there is no file {original}", "Check the path.")
-    if is_vela_output(original.read_bytes()):
+    if is_vela_output(read_tflite(original)):
         raise InputError(
             f"{original} has been through Vela too", "Give --original the model from before Vela."
         )
-    if difference := _difference(load_model(original), graph, content):
+    if difference := _difference(load_model(read_tflite(original)), graph, content):
         raise InputError(
             f"{compiled} was not made from {original}: their {difference} differ",
             f"If you have trained again since, give --npu {original.name} itself, and bento-pack "
@@ -57,7 +60,7 @@ def _search(compiled: Path) -> Path | None:
     name = re.sub(r"(?i)_vela$", "", compiled.stem) + compiled.suffix
     folders = compiled.parent, compiled.resolve().parent.parent, Path()
     candidates = (folder / name for folder in folders)
-    return next((c for c in candidates if c.is_file() and not is_vela_output(c.read_bytes())), None)
+    return next((c for c in candidates if c.is_file() and not is_vela_output(read_tflite(c))), None)
 
 
 def _ask(compiled: Path, interaction: Interaction) -> Path:

@@ -16,6 +16,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from packager.base import processes
 from packager.base.errors import InputError, PackError
+from packager.card.model_file import read_tflite
 
 OPERATOR = "ethos-u"
 ACCELERATOR = "ethos-u55-128"
@@ -75,7 +76,7 @@ def run_vela(source: Path) -> VelaOutput:
         raise PackError("--npu needs Arm's Vela compiler, which is not installed.", INSTALL_HINT)
     with TemporaryDirectory(prefix="bento-pack-") as name:
         folder = Path(name)
-        (folder / "model.tflite").write_bytes(source.read_bytes())
+        (folder / "model.tflite").write_bytes(read_tflite(source))
         command = [sys.executable, "-m", "ethosu.vela", "model.tflite", "--output-dir=.", *_FLAGS]
         status, log = processes.run(command, cwd=folder)
         compiled, summaries = folder / "model_vela.tflite", [*folder.glob("*.csv")]

@@ -1,12 +1,11 @@
 """From a model's file to its container, or to the reasons why it cannot be staged."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from packager.base.errors import InputError
-from packager.base.interaction import SILENT, Interaction
-from packager.commands.verify.units import recipe_with_recording
+from packager.card.draft import Draft
+from packager.card.model_file import read_tflite
 from packager.engine.contract import IMPORTED_SUFFIXES, PackOptions, Sensor, Setting
 from packager.frontends.imu import ImuFrontEnd
 from packager.outputs.npu.vela import is_vela_output
@@ -16,7 +15,7 @@ from packager.outputs.staged.flatbuffer import Flatbuffer
 from packager.outputs.staged.rewrite import rewrite
 from packager.outputs.staged.runtime import objections
 from packager.recipe.recipe import Recipe
-from packager.recipe.units import checked_recipe
+from packager.recipe.resolve import resolve_recipe
 from packager.recordings.recording import Recording
 
 REBUILD_INSTEAD = "Use `bento-pack add-model`, which builds the model into the firmware."
@@ -30,32 +29,24 @@ class Prepared:
     recording: Recording | None
 
 
-def prepare(
-    source: Path,
-    flags: Mapping[str, object] | None = None,
-    data: Path | None = None,
-    interaction: Interaction = SILENT,
-) -> Prepared:
-    """`flags` override the model's card. `data` is a recording to measure the agreement on."""
+def prepare(draft: Draft, data: Path | None = None) -> Prepared:
+    """`data` is a recording to measure the agreement on."""
+    source = draft.model
     if source.suffix.lower() in IMPORTED_SUFFIXES:
         raise InputError(f"{source.name} is code, and only a .tflite is staged", REBUILD_INSTEAD)
-    if is_vela_output(source.read_bytes()):
+    if is_vela_output(read_tflite(source)):
         raise InputError(
             f"Vela has compiled {source.name}, and `stage` must rewrite the model's layers",
             "Give it the original .tflite, from before Vela.",
         )
-    recipe, recording = (
-        recipe_with_recording(source, data, flags or {}, PackOptions(), interaction)
-        if data
-        else (checked_recipe(source, flags or {}, PackOptions(), interaction), None)
-    )
+    recipe = resolve_recipe(draft, PackOptions(), data)
     front_end = _check_window(recipe)
-    with interaction.step(f"Rewriting {recipe.source.name} for the board's loader"):
+    with draft.interaction.step(f"Rewriting {recipe.source.name} for the board's loader"):
         container = _container(recipe, front_end)
         check_size(container, CAPACITY)
-        agreement = measure_agreement(container.flatbuffer, recipe, front_end, recording)
+        agreement = measure_agreement(container.flatbuffer, recipe, front_end, recipe.recording)
     settings = tuple(setting for setting in recipe.settings if setting.key != "reuse")
-    return Prepared(container, settings, agreement, recording)
+    return Prepared(container, settings, agreement, recipe.recording)
 
 
 def check_size(container: Container, capacity: int) -> None:
@@ -86,7 +77,7 @@ def _check_window(recipe: Recipe) -> ImuFrontEnd:
 
 
 def _container(recipe: Recipe, front_end: ImuFrontEnd) -> Container:
-    model = Flatbuffer.read(recipe.source.read_bytes())
+    model = Flatbuffer.read(read_tflite(recipe.source))
     rewrite(model, recipe, front_end)
     if found := objections(model):
         raise InputError(

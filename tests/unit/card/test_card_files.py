@@ -8,8 +8,8 @@ from packager.base.errors import InputError
 from packager.card.files import read_card, save_answers
 from packager.card.names import c_name
 from packager.card.schema import Card
-from packager.recipe.recipe import resolve_recipe
-from tests.support.packs import write_classifier
+from packager.recipe.resolve import resolve_recipe
+from tests.support.packs import draft_of, write_classifier
 
 
 def read(tmp_path, text):
@@ -97,5 +97,5 @@ def test_any_card_is_taken_or_refused_clearly(model, changes):
     text = "".join(f"{key}: {value}\n" for key, value in card.items())
     model.with_suffix(".yaml").write_text(text, encoding="utf-8")
     with contextlib.suppress(InputError):
-        recipe = resolve_recipe(model)
+        recipe = resolve_recipe(draft_of(model))
         assert 2 <= len(recipe.scores.labels) <= 8 and recipe.title.encode()

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from packager.frontends.cards import MicCard
+from packager.card.front_end_sections import MicCard
 from packager.frontends.mic import mic_front_end
 from tests.support.front_ends import CPUS, compiled_windows, numpy_window
 

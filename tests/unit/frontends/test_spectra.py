@@ -6,7 +6,7 @@ import scipy.fft
 import scipy.signal
 
 from packager.base.errors import InputError
-from packager.frontends.cards import MicCard, RadarCard
+from packager.card.front_end_sections import MicCard, RadarCard
 from packager.frontends.mic import mic_front_end
 from packager.frontends.radar import radar_front_end
 from packager.native import toolchain

@@ -8,6 +8,7 @@ from packager.base.errors import InputError
 from packager.engine.contract import Sensor
 from packager.outputs.imported import import_pack
 from tests.support.exports import ready_model
+from tests.support.packs import draft_of
 
 pytestmark = pytest.mark.arm_gcc
 
@@ -28,7 +29,7 @@ def symbols(path, *options):
 
 
 def renamed(source, folder, **flags):
-    pack = import_pack(source, FLAGS | flags)
+    pack = import_pack(draft_of(source, FLAGS | flags))
     path = folder / f"{pack.name}_lib.a"
     path.write_bytes(pack.files[path.name])
     return path
@@ -48,12 +49,14 @@ def test_definitions_are_renamed_imports_are_not_and_weights_move(archive, tmp_p
     sections = binutil("objdump", "-h", path)
     assert sections.count(".ml_weights") == 3
     assert ".cy_socmem_data" not in sections and ".rodata._K" not in sections
-    assert import_pack(archive, FLAGS).weights_bytes == 4 * (256 + 64 + 64)
+    assert import_pack(draft_of(archive, FLAGS)).weights_bytes == 4 * (256 + 64 + 64)
     assert archive.read_bytes() == before
 
 
 def test_the_same_input_gives_the_same_bytes(archive):
-    assert import_pack(archive, FLAGS).files == import_pack(archive, FLAGS).files
+    assert (
+        import_pack(draft_of(archive, FLAGS)).files == import_pack(draft_of(archive, FLAGS)).files
+    )
 
 
 def test_a_renamed_archive_can_be_renamed_again(archive, tmp_path):
@@ -73,10 +76,10 @@ def test_members_with_one_long_name_are_both_kept(archive, tmp_path):
 
 
 def test_a_slots_own_archive_needs_no_flags_and_any_other_does(archive, tmp_path):
-    row = import_pack(shutil.copy(archive, tmp_path / "alarm_siren_lib_eval.a"), {}).row
+    row = import_pack(draft_of(shutil.copy(archive, tmp_path / "alarm_siren_lib_eval.a"))).row
     assert (row.title, row.sensor, row.labels[1]) == ("Alarm Detection", Sensor.MIC, "alarm")
     with pytest.raises(InputError, match=r"(?s)--sensor.*--labels"):
-        import_pack(archive, {})
+        import_pack(draft_of(archive))
 
 
 @pytest.mark.parametrize(
@@ -91,7 +94,7 @@ def test_a_slots_own_archive_needs_no_flags_and_any_other_does(archive, tmp_path
 def test_another_abi_or_api_is_refused_with_the_reason(tmp_path, flags, target, words):
     source = ready_model(tmp_path / "dog.a", *flags, **({"target": target} if target else {}))
     with pytest.raises(InputError, match=words):
-        import_pack(source, FLAGS)
+        import_pack(draft_of(source, FLAGS))
 
 
 @pytest.mark.parametrize(
@@ -109,7 +112,7 @@ def test_another_abi_or_api_is_refused_with_the_reason(tmp_path, flags, target, 
 def test_what_is_no_archive_of_objects_is_refused(tmp_path, data, words):
     (tmp_path / "dog.a").write_bytes(data)
     with pytest.raises(InputError, match=words):
-        import_pack(tmp_path / "dog.a", FLAGS)
+        import_pack(draft_of(tmp_path / "dog.a", FLAGS))
 
 
 def test_a_damaged_archive_is_imported_or_refused(archive, tmp_path):
@@ -122,7 +125,10 @@ def test_a_damaged_archive_is_imported_or_refused(archive, tmp_path):
         cut = chance.randrange(len(data)) if chance.random() < 0.1 else None
         (tmp_path / "dog.a").write_bytes(data[:cut])
         try:
-            assert b"IMAI_DOG_init" in import_pack(tmp_path / "dog.a", FLAGS).files["dog_lib.a"]
+            assert (
+                b"IMAI_DOG_init"
+                in import_pack(draft_of(tmp_path / "dog.a", FLAGS)).files["dog_lib.a"]
+            )
         except InputError:
             refused += 1
     assert 0 < refused < 120

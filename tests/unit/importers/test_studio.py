@@ -10,12 +10,13 @@ from packager.engine.contract import Sensor
 from packager.native.c_source import defined_globals
 from packager.outputs.imported import import_pack
 from tests.support.exports import studio_export
+from tests.support.packs import draft_of
 
 LABELS = '{"unlabelled", "wave", "knock"}'
 
 
 def imported(folder, replacements=None, **flags):
-    return import_pack(studio_export(folder, replacements), {"name": "wave", **flags})
+    return import_pack(draft_of(studio_export(folder, replacements), {"name": "wave", **flags}))
 
 
 def compiled_globals(source, *flags):
@@ -50,7 +51,7 @@ def test_every_global_gets_the_models_prefix(tmp_path, prefix):
     guard = "#ifndef COMPONENT_ML_FLOAT32\n#error It is not defined.\n#endif\n#define QUOTE"
     source = studio_export(tmp_path, {"IMAI_": prefix, "#define QUOTE": guard})
     before = source.read_bytes()
-    write_folder(tmp_path / "pack", import_pack(source, {"name": "wave"}).files)
+    write_folder(tmp_path / "pack", import_pack(draft_of(source, {"name": "wave"})).files)
     names = compiled_globals(tmp_path / "pack/wave_studio.c", "-DCOMPONENT_ML_INT8x8")
     assert {"AIM_WAVE_init", "AIM_WAVE_mtb_init", "AIM_WAVE_window_stride"} < names
     assert all(name.startswith("AIM_WAVE_") for name in names)
@@ -84,7 +85,7 @@ def test_a_renamed_pair_saved_on_windows_gives_the_same_pack(tmp_path):
         new = old.with_stem("model_wave")
         new.write_text(old.read_text(), encoding="utf-8-sig", newline="\r\n")
         old.unlink()
-    assert import_pack(tmp_path / "model_wave.c", {}).files == expected
+    assert import_pack(draft_of(tmp_path / "model_wave.c")).files == expected
 
 
 @pytest.mark.parametrize(
@@ -122,7 +123,7 @@ def test_a_damaged_export_is_imported_or_refused(tmp_path):
             pieces[chance.randrange(len(pieces))] = chance.choice(scraps + pieces[:10])
         victim.write_bytes(b"".join(pieces))
         try:
-            assert b"AIM_MODEL_init" in import_pack(source, {}).files["model_studio.c"]
+            assert b"AIM_MODEL_init" in import_pack(draft_of(source)).files["model_studio.c"]
         except InputError:
             refused += 1
     assert 0 < refused < 300

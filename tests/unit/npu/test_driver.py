@@ -17,7 +17,7 @@ from tests.support.cli import MODELS
 from tests.support.ethos_u import Driver, Request, start_harness
 from tests.support.model_builder import GraphBuilder, options
 from tests.support.oracles import tflm
-from tests.support.packs import replay
+from tests.support.packs import draft_of, replay
 
 pytest.importorskip("ethosu.vela", reason="needs Vela: pip install ethos-u-vela")
 
@@ -108,7 +108,10 @@ def test_an_lstm_keeps_its_state_in_a_module_and_starts_afresh_in_a_pack(tmp_pat
     (first, left), (second, _), (third, _) = driver.arenas
     assert places and states(first) == states(third) == fresh != states(second) == states(left)
 
-    pack, driver = make_pack(path, CARD | {"norm": "none"}, PackOptions(npu=True)), driver_for(path)
+    pack, driver = (
+        make_pack(draft_of(path, CARD | {"norm": "none"}), PackOptions(npu=True)),
+        driver_for(path),
+    )
     with start_harness(pack.files, driver) as m:
         assert m.status(Request.PACK_INIT) == 0
         assert len(m.replay(np.ones((17, 6)), 3)) == 2
@@ -117,14 +120,14 @@ def test_an_lstm_keeps_its_state_in_a_module_and_starts_afresh_in_a_pack(tmp_pat
 
 @pytest.fixture(scope="module")
 def pack():
-    return make_pack(COURSE, CARD, PackOptions(npu=True))
+    return make_pack(draft_of(COURSE, CARD), PackOptions(npu=True))
 
 
 @pytest.mark.parametrize("cpu", ["host", M55])
 def test_a_pack_gives_the_verdicts_of_the_cpu_pack(pack, cpu):
     frames = np.random.default_rng(0).normal(0, [0.3] * 3 + [40] * 3, (80, 6))
     frames = frames * np.linspace(0, 3, 80)[:, None] + [0, 0, 1, 0, 0, 0]
-    _, expected = replay(make_pack(COURSE, CARD), frames)
+    _, expected = replay(make_pack(draft_of(COURSE, CARD)), frames)
     with start_harness(pack.files, driver := driver_for(COURSE), cpu) as harness:
         assert harness.status(Request.PACK_INIT) == 0
         np.testing.assert_equal(harness.replay(frames, 3), expected)

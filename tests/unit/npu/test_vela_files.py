@@ -17,7 +17,7 @@ from packager.outputs.npu.module import load_for_npu, read_vela_output
 from packager.outputs.staged.make import prepare
 from tests.support.cli import MODELS
 from tests.support.ethos_u import Driver, Request, pack_model, start_harness, unpack
-from tests.support.packs import Person, write_classifier
+from tests.support.packs import Person, draft_of, write_classifier
 
 pytest.importorskip("ethosu.vela", reason="needs Vela: pip install ethos-u-vela")
 
@@ -48,7 +48,7 @@ def folder(training_kit, tmp_path, monkeypatch):
 
 def test_the_original_gives_the_normalisation_and_the_known_answer(monkeypatch):
     monkeypatch.setattr(vela, "has_vela", lambda: False)
-    pack = make_pack(COMPILED, CARD, NPU, person := Person())
+    pack = make_pack(draft_of(COMPILED, CARD, person := Person()), NPU)
     origins = {setting.key: setting.origin for setting in pack.settings}
     assert origins["norm"] == "model_int8.tflite.norm.npz" and pack.row.title == "M"
     assert "never run on a real kit" in person.notes[-1]
@@ -57,19 +57,19 @@ def test_the_original_gives_the_normalisation_and_the_known_answer(monkeypatch):
         assert harness.status(Request.PACK_INIT) == 0
     assert "invoke" in driver.calls
     with pytest.raises(PackError, match="pip install ethos-u-vela"):
-        make_pack(ORIGINAL, CARD, NPU)
+        make_pack(draft_of(ORIGINAL, CARD), NPU)
 
 
 def test_an_original_that_is_not_near_is_asked_for():
     alone = Path(shutil.move(COMPILED, "alone_vela.tflite"))
     with pytest.raises(InputError, match="--original FILE"):
-        make_pack(alone, CARD, NPU)
-    named = make_pack(alone, CARD, PackOptions(npu=True, original=ORIGINAL))
-    assert make_pack(alone, CARD, NPU, Person(f"'{ORIGINAL}' ")).files == named.files
+        make_pack(draft_of(alone, CARD), NPU)
+    named = make_pack(draft_of(alone, CARD), PackOptions(npu=True, original=ORIGINAL))
+    assert make_pack(draft_of(alone, CARD, Person(f"'{ORIGINAL}' ")), NPU).files == named.files
     with pytest.raises(InputError, match="through Vela too"):
-        make_pack(alone, CARD, PackOptions(npu=True, original=alone))
+        make_pack(draft_of(alone, CARD), PackOptions(npu=True, original=alone))
     with pytest.raises(InputError, match="--original goes with"):
-        make_pack(ORIGINAL, CARD, PackOptions(npu=True, original=ORIGINAL))
+        make_pack(draft_of(ORIGINAL, CARD), PackOptions(npu=True, original=ORIGINAL))
 
 
 def test_another_original_is_refused():
@@ -80,23 +80,23 @@ def test_another_original_is_refused():
             buffer.data = (buffer.data.view("<i4") + 37).view(np.uint8)
     ORIGINAL.write_bytes(pack_model(model))
     with pytest.raises(InputError, match="their weights differ"):
-        make_pack(COMPILED, CARD, NPU)
+        make_pack(draft_of(COMPILED, CARD), NPU)
     write_classifier(ORIGINAL)
     with pytest.raises(InputError, match="their inputs or outputs differ"):
-        make_pack(COMPILED, CARD, NPU)
+        make_pack(draft_of(COMPILED, CARD), NPU)
 
 
 def test_the_card_may_be_beside_either_file():
     for path, hop in (ORIGINAL, 5), (COMPILED, 25):
         path.with_suffix(".yaml").write_text(f"hop: {hop}")
-        assert make_pack(COMPILED, CARD, NPU).row.period_ms == 20 * hop
+        assert make_pack(draft_of(COMPILED, CARD), NPU).row.period_ms == 20 * hop
 
 
 def test_only_the_npu_takes_a_vela_file():
     with pytest.raises(CompileError, match="Vela"):
-        make_pack(COMPILED, CARD)
+        make_pack(draft_of(COMPILED, CARD))
     with pytest.raises(InputError, match="Vela"):
-        prepare(COMPILED, CARD)
+        prepare(draft_of(COMPILED, CARD))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_another_accelerator_is_refused(flags, message):
     run_vela("kit", *flags)
     for options in NPU, PackOptions(npu=True, lacks_npu=True):
         with pytest.raises(CompileError, match=message):
-            make_pack(COMPILED, CARD, options)
+            make_pack(draft_of(COMPILED, CARD), options)
 
 
 @pytest.mark.parametrize(

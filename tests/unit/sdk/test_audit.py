@@ -11,6 +11,7 @@ from packager.outputs.imported import import_pack
 from packager.sdk.audit import audit
 from packager.sdk.tree import MAIN, MAKEFILE
 from tests.support.exports import ready_model
+from tests.support.packs import draft_of
 from tests.support.trees import edit, install, make_build, new_tree, plain_pack, remove
 
 pytestmark = pytest.mark.arm_gcc
@@ -51,7 +52,7 @@ def test_a_call_that_is_switched_off(tree):
 
 
 def test_a_weak_stub_that_beats_an_archive(tree, tmp_path):
-    install(tree, import_pack(ready_model(tmp_path / "cough_lib_eval.a"), {}))
+    install(tree, import_pack(draft_of(ready_model(tmp_path / "cough_lib_eval.a"))))
     edit(tree, MAKEFILE, "AI_SLOT_PROVIDED_", "UNUSED_")
     with pytest.raises(PackError, match="IMAI_COUGH_init is still the weak stub"):
         audit(make_build(tree), tree)

@@ -15,12 +15,12 @@ from packager.outputs.staged import make, probe
 from packager.outputs.staged.flatbuffer import Flatbuffer
 from packager.outputs.staged.make import prepare
 from packager.outputs.staged.runtime import objections
-from packager.recipe.recipe import resolve_recipe
+from packager.recipe.resolve import resolve_recipe
 from tests.support.classifiers import end_in_classifier, write_lstm_classifier
 from tests.support.cli import MODELS
 from tests.support.model_builder import GraphBuilder
 from tests.support.oracles import litert, tflm
-from tests.support.packs import write_classifier
+from tests.support.packs import draft_of, write_classifier
 
 COURSE, GESTURES = MODELS / "imu_course_int8.tflite", MODELS / "gestures.csv"
 PLAIN = {"labels": "idle,b,c", "units": "feed", "norm": "none"}
@@ -33,7 +33,10 @@ def staged_scores(container, windows):
 
 def assert_agrees(path, flags, oracle=tflm):
     """The original starts afresh on each window, and the staged model is never reset."""
-    container, recipe = prepare(path, flags).container, resolve_recipe(path, flags)
+    container, recipe = (
+        prepare(draft_of(path, flags)).container,
+        resolve_recipe(draft_of(path, flags)),
+    )
     windows = np.random.default_rng(1).normal(0, 1, (8, container.depth, 6))
     inputs = [recipe.model_input(recipe.front_end.columns(window)) for window in windows]
     outputs = [oracle(path.read_bytes(), [[x]])[0][recipe.scores.output_index] for x in inputs]
@@ -45,7 +48,7 @@ def assert_agrees(path, flags, oracle=tflm):
 
 def test_the_header_byte_for_byte():
     flags = {"labels": "circle,อยู่นิ่ง,shaking", "negative": "อยู่นิ่ง", "title": "ท่า", "hop": 25}
-    data = prepare(COURSE, flags).container.encode()
+    data = prepare(draft_of(COURSE, flags)).container.encode()
     model = data[512:]
     words = [0x47545342, 2, 512, len(model), zlib.crc32(model), 0, 24, 50, 25, 300]
     assert data[:40] == struct.pack("<10I", *words)
@@ -53,7 +56,7 @@ def test_the_header_byte_for_byte():
     texts = ["ท่า", "อยู่นิ่ง", "circle", "shaking", *[""] * 5]
     assert data[68:500] == b"".join(text.encode().ljust(48, b"\0") for text in texts)
     assert data[500:512] == struct.pack("<I8x", zlib.crc32(data[:500]))
-    assert data == prepare(COURSE, flags).container.encode()
+    assert data == prepare(draft_of(COURSE, flags)).container.encode()
 
     root = tflite.Model.GetRootAs(model)
     operators = map(root.Subgraphs(0).Operators, range(3))
@@ -72,7 +75,7 @@ def test_on_feed_units_the_course_model_gives_what_it_gave_in_training():
     runs = tflm(COURSE.read_bytes(), [[x[None].clip(-128, 127).astype(np.int8)] for x in stored])
     expected = (np.concatenate([scores for (scores,) in runs]) + 128.0) / 256
 
-    prepared = prepare(COURSE, {"labels": "b,c,idle"}, GESTURES)
+    prepared = prepare(draft_of(COURSE, {"labels": "b,c,idle"}), GESTURES)
     found = staged_scores(prepared.container, windows / IMU_FEED_TO_SENSORS)[:, [1, 2, 0]]
     assert {*expected.argmax(axis=1)} == {0, 1, 2}
     assert (found.argmax(axis=1) == expected.argmax(axis=1)).all()
@@ -130,7 +133,7 @@ def test_an_old_export_with_uint8_input_and_wrong_stored_shapes(tmp_path):
     for code in graph.model.operatorCodes:
         code.builtinCode = 0
     (old := tmp_path / "old.tflite").write_bytes(graph.build())
-    expected, found = assert_agrees(sound, PLAIN), prepare(old, PLAIN).container
+    expected, found = assert_agrees(sound, PLAIN), prepare(draft_of(old, PLAIN)).container
     windows = np.random.default_rng(0).normal(0, 1, (3, 10, 6))
     assert (staged_scores(found, windows) == staged_scores(expected, windows)).all()
 
@@ -185,13 +188,13 @@ def test_what_the_runtime_would_get_wrong_is_named():
 def test_the_host_refuses_what_the_board_would(tmp_path, model, flags, message):
     given = {key: value for key, value in (PLAIN | flags).items() if value is not None}
     with pytest.raises(InputError, match=message):
-        prepare(write_classifier(tmp_path / "m.tflite", **model), given)
+        prepare(draft_of(write_classifier(tmp_path / "m.tflite", **model), given))
 
 
 def test_a_truncated_file_is_refused(tmp_path):
     (path := tmp_path / "m.tflite").write_bytes(COURSE.read_bytes()[:6000])
     with pytest.raises(CompileError, match="damaged"):
-        prepare(path, PLAIN)
+        prepare(draft_of(path, PLAIN))
 
 
 def test_a_wrong_rewrite_is_caught(monkeypatch):
@@ -201,7 +204,7 @@ def test_a_wrong_rewrite_is_caught(monkeypatch):
 
     monkeypatch.setattr(make, "rewrite", forget_the_gain)
     with pytest.raises(PackError, match="other scores"):
-        prepare(COURSE, {"labels": "idle,circle,shaking"})
+        prepare(draft_of(COURSE, {"labels": "idle,circle,shaking"}))
 
 
 def test_the_probe_tells_real_frames_from_int8_read_as_floats():

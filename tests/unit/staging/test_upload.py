@@ -16,7 +16,7 @@ from packager.outputs.staged import container as layout
 from packager.outputs.staged import probe
 from packager.outputs.staged.make import prepare
 from tests.support.boards import boot
-from tests.support.packs import Person, write_classifier
+from tests.support.packs import Person, draft_of, write_classifier
 from tests.unit.boards.test_check import replace_edge_ai
 
 TITLE = "ท่า'\"\\ " + "ก" * 11  # 46 bytes, so a number after it must cut a letter.
@@ -31,7 +31,9 @@ def image(tmp_path_factory):
 @pytest.fixture(scope="module")
 def container(tmp_path_factory):
     model = write_classifier(tmp_path_factory.mktemp("model") / "m.tflite", (1, 4, 6))
-    return prepare(model, {"labels": "idle,b,c", "units": "feed", "title": TITLE}).container
+    return prepare(
+        draft_of(model, {"labels": "idle,b,c", "units": "feed", "title": TITLE})
+    ).container
 
 
 def failure(repl, container):

@@ -12,6 +12,7 @@ from helia_aot.window.plan import ReusePlan
 from packager.commands.verify.run import VerifyOptions, verify
 from tests.support.front_ends import CPUS
 from tests.support.model_builder import GraphBuilder, options
+from tests.support.packs import draft_of
 
 EXPORTS = sorted((Path(__file__).parents[2] / "keras_exports").glob("time_distributed_*.tflite"))
 
@@ -23,7 +24,7 @@ def test_the_copies_become_one_layer_that_is_reused(tmp_path, path, cpu):
     shape = graph.inputs[0].shape
     assert not ReusePlan(graph, Columns.along(shape, 1), hop=1).obstacle
     np.save(tmp_path / "inputs.npy", np.random.default_rng(0).normal(size=(3, *shape)))
-    assert verify(path, tmp_path / "inputs.npy", options=VerifyOptions(cpu)).failures == []
+    assert verify(draft_of(path), tmp_path / "inputs.npy", VerifyOptions(cpu)).failures == []
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 from packager.base.errors import InputError
 from packager.card.files import read_card
 from packager.engine.contract import PackOptions
-from packager.recipe.recipe import resolve_recipe
-from tests.support.packs import Person, write_classifier
+from packager.recipe.resolve import resolve_recipe
+from tests.support.packs import Person, draft_of, write_classifier
 
 KNOWN = {"labels": "idle,a,b", "units": "feed"}
 GUESSING = PackOptions(allow_guesses=True)
@@ -25,12 +25,12 @@ def origins(recipe):
 def test_one_message_names_every_missing_flag(path):
     write_classifier(path, dtype="int8")
     with pytest.raises(InputError, match=r"(?s)--units.*--labels.*--norm"):
-        resolve_recipe(path)
+        resolve_recipe(draft_of(path))
     assert [*path.parent.iterdir()] == [path]
 
 
 def test_the_virtual_board_marks_its_guesses_and_saves_none(path):
-    recipe = resolve_recipe(write_classifier(path), options=GUESSING)
+    recipe = resolve_recipe(draft_of(write_classifier(path)), GUESSING)
     assert [text.split()[0] for text in recipe.assumptions] == ["units", "labels"]
     assert origins(recipe)["labels"] == "ASSUMED"
     assert [*path.parent.iterdir()] == [path]
@@ -38,10 +38,10 @@ def test_the_virtual_board_marks_its_guesses_and_saves_none(path):
 
 def test_answers_are_checked_saved_and_not_asked_for_again(path):
     person = Person("sensors", "up,down", "up, down, flat", "flat")
-    first = resolve_recipe(write_classifier(path), {"hop": 4}, interaction=person)
+    first = resolve_recipe(draft_of(write_classifier(path), {"hop": 4}, person))
     assert "gives 2 labels" in person.notes[0]
     assert first.scores.labels == ("flat", "up", "down")
-    again = resolve_recipe(path, interaction=Person())
+    again = resolve_recipe(draft_of(path, person=Person()))
     assert (again.scores.labels, again.hop, again.assumptions) == (first.scores.labels, 4, ())
     assert read_card(path.with_suffix(".yaml")).units == "sensors"
 
@@ -49,7 +49,7 @@ def test_answers_are_checked_saved_and_not_asked_for_again(path):
 def test_flags_beat_the_card_which_beats_inference(path):
     path.with_suffix(".yaml").write_text("labels: [idle, a, b]\nhop: 3\nunits: feed")
     path.with_name("labels.txt").write_text("x\ny\nz")
-    recipe = resolve_recipe(write_classifier(path), {"hop": 5})
+    recipe = resolve_recipe(draft_of(write_classifier(path), {"hop": 5}))
     assert (recipe.hop, recipe.period_ms, recipe.title) == (5, 100, "Wave")
     found = origins(recipe)
     assert (found["hop"], found["labels"]) == ("the command line", "wave.yaml")
@@ -57,19 +57,19 @@ def test_flags_beat_the_card_which_beats_inference(path):
 
 def test_the_courses_norm_file_implies_the_units(path):
     np.savez(f"{path}.norm.npz", mean=np.full(6, 3.0), std=np.full(6, 2.0))
-    recipe = resolve_recipe(write_classifier(path, dtype="int8"), {"labels": "idle,a,b"})
+    recipe = resolve_recipe(draft_of(write_classifier(path, dtype="int8"), {"labels": "idle,a,b"}))
     assert origins(recipe)["units"] == origins(recipe)["norm"] == "wave.tflite.norm.npz"
     columns = recipe.norm.apply(recipe.front_end.columns(np.ones((1, 6))))
     np.testing.assert_allclose(columns[0] * 2 + 3, [-9.80665, -9.80665, 9.80665, -1, -1, 1])
-    assert resolve_recipe(path, KNOWN | {"norm": "none"}).norm.is_identity
+    assert resolve_recipe(draft_of(path, KNOWN | {"norm": "none"})).norm.is_identity
 
 
 def test_norm_is_required_only_where_the_range_shows_normalised_data(path):
-    assert resolve_recipe(write_classifier(path), KNOWN).norm.is_identity
+    assert resolve_recipe(draft_of(write_classifier(path), KNOWN)).norm.is_identity
     write_classifier(path, dtype="int8", quant=(2.0, 0))
-    assert resolve_recipe(path, KNOWN).norm.is_identity
+    assert resolve_recipe(draft_of(path, KNOWN)).norm.is_identity
     with pytest.raises(InputError, match="--norm"):
-        resolve_recipe(write_classifier(path, dtype="int8"), KNOWN)
+        resolve_recipe(draft_of(write_classifier(path, dtype="int8"), KNOWN))
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_norm_is_required_only_where_the_range_shows_normalised_data(path):
 def test_a_bad_norm_file_names_its_cause(path, arrays, cause):
     np.savez(f"{path}.norm.npz", **arrays)
     with pytest.raises(InputError, match=cause):
-        resolve_recipe(write_classifier(path), KNOWN)
+        resolve_recipe(draft_of(write_classifier(path), KNOWN))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_a_bad_norm_file_names_its_cause(path, arrays, cause):
 )
 def test_refusals(path, model, flags, cause):
     with pytest.raises(InputError, match=f"(?s){cause}"):
-        resolve_recipe(write_classifier(path, **model), KNOWN | flags)
+        resolve_recipe(draft_of(write_classifier(path, **model), KNOWN | flags))
 
 
 @pytest.mark.parametrize(
@@ -125,12 +125,12 @@ def test_refusals(path, model, flags, cause):
 )
 def test_other_kinds_of_model_are_not_dressed_up_even_for_the_virtual_board(path, model, cause):
     with pytest.raises(InputError, match=rf"(?s){cause}.*\d bytes of flash.*bento-pack compile"):
-        resolve_recipe(write_classifier(path, **model), options=GUESSING)
+        resolve_recipe(draft_of(write_classifier(path, **model)), GUESSING)
 
 
 def test_logits_get_a_softmax_once_the_user_confirms(path):
     write_classifier(path, head=None)
     with pytest.raises(InputError, match="--scores logits"):
-        resolve_recipe(path, KNOWN, interaction=Person("n"))
-    assert resolve_recipe(path, KNOWN, interaction=Person("y")).scores.form == "logits"
-    assert resolve_recipe(path).scores.form == "logits"
+        resolve_recipe(draft_of(path, KNOWN, Person("n")))
+    assert resolve_recipe(draft_of(path, KNOWN, Person("y"))).scores.form == "logits"
+    assert resolve_recipe(draft_of(path)).scores.form == "logits"

@@ -7,7 +7,7 @@ from packager.base.errors import InputError
 from packager.outputs.aim.make import make_pack
 from tests.support.model_builder import SAME, GraphBuilder, options
 from tests.support.oracles import tflm
-from tests.support.packs import replay
+from tests.support.packs import draft_of, replay
 
 FLAGS = {"labels": "idle,a,b", "units": "feed"}
 FRAMES = np.random.default_rng(1).normal(0, 1, (100, 6)).astype(np.float32)
@@ -58,7 +58,7 @@ def conv_lstm(path):
 @pytest.mark.parametrize("target", ["host", pytest.param("cortex-m55", marks=pytest.mark.qemu)])
 def test_an_lstm_starts_each_window_afresh_behind_reused_layers(tmp_path, target):
     model = conv_lstm(tmp_path / "m.tflite")
-    pack = make_pack(model, FLAGS | {"hop": 7})
+    pack = make_pack(draft_of(model, FLAGS | {"hop": 7}))
     assert {s.key: s.value for s in pack.settings}["reuse"].startswith("2 layers")
     ends, scores = replay(pack, FRAMES, target)
     assert ends == [*range(40, 101, 7)]
@@ -73,8 +73,8 @@ def test_a_streaming_model_is_packed_only_with_state_keep(tmp_path):
     filtered = g.layer("SVDF", [*inputs, g.memory(40)], (1, 8), options("SVDF", rank=1))
     model = g.save(tmp_path / "m.tflite", filtered, 8)
     with pytest.raises(InputError, match="state: keep"):
-        make_pack(model, FLAGS)
-    ends, scores = replay(make_pack(model, FLAGS | {"state": "keep"}), FRAMES)
+        make_pack(draft_of(model, FLAGS))
+    ends, scores = replay(make_pack(draft_of(model, FLAGS | {"state": "keep"})), FRAMES)
     assert ends == [*range(4, 101, 4)]
     carried = tflm(model.read_bytes(), [[block] for block in FRAMES.reshape(-1, 1, 24)])
     np.testing.assert_allclose(scores, [outputs[0][0] for outputs in carried], atol=1e-4)

@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 from packager.native.toolchain import zig
 from packager.outputs.aim.make import make_pack
 from tests.support.oracles import litert, tflm
-from tests.support.packs import INPUT_QUANT, LoadedPack, replay, write_classifier
+from tests.support.packs import INPUT_QUANT, LoadedPack, draft_of, replay, write_classifier
 
 TARGETS = ["host", pytest.param("cortex-m55", marks=pytest.mark.qemu)]
 COURSE = Path(__file__).parents[2] / "models/imu_course_int8.tflite"
@@ -68,7 +68,7 @@ INPUTS = {
 def test_each_verdict_is_the_model_on_its_window(tmp_path, case, target):
     shape, dtype, card, span, prepare = INPUTS[case]
     model, flags = write_classifier(tmp_path / "m.tflite", shape, dtype=dtype), PLAIN | card
-    ends, scores = replay(make_pack(model, flags), FRAMES, target)
+    ends, scores = replay(make_pack(draft_of(model, flags)), FRAMES, target)
     assert ends == [*range(span, len(FRAMES) + 1, flags["hop"] * span // 20)]
     windows = [prepare(FRAMES[end - span : end].astype(float)) for end in ends]
     np.testing.assert_allclose(scores, outputs(model, windows, shape, dtype), atol=2e-5)
@@ -116,7 +116,7 @@ SCORES = {
 def test_scores(tmp_path, case):
     kind, flags, labels, expected = SCORES[case]
     model = write_classifier(tmp_path / "m.tflite", **kind)
-    pack = make_pack(model, PLAIN | flags)
+    pack = make_pack(draft_of(model, PLAIN | flags))
     ends, scores = replay(pack, FRAMES)
     frames = FRAMES * [-G, -G, G, -1, -1, 1] if "units" in flags else FRAMES
     raw = outputs(model, [frames[end - 20 : end] for end in ends], (1, 20, 6))
@@ -127,7 +127,7 @@ def test_scores(tmp_path, case):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("dtype", ["float32", "int8"])
 def test_wild_samples_leave_with_their_window(tmp_path, dtype, target):
-    pack = make_pack(write_classifier(tmp_path / "m.tflite", dtype=dtype), PLAIN)
+    pack = make_pack(draft_of(write_classifier(tmp_path / "m.tflite", dtype=dtype), PLAIN))
     wild = FRAMES.copy()
     wild[30] = np.nan, np.inf, -np.inf, 3e38, -3e38, np.nan
     (ends, scores), (_, usual) = replay(pack, wild, target), replay(pack, FRAMES, target)
@@ -140,7 +140,7 @@ def test_wild_samples_leave_with_their_window(tmp_path, dtype, target):
 @pytest.mark.parametrize("target", TARGETS)
 @pytest.mark.parametrize("hop", [None, 7])
 def test_the_courses_export_is_exact(hop, target):
-    pack = make_pack(COURSE, {"labels": "idle,circle,shaking", "hop": hop})
+    pack = make_pack(draft_of(COURSE, {"labels": "idle,circle,shaking", "hop": hop}))
     norm, to_sensors = np.load(f"{COURSE}.norm.npz"), [-G, -G, G, -1, -1, 1]
     scale, zero_point = 0.028020353987812996, 4
     steps = np.round(FRAMES * np.linspace(0, 50, len(FRAMES))[:, None]).clip(-120, 120)
@@ -154,7 +154,7 @@ def test_the_courses_export_is_exact(hop, target):
 
 @pytest.fixture(scope="module")
 def course_pack():
-    return make_pack(COURSE, {"labels": "idle,circle,shaking"})
+    return make_pack(draft_of(COURSE, {"labels": "idle,circle,shaking"}))
 
 
 def test_calls_in_any_order(tmp_path, course_pack):
@@ -183,7 +183,7 @@ def test_init_finds_damaged_weights(tmp_path, course_pack):
 def test_the_same_model_gives_the_same_bytes_from_any_folder(tmp_path, course_pack):
     for file in COURSE, f"{COURSE}.norm.npz":
         shutil.copy(file, tmp_path)
-    moved = make_pack(tmp_path / COURSE.name, {"labels": "idle,circle,shaking"})
+    moved = make_pack(draft_of(tmp_path / COURSE.name, {"labels": "idle,circle,shaking"}))
     assert moved.files == course_pack.files
 
 
@@ -192,7 +192,9 @@ def test_the_same_model_gives_the_same_bytes_from_any_folder(tmp_path, course_pa
 @pytest.mark.parametrize("build", ["clang", "-O0 -fno-omit-frame-pointer", "-O3"])
 def test_other_builds_agree(tmp_path, case, build):
     shape, dtype, card, *_ = INPUTS[case]
-    pack = make_pack(write_classifier(tmp_path / "m.tflite", shape, dtype=dtype), PLAIN | card)
+    pack = make_pack(
+        draft_of(write_classifier(tmp_path / "m.tflite", shape, dtype=dtype), PLAIN | card)
+    )
     compiler, flags = (zig("cortex-m55"), []) if build == "clang" else (None, build.split())
     _, scores = replay(pack, FRAMES, "cortex-m55", compiler, flags)
     np.testing.assert_allclose(scores, replay(pack, FRAMES)[1], atol=2e-5)

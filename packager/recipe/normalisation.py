@@ -9,7 +9,7 @@ import numpy as np
 
 from packager.base.errors import InputError
 from packager.card.draft import Draft
-from packager.card.files import check_card
+from packager.card.files import check_card, norm_file_beside
 from packager.card.schema import NormCard
 from packager.frontends.base import Geometry
 
@@ -36,11 +36,6 @@ class Normalisation:
 
     def apply(self, columns: np.ndarray) -> np.ndarray:
         return columns * self.scale + self.offset
-
-
-def norm_file_beside(model: Path) -> Path | None:
-    candidates = model.with_name(f"{model.name}.norm.npz"), model.with_suffix(".norm.npz")
-    return next((path for path in candidates if path.is_file()), None)
 
 
 def settle_normalisation(draft: Draft, geometry: Geometry) -> Normalisation:

@@ -1,14 +1,12 @@
 """Checks an IMU model's declared units against a recording."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from packager.base.errors import InputError
-from packager.base.interaction import Interaction
-from packager.engine.contract import PackOptions
 from packager.engine.feed import (
     ACCEL_AXES,
     ACCEL_UNITS,
@@ -19,7 +17,7 @@ from packager.engine.feed import (
 )
 from packager.frontends.imu import FEED, ImuFrontEnd
 from packager.recipe.model_input import input_range, share_outside
-from packager.recipe.recipe import Recipe, proposed_recipe
+from packager.recipe.recipe import Recipe
 from packager.recipe.units import (
     WrongUnitsError,
     contradictions_in_model,
@@ -37,18 +35,6 @@ BRISK_RAD_S = 5.0
 TURN_FRAMES = 5  # Over which a turn is measured, so that it stands out from the noise.
 LEAST_CORRELATION = 0.7
 GENTLE_G = 0.2  # Within this of 1 g, the acceleration is mostly gravity.
-
-
-def recipe_with_recording(
-    source: Path,
-    data: Path,
-    flags: Mapping[str, object],
-    options: PackOptions,
-    interaction: Interaction,
-) -> tuple[Recipe, Recording]:
-    """Units that the recording contradicts are never saved in the card."""
-    with proposed_recipe(source, flags, options, interaction) as recipe:
-        return recipe, checked_recording(data, recipe)
 
 
 def checked_recording(path: Path, recipe: Recipe) -> Recording:

@@ -1,0 +1,92 @@
+"""Options that travel together. A command takes a group as one parameter, already built."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
+
+from packager.cli import options
+from packager.engine import contract
+
+if TYPE_CHECKING:  # These are slow to import, and `--help` needs none of them.
+    from packager.card.draft import Draft
+    from packager.commands.add_model import Choices
+
+
+class Group:
+    """`build` is called with those of the `members` that the user gave."""
+
+    def __init__(self, build: Callable[..., object], **members: Any) -> None:
+        self.build, self.members = build, members
+
+
+def _draft(model: Any, **flags: object) -> "Draft":
+    from packager.card.draft import COMMAND_LINE, Draft
+    from packager.card.files import check_card
+    from packager.cli.terminal import Terminal
+
+    flags["output"] = flags.pop("model_output", None)
+    return Draft(model, check_card(flags, COMMAND_LINE), Terminal())
+
+
+def _choices(no_build: bool = False, no_flash: bool = False, **given: Any) -> "Choices":
+    from packager.commands.add_model import Choices
+
+    return Choices(build=not no_build, flash=not no_flash, **given)
+
+
+# MODEL and the card's flags. The draft's `interaction` is the terminal.
+ModelAndCard = Annotated["Draft", Group(_draft, model=options.ModelFile, **options.CARD_FLAGS)]
+Packing = Annotated[
+    contract.PackOptions,
+    Group(
+        contract.PackOptions,
+        cpu=options.Cpu,
+        npu=options.Npu,
+        original=options.Original,
+        config=options.Config,
+    ),
+]
+Installing = Annotated[
+    "Choices",
+    Group(
+        _choices,
+        sdk=options.Sdk,
+        route=options.Route,
+        slot=options.Slot,
+        port=options.Port,
+        all_kits=options.AllKits,
+        no_build=options.NoBuild,
+        no_flash=options.NoFlash,
+        dry_run=options.DryRun,
+        allow_user_code=options.AllowUserCode,
+        yes=options.Yes,
+    ),
+]
+
+
+def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer must see it. Groups may share a member, which is then one option."""
+    own = inspect.signature(command).parameters
+    marks = {name: getattr(p.annotation, "__metadata__", [None])[0] for name, p in own.items()}
+    groups = {name: mark for name, mark in marks.items() if isinstance(mark, Group)}
+    flat: dict[str, inspect.Parameter] = {}
+    for name, parameter in own.items():
+        parameter = parameter.replace(kind=parameter.KEYWORD_ONLY)
+        if name not in groups:
+            flat[name] = parameter
+            continue
+        for member, annotation in groups[name].members.items():
+            default = parameter.empty if annotation is options.ModelFile else None
+            flat[member] = parameter.replace(name=member, annotation=annotation, default=default)
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        for name, group in groups.items():
+            given = {key: values[key] for key in group.members if values[key] is not None}
+            values[name] = group.build(**given)
+        command(**{name: values[name] for name in own})
+
+    run.__signature__ = inspect.Signature([*flat.values()])  # type: ignore[attr-defined]
+    run.__annotations__ = {name: parameter.annotation for name, parameter in flat.items()}
+    return run
