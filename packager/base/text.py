@@ -20,14 +20,16 @@ def read_text(path: Path, most_bytes: int = MAX_TEXT_FILE_BYTES) -> str:
 def decode_text(data: bytes, name: str) -> str:
     """Every line of the result ends in a plain newline, whatever the file used."""
     # One long sample and no limit on oddness: a log is all digits, with a rare word in it.
-    best = from_bytes(
+    readings = from_bytes(
         data,
         steps=1,
         chunk_size=MAX_TEXT_FILE_BYTES,
         threshold=float("inf"),
         cp_isolation=ENCODINGS,
         preemptive_behaviour=False,
-    ).best()
+    )
+    # The library's own ranking would take the UTF-8 of "é" for two Thai letters.
+    best = min(readings, key=lambda r: (r.encoding.startswith("cp"), r.chaos), default=None)
     if best is None or "\0" in (text := str(best).rstrip("\0")):
         raise NotText(f"{name} is not a text file", "Save it again as UTF-8 text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from packager.base.errors import InputError
+from packager.base.text import NotText
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS, IMU_AXES
 from packager.recordings.arrays import ARRAY_SUFFIXES, read_labelled_array
@@ -34,15 +35,26 @@ def read_as_saved(path: Path, sensor: Sensor | None = None) -> Recording | ImuLo
         saved = read_audio(path)
     elif suffix in ARRAY_SUFFIXES:
         saved = _read_array(path)
-    elif radar := read_radar_table(path):
-        saved = radar
-    elif sensor is None or sensor is Sensor.IMU:
-        saved = read_imu_table(path)
     else:
-        raise _wrong_sensor(path, sensor)
+        saved = _read_table(path, sensor)
     if sensor and sensor is not (Sensor.IMU if isinstance(saved, ImuLog) else saved.sensor):
         raise _wrong_sensor(path, sensor)
     return saved
+
+
+def _read_table(path: Path, sensor: Sensor | None) -> Recording | ImuLog:
+    try:
+        radar = read_radar_table(path)
+    except NotText:
+        if sensor is Sensor.MIC:
+            return read_audio(path)
+        raise InputError(
+            f"{path.name} is neither a text table nor a known kind of sound file.",
+            "Give sound as a WAV file, and other readings as a CSV or .npy file.",
+        ) from None
+    if not radar and sensor and sensor is not Sensor.IMU:
+        raise _wrong_sensor(path, sensor)
+    return radar or read_imu_table(path)
 
 
 def _read_array(path: Path) -> Recording | ImuLog:

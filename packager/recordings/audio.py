@@ -2,18 +2,22 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
-import soxr
 
 from packager.base.errors import InputError
+from packager.base.libraries import require
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS, MIC_FULL_SCALE
 from packager.recordings.recording import BLOCK_VALUES, Recording, Span
 from packager.recordings.table import find_table, parse_number
 
-AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3", ".aiff")
+AUDIO_SUFFIXES = (
+    *(".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".caf", ".au"),
+    *(".m4a", ".aac", ".mp4", ".mov", ".3gp", ".amr", ".wma", ".webm"),  # These must be converted.
+)
 MIC = FEEDS[Sensor.MIC]
 LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 1_000, 768_000
 LATEST_SECOND = 1e7
@@ -32,6 +36,7 @@ def read_audio(path: Path) -> Recording:
     if channels > 1:
         notes.append(f"The {channels} channels of {path.name} were averaged.")
     if rate != MIC.rate_hz:
+        _resampler(rate)  # If the library is missing, say so before any work is done.
         notes.append(f"{path.name} was resampled from {rate} Hz to the feed's {MIC.rate_hz} Hz.")
     spans = _read_label_track(path.with_suffix(".txt"))
     frame_count = round(frames * MIC.rate_hz / rate)
@@ -53,7 +58,7 @@ def audio_frames(path: Path, samples: np.ndarray) -> np.ndarray:
 
 def _blocks(path: Path) -> Iterator[np.ndarray]:
     with _open(path) as file:
-        resampler = soxr.ResampleStream(file.samplerate, MIC.rate_hz, num_channels=1)
+        resampler = _resampler(file.samplerate) if file.samplerate != MIC.rate_hz else None
         last = False
         while not last:
             try:
@@ -62,10 +67,16 @@ def _blocks(path: Path) -> Iterator[np.ndarray]:
                 raise _unreadable(path, error) from None
             last = len(block) < BLOCK_VALUES
             mono = block.mean(axis=1)
-            if file.samplerate != MIC.rate_hz:
+            if resampler:
                 mono = resampler.resample_chunk(mono, last)
             if len(mono):
                 yield audio_frames(path, mono)
+
+
+def _resampler(rate_hz: int) -> Any:
+    instead = f"Or save the sound at {MIC.rate_hz} Hz."
+    soxr = require("soxr", f"Resampling sound from {rate_hz} Hz", "soxr", instead)
+    return soxr.ResampleStream(rate_hz, MIC.rate_hz, num_channels=1)
 
 
 def _open(path: Path) -> soundfile.SoundFile:
@@ -77,7 +88,8 @@ def _open(path: Path) -> soundfile.SoundFile:
 
 def _unreadable(path: Path, error: soundfile.LibsndfileError) -> InputError:
     return InputError(
-        f"{path.name} cannot be read as sound: {error.error_string}", "Export it again as a WAV."
+        f"{path.name} cannot be read as sound: {error.error_string}",
+        "Export it as a WAV file, for example from Audacity.",
     )
 
 

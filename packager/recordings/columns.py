@@ -28,6 +28,11 @@ _NAMES = {
     LABEL: "labels?|class|activity|gesture",
     TIME: "t|ts|time|timestamp|elapsed|ticks",
 }
+_TIME_WORDS = "time|stamp|clock|elapsed|epoch|millis|micros|nanos|ticks|zeit|tiempo|เวลา"
+_COUNT_WORDS = (
+    "|unnamed.*|i|n|no|nr|.*id|idx|index|row|line|number|sample|frame|packet|seq|sequence|count|"
+    "counter|steps|take|trial|run|rep|set|session|segment|window|subject|user|y|target"
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,22 @@ def read_heading(heading: str) -> Column | None:
                 return Column(quantity, known_unit(rest or bracketed) or bracketed)
     unit = known_unit(name)
     return Column(TIME, unit) if unit in TIME_UNITS else None
+
+
+def mentions_time(heading: str) -> bool:
+    column = read_heading(heading)
+    return column.quantity == TIME if column else bool(re.search(_TIME_WORDS, heading.casefold()))
+
+
+def counts_something(heading: str) -> bool:
+    """Such a column goes up as a clock does. So does pandas' index, which has no heading."""
+    return bool(re.fullmatch(_COUNT_WORDS, "".join(_words(heading))))
+
+
+def time_unit(heading: str) -> str:
+    """The unit that ends `time (ms)` or `uptime_us`, if the heading is about time."""
+    unit = known_unit("".join(_words(heading)[-1:]))
+    return unit if unit in TIME_UNITS and mentions_time(heading) else ""
 
 
 def known_unit(text: str) -> str:

@@ -1,9 +1,7 @@
 """IMU logs: columns found by name, and converted to the feed's units and rate."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +18,7 @@ from packager.engine.feed import (
     IMU_LIMITS,
     unit_of_gravity,
 )
+from packager.recordings.clock import RATE_SLACK, Clock, TextColumn, find_clock
 from packager.recordings.columns import (
     LABEL,
     TIME,
@@ -27,13 +26,13 @@ from packager.recordings.columns import (
     Column,
     known_unit,
     read_heading,
+    time_unit,
 )
 from packager.recordings.recording import Recording, recording_in_memory
 from packager.recordings.table import Row, Table, find_table, parse_number
 
 FEED_RATE_HZ = FEEDS[Sensor.IMU].rate_hz
-RATE_SLACK = 0.12  # A logger that sleeps 20 ms between rows runs this much under 50 Hz.
-LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 4, 4000  # A factor of 1000, so one unit of time fits at most.
+FAST_SLACK = 0.02  # A logger may fall behind its rate, but only its clock's error runs ahead.
 HEADER_ADVICE = "Start the file with a row of names, such as label,ax,ay,az,gx,gy,gz."
 
 
@@ -58,7 +57,8 @@ class ImuLog:
     columns: Mapping[str, np.ndarray]  # By axis. Some may be missing.
     units: Mapping[str, str] = field(default_factory=dict)  # By axis, if the header gives them.
     labels: Sequence[str] = ()
-    rate_hz: float | None = None
+    clock: Clock | None = None
+    notes: Sequence[str] = ()
 
     def gravity(self) -> float | None:
         """The lower quartile of the acceleration is near gravity, even in a lively log."""
@@ -97,15 +97,23 @@ class ImuLog:
             notes.append(f"It has no {', '.join(missing)}, which read as 0.")
         if beyond := np.count_nonzero(np.abs(frames) > IMU_LIMITS):
             notes.append(f"{beyond} of its values lie beyond the sensor's range, and were clipped.")
-        rate = _nominal_rate(self.rate_hz or convention.rate_hz)
-        if rate != FEED_RATE_HZ:
-            known = "It is" if self.rate_hz else "With no time column, it is taken to be"
-            notes.append(f"{known} at {rate:.4g} Hz, and was resampled to {FEED_RATE_HZ} Hz.")
+        rate, why = self._rate(convention)
+        resampled = f", and resampled to {FEED_RATE_HZ} Hz" if rate != FEED_RATE_HZ else ""
+        notes += [f"Its rows were taken at {rate:.4g} Hz, since {why}{resampled}.", *self.notes]
         # The feed reads the sensor's latest sample, and filters nothing.
         picked = np.arange(1e-6, row_count, rate / FEED_RATE_HZ).astype(int)
         frames = np.clip(frames[picked], np.negative(IMU_LIMITS), IMU_LIMITS)
         labels = [self.labels[row] for row in picked] if self.labels else []
         return recording_in_memory(self.path, Sensor.IMU, frames, labels, notes)
+
+    def _rate(self, convention: Convention) -> tuple[float, str]:
+        """The rate of the rows, and the reason for it."""
+        clock = self.clock
+        if clock and clock.rate_hz:
+            why = f"its column {clock.heading!r} shows {clock.rate_hz:.4g} rows a second"
+            return _nominal_rate(clock.rate_hz), why
+        lack = f"its column {clock.heading!r} ticks too few times" if clock else "it has no clock"
+        return convention.rate_hz, f"{lack} and that is the rate expected"
 
 
 def read_imu_table(path: Path) -> ImuLog:
@@ -114,8 +122,9 @@ def read_imu_table(path: Path) -> ImuLog:
         raise InputError(f"{path.name} has no header that names an IMU's columns.", HEADER_ADVICE)
     found = _find_columns(table)
     rows, unit_row = _take_unit_row(table.rows_under_header())
+    rows, notes = table.without_cut_line(rows)
     units = {
-        quantity: column.unit or known_unit("".join(unit_row[index : index + 1]))
+        quantity: column.unit or known_unit(unit_row.cell(index))
         for quantity, (index, column) in found.items()
     }
     axes = [axis for axis in IMU_AXES if axis in found]
@@ -127,13 +136,22 @@ def read_imu_table(path: Path) -> ImuLog:
             )
     label_column = found[LABEL][0] if LABEL in found else None
     values, labels = table.numbers(rows, [found[axis][0] for axis in axes], label_column)
-    return ImuLog(
-        path,
-        dict(zip(axes, values.T, strict=True)),
-        {axis: units[axis] for axis in axes if units[axis]},
-        labels,
-        _logged_rate(table, found[TIME][0], units[TIME]) if TIME in found else None,
-    )
+    taken = [index for index, _ in found.values()]
+    others = [index for index in range(len(table.first.cells)) if index not in taken]
+    candidates = [_text_column(table, unit_row, rows, index) for index in others]
+    clock = find_clock(path.name, candidates, FEED_RATE_HZ)
+    if clock and clock.newest_first:
+        values, labels = values[::-1], labels[::-1]
+        notes.append("Its newest row comes first, so it was read from the end.")
+    stated_units = {axis: units[axis] for axis in axes if units[axis]}
+    return ImuLog(path, dict(zip(axes, values.T, strict=True)), stated_units, labels, clock, notes)
+
+
+def _text_column(table: Table, unit_row: Row, rows: Sequence[Row], index: int) -> TextColumn:
+    heading = table.first.cells[index]
+    unit = time_unit(heading) or known_unit(unit_row.cell(index))
+    cells = [row.cell(index) for row in rows]
+    return TextColumn(heading, unit if unit in TIME_UNITS else "", cells)
 
 
 def _units_of(axis: str) -> Mapping[str, float]:
@@ -149,64 +167,33 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _find_columns(table: Table) -> dict[str, tuple[int, Column]]:
+    """The axes and the label, each with its place."""
     found: dict[str, tuple[int, Column]] = {}
     for index, heading in enumerate(table.first.cells):
         column = read_heading(heading)
-        if column and column.quantity in found and column.quantity != TIME:
+        if not column or column.quantity == TIME:
+            continue
+        if column.quantity in found:
             raise InputError(
                 f"{table.path.name} has two columns for {column.quantity}: "
                 f"{table.first.cells[found[column.quantity][0]]!r} and {heading!r}.",
                 "Rename or delete one of them.",
             )
-        if column:
-            found.setdefault(column.quantity, (index, column))
+        found[column.quantity] = (index, column)
     return found
 
 
-def _take_unit_row(rows: Iterator[Row]) -> tuple[Iterator[Row], list[str]]:
+def _take_unit_row(rows: list[Row]) -> tuple[list[Row], Row]:
     """Some loggers put the units on a row of their own, under the names."""
-    first = next(rows, None)
-    if first is None:
-        return rows, []
-    has_units = any(known_unit(cell) or cell == "-" for cell in first.cells)
-    if has_units and all(parse_number(cell) is None for cell in first.cells):
-        return rows, first.cells
-    return chain([first], rows), []
-
-
-def _logged_rate(table: Table, column: int, unit: str) -> float | None:
-    """None if the column is empty, or only counts the rows."""
-    times = []
-    for row in _take_unit_row(table.rows_under_header())[0]:
-        if cell := "".join(row.cells[column : column + 1]):
-            time = _parse_clock(cell)
-            times.append(table.number(row, column) if time is None else time)
-            unit = unit if time is None else "s"
-    steps = np.diff(times)
-    usual = np.median(steps) if len(steps) else 0
-    if usual <= 0 or (usual == 1 and not unit):
-        return None
-    step = steps[np.abs(steps - usual) <= usual].mean()  # Pauses between takes do not count.
-    for seconds in [TIME_UNITS[unit]] if unit in TIME_UNITS else TIME_UNITS.values():
-        if LOWEST_RATE_HZ <= 1 / (step * seconds) < HIGHEST_RATE_HZ:
-            return float(1 / (step * seconds))
-    raise InputError(
-        f"The rows of {table.path.name} are {step:g} {unit} apart, which is no IMU's rate.",
-        "Correct the unit of its time column, as in `time (ms)`, or delete the column.",
-    )
-
-
-def _parse_clock(cell: str) -> float | None:
-    """The seconds since midnight of `12:00:01.020`, with or without a date."""
-    clock = re.search(r"(?:(\d\d?):)?(\d\d?):(\d\d(?:[.,]\d+)?)", cell)
-    if not clock:
-        return None
-    hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
-    return 3600 * hours + 60 * minutes + seconds
+    cells = rows[0].cells if rows else []
+    has_units = any(known_unit(cell) or cell == "-" for cell in cells)
+    if has_units and all(parse_number(cell) is None for cell in cells):
+        return rows[1:], rows[0]
+    return rows, Row(0, [])
 
 
 def _nominal_rate(rate: float) -> float:
     """The nearest whole multiple or fraction of the feed's rate, if one is near."""
     ratio = rate / FEED_RATE_HZ
     nominal = FEED_RATE_HZ * round(ratio) if ratio >= 1 else FEED_RATE_HZ / round(1 / ratio)
-    return nominal if abs(rate / nominal - 1) <= RATE_SLACK else rate
+    return nominal if -RATE_SLACK <= rate / nominal - 1 <= FAST_SLACK else rate

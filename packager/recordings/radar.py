@@ -19,13 +19,12 @@ def read_radar_table(path: Path) -> Recording | None:
         return None
     first = table.first.cells
     samples = _sample_columns(first)
-    rows = table.rows()
     others = [index for index in range(len(first)) if index not in samples]
-    if _is_header(first):
+    if has_header := _is_header(first):
         others = [i for i in others if (c := read_heading(first[i])) and c.quantity == LABEL]
-        rows = table.rows_under_header()
+    rows, notes = table.without_cut_line(table.rows_under_header() if has_header else table.rows())
     frames, labels = table.numbers(rows, samples, others[0] if others else None)
-    return recording_in_memory(path, Sensor.RADAR, frames, labels)
+    return recording_in_memory(path, Sensor.RADAR, frames, labels, notes)
 
 
 def _is_header(cells: list[str]) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -55,9 +56,9 @@ def recording_in_memory(
 
 def _spans(labels: Sequence[str]) -> tuple[Span, ...]:
     spans, start = [], 0
-    for label, run in groupby(labels):
+    for label, run in groupby(labels, lambda label: normalize("NFKC", label).casefold()):
         stop = start + sum(1 for _ in run)
         if label:
-            spans.append(Span(start, stop, label))
+            spans.append(Span(start, stop, normalize("NFC", labels[stop - 1])))
         start = stop
     return tuple(spans)

@@ -54,6 +54,12 @@ SAVED = {
     "long names": with_header("Activity,Accel_X,acc y,Z accel,Gyroscope X,gyro.y,gyrZ"),
     "units": with_header("label,ax (m/s²),ay [m/s^2],az_ms2,gx (°/s),gy_dps,gz (deg/s)"),
     "units row": with_header(HEADER + "\n,m/s2,m/s2,m/s2,dps,dps,dps"),
+    "PowerShell's UTF-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    "cp1252": with_header("label,ax (m/s²),ay,az,gx (°/s),gy,gz").encode("cp1252"),
+    "a cut last line": CLEAN + "wave,1.0,2",
+    "cut after a separator": CLEAN + "wave,1,2,3,4,5,",
+    "cut after a sign": CLEAN + "wave,1,2,3,4,5,-\n",
+    "cut in the label": "\n".join(",".join(row[::-1]) for row in CELLS) + "\n1,2,3,4,5,6,wa",
 }
 
 
@@ -62,6 +68,24 @@ def test_every_way_of_saving_gives_the_same_frames(read, text):
     recording = read(text)
     np.testing.assert_allclose(frames(recording), FEED, atol=1e-6)
     assert recording.spans == (Span(0, 2, "idle"), Span(2, 3, "wave"))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "label"), [("cp874", "ล้ม"), ("cp1252", "caída"), ("utf-16", "ล้ม"), ("utf-8", "é")]
+)
+def test_a_rare_label_keeps_its_letters(read, encoding, label):
+    text = "\n".join(
+        [HEADER, *[ROWS[0]] * 300, *[ROWS[2].replace("wave", label)] * 10, *[ROWS[0]] * 300]
+    )
+    assert read(text.encode(encoding)).spans[1] == Span(300, 310, label)
+
+
+@pytest.mark.parametrize("name", ["memo.m4a", "memo.AAC", "memo.wav", "memo"])
+def test_unreadable_sound_is_told_to_become_a_wav(tmp_path, name):
+    (tmp_path / name).write_bytes(b"\0\0\0\x1cftypM4A \0\0\xff\xfe")
+    with pytest.raises(InputError, match="as a WAV") as refusal:
+        read_recording(tmp_path / name, Sensor.MIC)
+    assert "CSV" not in str(refusal.value)
 
 
 def test_gravity_of_one_means_the_feeds_own_units(read):
@@ -103,14 +127,14 @@ def test_a_time_column_gives_the_rate(read, heading, time, rows):
         (CLEAN.replace("100.0", '"1,000.5"'), "line 4, column 5"),
         (CLEAN.replace(".", ","), "line 2 has 13 values"),
         ("ax,ay,az\n#N/A,0,1\n", "line 2, column 1"),
-        (CLEAN + "wave,1.0,2", "line 5 has 3 values"),
+        (CLEAN.replace("\nwave", "\nidle,1.0,2\nwave"), "line 4 has 3 values"),
         (CLEAN + "Total,1,1,1,1,1,1", "'Total'"),
         (with_header("label,ax,ay,az,gx,gy,Accel X"), "two columns for ax"),
         (with_header("label,ax (LSB),ay,az,gx,gy,gz"), "ax in 'LSB'"),
         ("ax,ay,az\n0,0,4096\n", "gravity reads 4.1e"),
         ("time (s),ax,ay,az\n0,0,0,1\n20,0,0,1\n", "20 s apart"),
-        ("time,ax,ay,az\n0 s,0,0,1\n", "'0 s' is not a number"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("time,ax,ay,az\n0 s,0,0,1\n1 s,0,0,1\n", "'0 s' is not a number"),
+        (b"\0\0\0\x1cftypM4A \0\0", "Give sound as a WAV file"),
     ],
 )
 def test_a_refusal_names_the_cause(read, text, message):
