@@ -54,6 +54,7 @@ def test_other_prefixes_are_refused(tmp_path, prefix):
 def test_the_cmake_file_builds_the_helium_kernels(tmp_path):
     source, build = tmp_path / "ล้ม c", tmp_path / "build"
     packager.compile(FALL, source)
+    packager.compile(FALL, source, prefix="second")
     compiler, *flags = toolchain.arm_gcc().command
     settings = {
         "SYSTEM_NAME": "Generic",
@@ -64,6 +65,7 @@ def test_the_cmake_file_builds_the_helium_kernels(tmp_path):
     definitions = [f"-DCMAKE_{name}={value}" for name, value in settings.items()]
     subprocess.run(["cmake", "-S", source, "-B", build, *definitions], check=True)
     subprocess.run(["cmake", "--build", build], check=True)
+    assert {path.name for path in build.glob("*.a")} == {"libfall_model.a", "libsecond_model.a"}
     listing = [toolchain.find_binutil("objdump"), "-dmarmv8.1-m.main", build / "libfall_model.a"]
     assert "vmlav" in subprocess.check_output(listing, text=True)
 
