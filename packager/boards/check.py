@@ -122,19 +122,20 @@ def _why_it_did_not_load(code: int | None, row: Model, expected: Expected) -> tu
         return "its init was never called, or has not returned", POWER_CYCLE
     if code == INIT_ERROR and expected.self_tested:
         return (
-            "its known-answer test failed (last_init_rc is -2)",
-            "The board computes other scores than the compiler did. Delete proj_cm55/build and "
-            "run `bento-pack flash`. If it fails again, report it with the model.",
+            "the image is damaged: the checksum of its constants, or else its known-answer test "
+            "failed (last_init_rc is -2)",
+            "The board does not hold what the compiler wrote. Delete proj_cm55/build and run "
+            "`bento-pack flash`. If it fails again, report it with the model.",
         )
     if code == INIT_ERROR and any(row["name"] == slot.title for slot in SLOTS.values()):
         return (
             "its init failed (last_init_rc is -2), as that of an empty slot does",
             "Fill a built-in row with `bento-pack add-model MODEL --route slot`. "
-            "In a row that bento-pack compiled, -2 means that the known-answer test failed.",
+            "In a row that bento-pack compiled, -2 means that the image is damaged.",
         )
     return (
         f"its init failed (last_init_rc is {code})",
-        "In a model that bento-pack compiled, -2 means that the known-answer test failed. "
+        "In a model that bento-pack compiled, -2 means that the image is damaged. "
         "Other models have codes of their own; for a full heap, see edge_ai.diag().",
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS
+from packager.native.checksum import Stored
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ class FrontEnd(ABC):
     def finish(self, window: np.ndarray) -> np.ndarray:
         """What one window of `columns` becomes, where `revises_window` is set."""
         return window
+
+    def constants(self, prefix: str) -> list[Stored]:
+        """The tables in `files`, for the checksum that init runs."""
+        return []
 
     @abstractmethod
     def files(self, prefix: str) -> dict[str, str]:

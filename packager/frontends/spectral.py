@@ -11,6 +11,7 @@ from packager.engine.contract import Sensor
 from packager.frontends.base import Geometry
 from packager.frontends.framed import FLOAT_BYTES, FramedFrontEnd, Framing, split_frames
 from packager.frontends.spectrum import Spectrum
+from packager.native.checksum import Stored
 
 LANES = 4
 TEMPLATES = (
@@ -76,6 +77,14 @@ class SpectralFrontEnd(FramedFrontEnd):
 
     def rounding(self, frames: np.ndarray) -> np.ndarray:
         return self.steps.rounding(split_frames(frames, self.framing))
+
+    def constants(self, prefix: str) -> list[Stored]:
+        tables, band_tables = self._tables
+        arrays = {name: table.astype(np.float32) for name, table in tables.items()}
+        for name, bands in band_tables.items():
+            arrays[name] = np.array([[band.length, *band.first] for band in bands], np.int32)
+        header = f"{prefix}_spectrum_tables.h"
+        return [Stored(header, f"{prefix}_spectrum_{name}", [a]) for name, a in arrays.items()]
 
     def feature_files(self, prefix: str) -> dict[str, str]:
         steps, bank = self.steps, self._bank

@@ -56,7 +56,7 @@ def build_pack(recipe: Recipe, options: PackOptions) -> Pack:
     name, front_end = recipe.name, recipe.front_end
     entry_prefix = f"AIM_{name.upper()}_"
     module, settings = _compile(recipe, options)
-    wrapper = Wrapper(recipe, entry_prefix)
+    wrapper = Wrapper(recipe, entry_prefix, module)
     row = Row(
         title=recipe.title,
         description=recipe.description,

@@ -2,13 +2,17 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 
 from helia_aot.air.enums import DType
+from helia_aot.compiler import CompiledModule
 from helia_aot.memory.planner import align_up
 from packager.base.rendering import render
+from packager.native.checksum import Stored, checksum
 from packager.outputs.aim.self_test import HASH_FACTOR, known_answer
+from packager.outputs.npu.module import NpuModule
 from packager.recipe.recipe import Recipe
 
 _LARGEST_FLOAT_INPUT = 1e30
@@ -26,6 +30,7 @@ class Holding(StrEnum):
 class Wrapper:
     recipe: Recipe
     entry_prefix: str
+    module: CompiledModule
 
     @property
     def block(self) -> int:
@@ -55,6 +60,8 @@ class Wrapper:
     def files(self) -> dict[str, str]:
         recipe, geometry = self.recipe, self.recipe.front_end.geometry
         columns = self.runs_per_window * self.block
+        conversion = self._conversion()
+        constants = self._constants(conversion["gain"], conversion["bias"])
         values = {
             "prefix": recipe.name,
             "entry": self.entry_prefix,
@@ -71,14 +78,30 @@ class Wrapper:
             "answer": known_answer(recipe, columns, exact=not recipe.npu_source),
             "uses_npu": bool(recipe.npu_source),
             "hash_factor": HASH_FACTOR,
-            **self._conversion(),
+            "constants": constants,
+            "checksum": checksum(constants),
+            **conversion,
         }
         return {
             f"{recipe.name}_{name}": render("packager.outputs.aim", f"{name}.j2", **values)
             for name in ("pack.c", "input.h", "scores.h", "self_test.c")
         }
 
-    def _conversion(self) -> dict[str, object]:
+    def _constants(self, gain: np.ndarray, bias: np.ndarray) -> list[Stored]:
+        name = self.recipe.name
+        arrays = self.module.npu_arrays if isinstance(self.module, NpuModule) else {}
+        pools = {
+            pool.name: [c.array for c in pool.constants.values()] for pool in self.module.pools
+        }
+        return [
+            *(Stored(f"{name}_weights.h", f"{name}_{key}", pools[key]) for key in pools),
+            *(Stored(f"{name}_npu.h", f"{name}_npu_{key}", [arrays[key]]) for key in arrays),
+            *self.recipe.front_end.constants(name),
+            Stored(f"{name}_input.h", "gains", [gain.astype(np.float32)]),
+            Stored(f"{name}_input.h", "biases", [bias.astype(np.float32)]),
+        ]
+
+    def _conversion(self) -> dict[str, Any]:
         """Units, normalisation and the input's scale, as one multiply-add for each feature."""
         recipe = self.recipe
         gain = recipe.front_end.gain * recipe.norm.scale / recipe.input.scale

@@ -27,12 +27,12 @@ _IRQ_PRIORITY = 3  # What Infineon's own models pass.
 
 @dataclass(frozen=True)
 class NpuModule(CompiledModule):
-    npu_constant_bytes: int
+    npu_arrays: dict[str, np.ndarray]  # Command streams and weights, by name.
     npu_arena_bytes: int
 
     @property
     def weights_bytes(self) -> int:
-        return super().weights_bytes + self.npu_constant_bytes
+        return super().weights_bytes + sum(array.size for array in self.npu_arrays.values())
 
     @property
     def ram_bytes(self) -> int:
@@ -83,7 +83,7 @@ class NpuModel:
         files["CMakeLists.txt"] = module.files["CMakeLists.txt"] + render("npu.cmake")
         return NpuModule(
             **vars(replace(module, files=module.files | files)),
-            npu_constant_bytes=sum(array.size for array in arrays.values()),
+            npu_arrays=arrays,
             npu_arena_bytes=arena_bytes,
         )
 

@@ -29,7 +29,7 @@ def test_a_missing_row_and_other_labels_fail(level_image):
 
 def test_a_failed_known_answer_test_is_named(level_image):
     with boot(level_image(ON_INIT="s_threshold = 0")) as repl:
-        assert "known-answer test failed" in failure(repl)
+        assert "the image is damaged" in failure(repl)
         assert "empty slot" in failure(repl, Expected("Cough Detection"))
 
 

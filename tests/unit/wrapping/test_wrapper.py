@@ -1,7 +1,9 @@
 """The generated C, against LiteRT behind a front end and scores that are written out here."""
 
+import ctypes
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from tests.support.packs import INPUT_QUANT, LoadedPack, draft_of, replay, write
 
 TARGETS = ["host", pytest.param("cortex-m55", marks=pytest.mark.qemu)]
 COURSE = Path(__file__).parents[2] / "models/imu_course_int8.tflite"
+KEYWORDS = Path(__file__).parents[3] / "examples/keywords.tflite"
 PLAIN = {"labels": "idle,a,b", "units": "feed", "norm": "none", "hop": 7}
 FRAMES = np.random.default_rng(1).normal(0, 1, (130, 6)).astype(np.float32)
 G = 9.80665
@@ -171,12 +174,33 @@ def test_calls_in_any_order(tmp_path, course_pack):
         assert pack.dequeue() == -2
 
 
-def test_init_finds_damaged_weights(tmp_path, course_pack):
-    name = "imu_course_int8_weights.c"
-    lines = course_pack.files[name].decode().splitlines()
-    third = len(lines) // 3
-    lines[third : third + 8] = (re.sub(r"(?<= )-?\d+,", "0,", x) for x in lines[third : third + 8])
-    damaged = replace(course_pack, files={**course_pack.files, name: "\n".join(lines).encode()})
+@pytest.mark.parametrize("model", [COURSE, KEYWORDS], ids=["imu", "mic"])
+def test_init_finds_one_changed_bit_in_any_constant(tmp_path, model):
+    pack = make_pack(draft_of(model, {"labels": "idle,circle,shaking"} if model is COURSE else {}))
+    # In a writable section, the loaded library's constants can be damaged where they lie.
+    files = {
+        name: re.sub(rb"\bconst (?=\w+ \w+_(weights|spectrum_\w+\[\d*\])[ ;])", b"", text)
+        for name, text in pack.files.items()
+    }
+    loaded = LoadedPack(replace(pack, files=files), tmp_path)
+    library, random = tmp_path / "pack.so", np.random.default_rng(0)
+    listing = subprocess.check_output(["nm", "-DS", "--defined-only", library], text=True)
+    objects = re.findall(r"(\w+) D (\w+_(?:weights|spectrum_\w+))", listing)
+    assert len(objects) > (model is KEYWORDS) * 4
+    for size, symbol in objects:
+        stored = (ctypes.c_uint8 * int(size, 16)).in_dll(ctypes.CDLL(str(library)), symbol)
+        for place in random.integers(len(stored), size=40):
+            bit = 1 << random.integers(8)
+            stored[place] ^= bit
+            assert loaded.init() == -2
+            stored[place] ^= bit
+    assert loaded.init() == 0
+
+
+def test_init_finds_a_changed_normalisation(tmp_path, course_pack):
+    name = "imu_course_int8_input.h"
+    text = re.sub(rb"(biases\[\] = \{\s+)[^,]+", rb"\g<1>0.5f", course_pack.files[name])
+    damaged = replace(course_pack, files={**course_pack.files, name: text})
     assert LoadedPack(damaged, tmp_path).init() == -2
 
 
