@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 
 from helia_aot.air.graph import Model, Node
-from helia_aot.air.inference import infer
 from helia_aot.air.verifier import verify
 from helia_aot.aot.emitter import ModuleEmitter, Routine, distinct_routines
 from helia_aot.aot.operators import AotOperator
@@ -23,6 +22,7 @@ from helia_aot.registry import RegistryContext
 from helia_aot.rules import Bank, Selection
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from helia_aot.transforms.first_values import run_initialisers
+from helia_aot.transforms.inference import infer
 from helia_aot.transforms.pipeline import BEFORE_EMISSION, ON_LOAD, run_passes
 
 __all__ = ["CompileOptions", "CompiledModule", "Cpu", "InputSizes", "compile_model", "load_model"]

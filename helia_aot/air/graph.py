@@ -3,13 +3,14 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from helia_aot.air.enums import DType
+from helia_aot.air.layout import ROW_MAJOR, Layout
 
 Shape = tuple[int, ...]
 
@@ -29,8 +30,6 @@ class Quantization:
 
 @dataclass(eq=False)
 class Tensor:
-    """A dense row-major array. A kernel that wants another order gets a tensor of that shape."""
-
     name: str
     dtype: DType
     shape: Shape
@@ -39,6 +38,7 @@ class Tensor:
     is_state: bool = False  # It outlives a run. Any node that lists it as an output may write it.
     is_local: bool = False  # State that each run writes before it reads: a loop's variable.
     file_index: int | None = None  # In its subgraph of the .tflite. Names need not be unique.
+    layout: Layout = ROW_MAJOR
 
     @classmethod
     def constant(cls, name: str, data: np.ndarray, quant: Quantization | None = None) -> Self:
@@ -55,7 +55,7 @@ class Tensor:
 
     @property
     def nbytes(self) -> int:
-        return self.size * self.dtype.size
+        return math.prod(self.layout.stored_shape(self.shape)) * self.dtype.size
 
     @property
     def is_constant(self) -> bool:
@@ -88,6 +88,13 @@ class Tensor:
         return f"{self.dtype}[{','.join(map(str, self.shape))}]"
 
 
+@dataclass(frozen=True)
+class Epilogue:
+    """Work of later nodes, which a pass has fused into this one's kernel."""
+
+    pool: tuple[int, int] = (1, 1)  # The rows and columns of a max pool whose windows tile.
+
+
 @dataclass(eq=False)
 class Node:
     type: str  # An OpType, a custom operator's name, or a form that lowering made.
@@ -96,6 +103,7 @@ class Node:
     options: Any = None
     id: str = ""  # Its index in the file: "3", or "1.3" in subgraph 1. Derived nodes inherit it.
     subgraphs: list["Graph"] = field(default_factory=list)
+    epilogue: Epilogue = Epilogue()
 
     def input(self, index: int = 0) -> Tensor:
         tensor = self.inputs[index]
@@ -114,10 +122,18 @@ class Node:
         return self.outputs[0]
 
     @property
+    def varying_inputs(self) -> list[Tensor]:
+        return [tensor for tensor in self.present_inputs if not tensor.is_constant]
+
+    @property
+    def inner_nodes(self) -> list["Node"]:
+        """Those of its subgraphs, at any depth."""
+        return [node for sub in self.subgraphs for g in sub.with_subgraphs() for node in g.nodes]
+
+    @property
     def touches_state(self) -> bool:
-        return any(t.is_state for t in self.present_inputs + self.outputs) or any(
-            node.touches_state for graph in self.subgraphs for node in graph.nodes
-        )
+        nodes = (self, *self.inner_nodes)
+        return any(t.is_state for node in nodes for t in node.present_inputs + node.outputs)
 
     def describe(self) -> str:
         return f"node {self.id} ({self.type})"
@@ -180,8 +196,7 @@ class Model:
 
     @property
     def has_state(self) -> bool:
-        tensors = (t for node in self.nodes for t in node.present_inputs + node.outputs)
-        return any(tensor.outlives_run for tensor in tensors)
+        return bool(lasting_state(self.nodes))
 
     def copy(self) -> "Model":
         """New tensors, nodes and graphs, which share only arrays and options with these."""
@@ -203,3 +218,9 @@ class Model:
             return Graph(graph.name, inputs, outputs, [*map(copy_node, graph.nodes)])
 
         return replace(self, entries={name: copy_graph(g) for name, g in self.entries.items()})
+
+
+def lasting_state(nodes: Iterable[Node]) -> list[Tensor]:
+    """The tensors of these nodes that keep their values from one run to the next."""
+    tensors = (tensor for node in nodes for tensor in node.present_inputs + node.outputs)
+    return [tensor for tensor in dict.fromkeys(tensors) if tensor.outlives_run]

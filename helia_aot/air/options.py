@@ -19,6 +19,7 @@ class ConvOptions:
     dilation: Pair = (1, 1)
     activation: Activation = Activation.NONE
     int32_sums: bool = False  # An int16 layer with no bias sums in 32 bits, not 64.
+    pads: tuple[Pair, Pair] | None = None  # Of the rows and the columns, in place of `padding`.
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 
 from helia_aot.air.graph import Graph, Model, Tensor
+from helia_aot.air.layout import ROW_MAJOR
 from helia_aot.errors import CompileError, Obstacle, Unsupported
 from helia_aot.limits import MAX_RANK, MAX_TENSOR_BYTES
 
@@ -10,7 +11,7 @@ _DAMAGED = "The file is damaged; export the model again."
 
 
 def check_shape(tensor: Tensor) -> None:
-    """The problem that it raises is a predicate: "has rank 9, ..."."""
+    """Its problems start with a verb ("has rank 9"), so that the caller can add the subject."""
     if len(tensor.shape) > MAX_RANK:
         raise Unsupported(f"has rank {len(tensor.shape)}, above the limit of {MAX_RANK}")
     if min(tensor.shape, default=0) < 0:
@@ -23,7 +24,7 @@ def check_shape(tensor: Tensor) -> None:
 
 
 def verify(model: Model, known: tuple[Obstacle, ...] = ()) -> None:
-    """Each activation is written once, before it is read. If not, it raises with `known` too."""
+    """Each activation must be written once, before it is read. An error lists `known` too."""
     refused = {obstacle.where for obstacle in known}
     found = [o for graph in model.graphs for o in _check(graph) if o.where not in refused]
     if found:
@@ -49,5 +50,7 @@ def _check(graph: Graph) -> list[Obstacle]:
                 problem = f"it writes {tensor.name!r}, which already has a value"
                 obstacles.append(Obstacle(node.describe(), problem, _DAMAGED))
             written.add(tensor)
+    shared = graph.inputs + graph.outputs + [t for t in written if t.is_state]
+    assert all(t.layout == ROW_MAJOR for t in shared), "only inner activations may have a layout"
     check_reads(f"the output of graph {graph.name!r}", graph.outputs)
     return obstacles

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from helia_aot.air.enums import Padding
-from helia_aot.air.options import Pair
+from helia_aot.air.graph import Node
+from helia_aot.air.options import Pair, PoolOptions
+from helia_aot.arithmetic import ceil_div
 from helia_aot.errors import Unsupported
 
 
@@ -18,6 +20,7 @@ class Axis:
     stride: int
     dilation: int
     padding: Padding
+    margins: Pair | None = None  # Pads that are given, and take the place of `padding`.
 
     @property
     def span(self) -> int:
@@ -25,14 +28,14 @@ class Axis:
 
     @property
     def outputs(self) -> int:
-        if self.padding is Padding.SAME:
-            return -(-self.length // self.stride)
-        return (self.length - self.span) // self.stride + 1
+        if self.padding is Padding.SAME and not self.margins:
+            return ceil_div(self.length, self.stride)
+        return (self.length + sum(self.margins or ()) - self.span) // self.stride + 1
 
     @property
     def pads(self) -> Pair:
         total = max((self.outputs - 1) * self.stride + self.span - self.length, 0)
-        return total // 2, total - total // 2
+        return self.margins or (total // 2, total - total // 2)
 
 
 def window_axes(
@@ -45,6 +48,23 @@ def window_axes(
             f"its window of {rows.span}x{columns.span} is larger than its input of "
             f"{rows.length}x{columns.length}"
         )
+    return rows, columns
+
+
+def sliding_axes(node: Node) -> tuple[Axis, Axis]:
+    """The rows and the columns of a convolution or a pool."""
+    options, shape = node.options, node.input().shape
+    if isinstance(options, PoolOptions):
+        return window_axes(shape, options.window, options.stride, (1, 1), options.padding)
+    _, height, width, _ = node.input(1).shape
+    if not options.pads:
+        return window_axes(
+            shape, (height, width), options.stride, options.dilation, options.padding
+        )
+    rows, columns = (
+        Axis(shape[1 + i], taps, options.stride[i], options.dilation[i], options.padding, pads)
+        for i, (taps, pads) in enumerate(zip((height, width), options.pads, strict=True))
+    )
     return rows, columns
 
 

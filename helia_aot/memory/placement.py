@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from helia_aot.air.graph import Model, Node, Tensor
+from helia_aot.analysis.liveness import Liveness
 from helia_aot.aot.operators import Address, AotOperator
 from helia_aot.errors import CompileError, Obstacle
 from helia_aot.limits import MAX_RAM_BYTES
 from helia_aot.memory.buffers import Block
-from helia_aot.memory.liveness import Liveness
 from helia_aot.memory.planner import Offsets, height, plan_offsets, side_by_side
+from helia_aot.memory.sharing import Sharing
 from helia_aot.rules import Bank, Selection, TensorKind
 
 READ_SLACK = 32  # Vector loads may run this far past the end of a tensor.
@@ -55,8 +56,9 @@ class MemoryPlan:
     def __init__(
         self, model: Model, operators: Mapping[Node, AotOperator], selection: Selection
     ) -> None:
-        self.liveness = Liveness(model, operators)
-        homes = self._homes(selection)
+        self.liveness = Liveness(model.entries.values())
+        self._sharing = Sharing(self.liveness, operators)
+        homes = self._homes(operators, selection)
         place = {TensorKind.ACTIVATION: plan_offsets, TensorKind.STATE: side_by_side}
         self.regions = [
             Region(kind, bank, place[kind](homes[kind, bank]))
@@ -69,10 +71,10 @@ class MemoryPlan:
 
     def locate(self, tensor: Tensor) -> tuple[Region | Tensor, int]:
         """The region or the constant that holds `tensor`, and its offset there."""
-        root = self.liveness.root(tensor)
+        root = self._sharing.root(tensor)
         if root.tensor.is_constant:
             return root.tensor, root.offset
-        buffer = self.liveness.buffers[tensor]
+        buffer = self._sharing.buffers[tensor]
         region = next(region for region in self.regions if buffer in region.offsets)
         return region, region.offsets[buffer]
 
@@ -80,13 +82,15 @@ class MemoryPlan:
         """Whether the node's results already lie in place, so that it needs no code."""
         return node in self._free
 
-    def _homes(self, selection: Selection) -> dict[tuple[TensorKind, Bank | None], list[Block]]:
+    def _homes(
+        self, operators: Mapping[Node, AotOperator], selection: Selection
+    ) -> dict[tuple[TensorKind, Bank | None], list[Block]]:
         """Tensors that lie inside one another go to one bank."""
         owners = defaultdict(list, self.liveness.writers)
-        for node, operator in self.liveness.operators.items():
+        for node, operator in operators.items():
             owners |= {scratch: [node] for scratch in operator.named_tensors.values()}
         homes = defaultdict(list)
-        for block in self.liveness.sharing.blocks.values():
+        for block in self._sharing.blocks.values():
             kind = TensorKind.STATE if block.root.outlives_run else TensorKind.ACTIVATION
             nodes = [node for buffer in block.members for node in owners[buffer.tensor]]
             homes[kind, selection.bank(kind, nodes)].append(block)

@@ -4,25 +4,24 @@ There are three ways: the target is a view into its source (a reshape, a slice, 
 state); the source is made inside its target (a concatenation, a pad); or it is made inside state.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
 
 from helia_aot.air.graph import Node, Tensor
-from helia_aot.aot.operators.base import PlainCopy
+from helia_aot.analysis.liveness import Liveness
+from helia_aot.aot.operators.base import AotOperator, PlainCopy
 from helia_aot.aot.operators.kernel_runtime import Address
-from helia_aot.memory.buffers import Block
-
-if TYPE_CHECKING:
-    from helia_aot.memory.liveness import Liveness
+from helia_aot.memory.buffers import Block, make_buffers
 
 TENSOR_ALIGNMENT = 4  # Kernels load words from the start of any tensor.
 
 
 class Sharing:
-    def __init__(self, liveness: "Liveness") -> None:
-        self._liveness = liveness
+    def __init__(self, liveness: Liveness, operators: Mapping[Node, AotOperator]) -> None:
+        self._liveness, self._operators = liveness, operators
+        self.buffers = make_buffers(liveness, operators)
         self._homes: dict[Tensor, Address] = {}
-        self.blocks = {tensor: Block(tensor, {b: 0}) for tensor, b in liveness.buffers.items()}
-        copies = {node: liveness.operators[node].plain_copies() for node in liveness.steps}
+        self.blocks = {tensor: Block(tensor, {b: 0}) for tensor, b in self.buffers.items()}
+        copies = {node: operators[node].plain_copies() for node in liveness.steps}
         for node_copies in copies.values():
             self._share_activations([c for c in node_copies if not c.target.tensor.is_state])
         for node, node_copies in copies.items():
@@ -31,10 +30,11 @@ class Sharing:
                     self._make_inside_state(node, copy)
 
     def root(self, tensor: Tensor) -> Address:
+        """Where `tensor` lies in the outermost one that holds it, which may be itself."""
         return self._homes.get(tensor) or Address(tensor)
 
     def _share_activations(self, copies: list[PlainCopy]) -> None:
-        taken = 0  # Of the target, by parts made inside it and the junk that follows them.
+        taken = 0  # Bytes of the target that earlier parts fill, with the junk that follows them.
         for copy in sorted(copies, key=lambda copy: copy.target.offset):
             if copy.size == copy.target.tensor.nbytes:
                 self._make_view(copy)
@@ -48,7 +48,7 @@ class Sharing:
         if place.offset % TENSOR_ALIGNMENT or view not in self.blocks:
             return
         if base.tensor.is_state:
-            buffer = self._liveness.buffers[view]
+            buffer = self.buffers[view]
             for writer in self._writers(base.tensor, buffer.first, buffer.last):
                 is_last_use = self._liveness.steps[writer] == buffer.last
                 if not (is_last_use and self._may_overwrite(writer, base.tensor, 0, view, place)):
@@ -101,7 +101,7 @@ class Sharing:
         self, node: Node, output: Tensor, offset: int, source: Tensor, place: Address
     ) -> bool:
         """Whether `node` can write `output` at `offset` in the state that `source` lies in."""
-        operator, distance = self._liveness.operators[node], offset - place.offset
+        operator, distance = self._operators[node], offset - place.offset
         overlaps = [operator.overlap(i) for i, tensor in enumerate(node.inputs) if tensor is source]
         return (
             node.outputs == [output]

@@ -8,20 +8,32 @@ Only the tensors in between shrink, and rows that two bands need are computed tw
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from helia_aot.air.enums import OpType, Padding
+from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.air.op_kinds import RESHAPES
 from helia_aot.air.options import ConcatenationOptions, Pair
-from helia_aot.air.window_geometry import Axis
+from helia_aot.analysis.columns import Columns
+from helia_aot.analysis.reach import Reach, reach_of
 from helia_aot.aot.operators import AotOperator
 from helia_aot.aot.operators.elementwise.base import Elementwise
 from helia_aot.aot.operators.linear import rewrites
-from helia_aot.aot.operators.linear.lowered import LoweredOptions, PaddedAxis
 from helia_aot.aot.operators.linear.weighted import Convolution
 from helia_aot.aot.operators.movement.gather import Gather
 from helia_aot.aot.operators.movement.pads import Pad
+from helia_aot.aot.operators.movement.reshape import Reshape
 from helia_aot.aot.operators.reduction.pool import Pool
+from helia_aot.arithmetic import ceil_div
 from helia_aot.memory.sharing import TENSOR_ALIGNMENT
+
+# The families that can run in bands, and an operator that reads the same places as each.
+_FAMILIES = {
+    Reshape: OpType.RESHAPE,
+    Elementwise: OpType.ADD,
+    Pad: OpType.PAD,
+    Gather: OpType.GATHER,
+    Pool: OpType.MAX_POOL_2D,
+    Convolution: OpType.CONV_2D,
+}
 
 
 def row_axis(tensor: Tensor) -> int:
@@ -30,6 +42,10 @@ def row_axis(tensor: Tensor) -> int:
 
 def row_count(tensor: Tensor) -> int:
     return tensor.shape[row_axis(tensor)] if tensor.shape else 1
+
+
+def _rows(tensor: Tensor) -> Columns:
+    return Columns.along(tensor.shape, row_axis(tensor))
 
 
 def row_bytes(tensor: Tensor) -> int:
@@ -42,57 +58,33 @@ class Link:
 
     operator: AotOperator
     source: Tensor
-    window: Axis
-    pool: int = 1  # Windows to each row of the output.
+    reach: Reach
 
     @classmethod
     def of(cls, operator: AotOperator) -> "Link | None":
         node = operator.node
-        variables = [tensor for tensor in node.present_inputs if not tensor.is_constant]
-        if len(variables) != 1 or len(node.outputs) != 1 or node.touches_state:
+        like = next((kind for base, kind in _FAMILIES.items() if isinstance(operator, base)), None)
+        if not like or len(node.varying_inputs) != 1 or node.touches_state:
             return None
-        source, output = variables[0], node.output
-        axis, rows = row_axis(source), row_count(source)
-        if min(rows, row_count(output)) < 2 or not source.size:
+        source = node.varying_inputs[0]
+        if min(row_count(source), row_count(node.output)) < 2:
             return None
-        one_to_one = Axis(rows, 1, 1, 1, Padding.VALID)
-        if node.type in RESHAPES:
-            return cls(operator, source, one_to_one) if rows == row_count(output) else None
-        if isinstance(operator, Elementwise):
-            back = axis - len(source.shape)
-            others = (t.shape for t in operator.inputs if t is not source)
-            varies = any(len(shape) >= -back and shape[back] > 1 for shape in others)
-            fits = source.shape == output.shape and not varies
-            return cls(operator, source, one_to_one) if fits else None
-        if source is not node.input() or row_axis(output) != axis:
+        if isinstance(operator, Pool | Convolution) and not row_axis(source):  # Rows are images.
             return None
-        if isinstance(operator, Pad):
-            bordered = PaddedAxis(**vars(one_to_one), margins=operator.margins[axis])
-            return cls(operator, source, bordered)
-        if isinstance(operator, Gather) and operator.axes()[1] > axis:
-            return None if operator.axes()[0] else cls(operator, source, one_to_one)
-        if isinstance(operator, Pool) and axis in (1, 2):
-            return cls(operator, source, operator.axes[axis - 1])
-        if isinstance(operator, Convolution) and axis in (1, 2):
-            window, pool = operator.axes[axis - 1], LoweredOptions.of(node.options).pool[axis - 1]
-            hangs_over_front = row_count(output) * pool - window.outputs > 1
-            if not hangs_over_front and operator.axes[0].pads[1] >= 0:  # Nor a shared border.
-                return cls(operator, source, window, pool)
-        return None
+        reach = reach_of(node, {source: _rows(source)}, like)
+        keeps_rows = reach and reach.output == _rows(node.output)
+        return cls(operator, source, reach) if reach and keeps_rows else None
 
     def needs(self, rows: range) -> tuple[range, Pair]:
         """The input rows behind some output rows, and the padding round them."""
-        window = self.window
-        start = rows.start * self.pool * window.stride - window.pads[0]
-        last = min(rows.stop * self.pool, window.outputs) - 1
-        stop = last * window.stride + window.span - window.pads[0]
-        pads = max(-start, 0), max(stop - window.length, 0)
-        return range(start + pads[0], stop - pads[1]), pads
+        reads = self.reach.reads(rows)
+        pads = max(-reads.start, 0), max(reads.stop - row_count(self.source), 0)
+        return range(reads.start + pads[0], reads.stop - pads[1]), pads
 
     def can_make(self, rows: range) -> bool:
         needed, pads = self.needs(rows)
         if isinstance(self.operator, Pool):  # It works out its own padding.
-            window = replace(self.window, length=len(needed))
+            window = replace(self.operator.axes[row_axis(self.source) - 1], length=len(needed))
             return (window.pads, window.outputs) == (pads, len(rows))
         return len(needed) > 0
 
@@ -111,7 +103,7 @@ class Link:
         elif isinstance(operator, Convolution):
             both = [window.pads for window in operator.axes]
             both[axis - 1] = pads
-            band.options = LoweredOptions.of(node.options, pads=tuple(both))
+            band.options = replace(node.options, pads=tuple(both))
         return band
 
 
@@ -119,7 +111,7 @@ def plan_bands(chain: Sequence[Link], count: int) -> list[list[range]] | None:
     """For each band, its rows of the chain's input and of each link's output."""
     source, output = chain[0].source, chain[-1].operator.node.output
     total = row_count(output)
-    least = -(-total // count)
+    least = ceil_div(total, count)
     for height in range(least, min(least + TENSOR_ALIGNMENT, total)):
         bands = [_trace(chain, range(total)[at : at + height]) for at in range(0, total, height)]
         if all(

@@ -1,10 +1,10 @@
 """Rough figures for the passes that trade speed against memory."""
 
-from collections.abc import Container, Iterable
-from itertools import accumulate
+from collections.abc import Iterable
 
 from helia_aot.air.enums import OpType
-from helia_aot.air.graph import Graph, Tensor
+from helia_aot.air.graph import Graph
+from helia_aot.analysis.liveness import bytes_between_nodes
 from helia_aot.aot.operators import AotOperator
 from helia_aot.aot.operators.linear.weighted import WeightedLayer
 
@@ -25,34 +25,6 @@ def estimated_cycles(operator: AotOperator) -> int:
 def estimated_flash(operators: Iterable[AotOperator]) -> int:
     weights = {layer.weights for layer in operators if isinstance(layer, WeightedLayer)}
     return _TYPICAL_CODE + sum(tensor.nbytes for tensor in weights)
-
-
-def bytes_between_nodes(graph: Graph, free: Container[str] = ()) -> list[int]:
-    """What is alive before each node, and after the last. Layers run in place, so need no more.
-
-    The output of a node whose type is in `free` only keeps its input alive.
-    """
-    born = dict.fromkeys(graph.inputs, 0)
-    last_read: dict[Tensor, int] = {}
-    homes: dict[Tensor, Tensor] = {}
-    for step, node in enumerate(graph.nodes):
-        last_read |= {homes.get(tensor, tensor): step for tensor in node.present_inputs}
-        if node.type in free:
-            homes[node.output] = homes.get(node.input(), node.input())
-        else:
-            born |= dict.fromkeys(node.outputs, step + 1)
-    last_read |= {homes.get(tensor, tensor): len(graph.nodes) for tensor in graph.outputs}
-    for node in graph.nodes:  # A slice of something that outlives it is usually a view.
-        if node.type == OpType.SLICE and last_read.get(node.input(), 0) > last_read.get(
-            node.output, 0
-        ):
-            born.pop(node.output, None)
-    changes = [0] * (len(graph.nodes) + 2)
-    for tensor, first in born.items():
-        if not tensor.is_state:
-            changes[first] += tensor.nbytes
-            changes[last_read.get(tensor, first) + 1] -= tensor.nbytes
-    return [*accumulate(changes[:-1])]
 
 
 def out_of_place_peak(graph: Graph) -> int:

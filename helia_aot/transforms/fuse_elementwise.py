@@ -101,6 +101,3 @@ def _fuse_pair(first: AotOperator, second: AotOperator) -> Node | None:
     inputs = [*first.node.inputs, right if left is middle else left]
     options = PairOptions(first.node.type, second.node.type, second.activation)
     return Node(FloatPair.TYPES[0], inputs, second.node.outputs, options, first.node.id)
-
-
-FUSE_ELEMENTWISE = (fuse_tables, fuse_pairs)

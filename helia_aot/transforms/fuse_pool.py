@@ -7,12 +7,11 @@ picked first. The unpooled tensor then never exists, and most of the requantisin
 from dataclasses import replace
 
 from helia_aot.air.enums import Activation, OpType
-from helia_aot.air.graph import Graph, Node, Tensor
+from helia_aot.air.graph import Epilogue, Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES
 from helia_aot.air.window_geometry import Axis, window_axes
 from helia_aot.aot.operators.linear.conv_int8 import ConvInt8
 from helia_aot.aot.operators.linear.float_layers import ConvFloat
-from helia_aot.aot.operators.linear.lowered import LoweredOptions
 from helia_aot.registry import RegistryContext
 
 _MOST_LINES = 4  # Each line of the window takes a pointer.
@@ -36,8 +35,7 @@ def fuse_max_pools(graph: Graph, registry: RegistryContext) -> None:
             continue
         pool, (rows, columns), (batch, _, _, channels) = chain[-1], axes, node.output.shape
         pooled = node.output.like("pooled", (batch, rows.outputs, columns.outputs, channels))
-        window = rows.taps, columns.taps
-        node.options, node.outputs = LoweredOptions.of(node.options, pool=window), [pooled]
+        node.epilogue, node.outputs = Epilogue(pool=(rows.taps, columns.taps)), [pooled]
         pool.type, pool.inputs, pool.options = OpType.RESHAPE, [pooled], None
         fused.update(chain[:-1])
     graph.nodes = [node for node in graph.nodes if node not in fused]

@@ -39,17 +39,13 @@ def _is_plain_pool(node: Node) -> bool:
     )
 
 
-def _variables(node: Node) -> list[Tensor]:
-    return [tensor for tensor in node.present_inputs if not tensor.is_constant]
-
-
 def _rising_steps(
     pool: Node, producers: dict[Tensor, Node], sole: dict[Tensor, Node], registry: RegistryContext
 ) -> list[Node]:
     """In the order in which they run, without the reshapes between them."""
     tensor, steps = pool.input(), list[Node]()
     while tensor in sole and (node := producers.get(tensor)) and not node.touches_state:
-        source, *others = _variables(node) or [tensor]
+        source, *others = node.varying_inputs or [tensor]
         same_channels = source.shape[-1:] == tensor.shape[-1:] and source.size == tensor.size
         if others or source is tensor or source.dtype is not tensor.dtype or not same_channels:
             break
@@ -81,7 +77,7 @@ def _never_falls(operator: Elementwise, source: Tensor) -> bool:
 
 
 def _pool_first(pool: Node, steps: list[Node]) -> list[Node]:
-    view = replace(reshaped(_variables(steps[0])[0], pool.input().shape), id=pool.id)
+    view = replace(reshaped(steps[0].varying_inputs[0], pool.input().shape), id=pool.id)
     tensor = view.output.like("pooled", pool.output.shape)
     nodes = [view, replace(pool, inputs=[view.output], outputs=[tensor])]
     for step in steps:

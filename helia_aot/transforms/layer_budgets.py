@@ -9,6 +9,7 @@ what running in place saves.
 from collections import defaultdict
 
 from helia_aot.air.graph import Graph, Tensor
+from helia_aot.analysis.liveness import bytes_between_nodes
 from helia_aot.aot.operators.linear.conv_int8 import ConvInt8
 from helia_aot.aot.operators.linear.conv_plan import MOST_CHANNELS, Budget
 from helia_aot.aot.operators.linear.int8_layer import Int8Layer
@@ -18,7 +19,6 @@ from helia_aot.registry import RegistryContext
 from helia_aot.transforms.estimates import (
     SPEED_FOR_FLASH,
     SPEED_FOR_RAM,
-    bytes_between_nodes,
     estimated_cycles,
     estimated_flash,
     out_of_place_peak,

@@ -6,12 +6,12 @@ import numpy as np
 
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Graph, Node, Tensor
+from helia_aot.analysis.liveness import live_nodes
 from helia_aot.aot.operators.control.calls import copy, without
 from helia_aot.aot.operators.control.counting import Counter, counted_rounds, counters
 from helia_aot.aot.operators.movement.mover import Selection
 from helia_aot.aot.operators.movement.reshape import Reshape
 from helia_aot.registry import RegistryContext
-from helia_aot.transforms.dead_nodes import live_nodes
 
 
 def prune_loop_variables(graph: Graph, registry: RegistryContext) -> None:
@@ -59,7 +59,7 @@ def _keep_only_last_steps(
 def _last_step_taker(
     sequence: Tensor, readers: dict[Tensor, Node], registry: RegistryContext
 ) -> Node | None:
-    """Follows the elements' numbers through reshapes and slices, until only the lastremains."""
+    """Follows the elements' numbers through reshapes and slices, until only the last remains."""
     tensor, numbers = sequence, np.arange(sequence.size).reshape(sequence.shape)
     last = numbers[-1].ravel()
     while (node := readers.get(tensor)) and len(node.outputs) == 1 and not node.output.is_state:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Graph, Node
 from helia_aot.errors import CompileError, Unsupported
 from helia_aot.registry import RegistryContext
@@ -24,3 +25,14 @@ def _lower(node: Node, registry: RegistryContext) -> Iterator[Node]:
         for subgraph in replacement.subgraphs:
             lower_nodes(subgraph, registry)
         yield from _lower(replacement, registry)
+
+
+def make_convolutions_plain(graph: Graph, registry: RegistryContext) -> None:
+    """Lowers transposed and 3-D convolutions early, so that later passes see ordinary ones."""
+    nodes = []
+    for node in graph.nodes:
+        is_special = node.type in (OpType.TRANSPOSE_CONV, OpType.CONV_3D)
+        for part in (registry.operator_for(node).lower() if is_special else None) or [node]:
+            part.id = node.id
+            nodes.append(part)
+    graph.nodes = nodes

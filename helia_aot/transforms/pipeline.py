@@ -4,25 +4,38 @@ from collections.abc import Callable, Sequence
 
 from helia_aot.air.graph import Graph, Model
 from helia_aot.air.verifier import verify
-from helia_aot.memory.ordering import order_for_memory
 from helia_aot.registry import RegistryContext
 from helia_aot.transforms.constant_channels import remove_constant_channels
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
-from helia_aot.transforms.fuse_elementwise import FUSE_ELEMENTWISE
+from helia_aot.transforms.depthwise import restore_depthwise
+from helia_aot.transforms.dilation import restore_dilation
+from helia_aot.transforms.fuse_elementwise import fuse_pairs, fuse_tables
 from helia_aot.transforms.fuse_pool import fuse_max_pools
 from helia_aot.transforms.hoist_pool import hoist_max_pools
 from helia_aot.transforms.layer_budgets import set_layer_budgets
-from helia_aot.transforms.lowering import lower_nodes
-from helia_aot.transforms.plain_convolutions import make_convolutions_plain
+from helia_aot.transforms.loop_variables import prune_loop_variables
+from helia_aot.transforms.lowering import lower_nodes, make_convolutions_plain
+from helia_aot.transforms.ordering import order_for_memory
 from helia_aot.transforms.row_bands import run_peaks_in_bands
-from helia_aot.transforms.simplify import SIMPLIFY
+from helia_aot.transforms.time_distributed import batch_time_steps
+from helia_aot.transforms.transposes import cancel_transposes
 
 Pass = Callable[[Graph, RegistryContext], None]
 
-ON_LOAD: Sequence[Pass] = (make_convolutions_plain, *SIMPLIFY)
+# These undo a converter's detours, and leave only operators of the .tflite schema.
+ON_LOAD: Sequence[Pass] = (
+    make_convolutions_plain,
+    restore_dilation,
+    restore_depthwise,
+    batch_time_steps,
+    prune_loop_variables,
+    drop_dead_nodes,
+    cancel_transposes,
+)
 BEFORE_EMISSION: Sequence[Pass] = (
     hoist_max_pools,
-    *FUSE_ELEMENTWISE,
+    fuse_tables,
+    fuse_pairs,
     remove_constant_channels,
     lower_nodes,
     drop_dead_nodes,

@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 
 from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES
+from helia_aot.analysis.liveness import bytes_between_nodes
 from helia_aot.aot.operators.linear.conv_plan import MOST_SCRATCH
 from helia_aot.aot.operators.linear.depthwise_int8 import DepthwiseByWordsInt8
 from helia_aot.registry import RegistryContext
@@ -14,7 +15,6 @@ from helia_aot.transforms.chains import Link, banded_nodes, plan_bands, row_byte
 from helia_aot.transforms.estimates import (
     SPEED_FOR_FLASH,
     SPEED_FOR_RAM,
-    bytes_between_nodes,
     estimated_cycles,
     estimated_flash,
     out_of_place_peak,

@@ -9,7 +9,7 @@ from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import BROADCASTING, CONVOLUTIONS, POOLS, RESHAPES, UNARY
 from helia_aot.aot.operators.linear.rewrites import reshaped
 from helia_aot.registry import RegistryContext
-from helia_aot.window.slices import picked_positions
+from helia_aot.transforms.slices import picked_positions
 
 _BATCHABLE = {OpType.FULLY_CONNECTED, OpType.SOFTMAX}.union(
     BROADCASTING, CONVOLUTIONS, POOLS, RESHAPES, UNARY

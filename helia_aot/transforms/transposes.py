@@ -12,9 +12,9 @@ import numpy as np
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Graph, Node, Shape, Tensor
 from helia_aot.air.op_kinds import BROADCASTING, PADS, REDUCTIONS, RESHAPES, UNARY
+from helia_aot.analysis.liveness import live_nodes
 from helia_aot.aot.operators.linear.rewrites import indices
 from helia_aot.registry import RegistryContext
-from helia_aot.transforms.dead_nodes import live_nodes
 
 Order = tuple[int, ...]  # A tensor's axes, from the outermost in memory to the innermost.
 # How many inputs after the data have an entry for each of its axes.

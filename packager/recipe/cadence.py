@@ -1,8 +1,9 @@
 """How often a pack gives a verdict, and how much of one window's work serves the next."""
 
 from helia_aot.air.graph import Graph
-from helia_aot.window.columns import Columns
-from helia_aot.window.plan import ReusePlan, best_hop, describe_reuse
+from helia_aot.analysis.columns import Columns
+from helia_aot.transforms.reuse.advice import best_hop, describe_reuse
+from helia_aot.transforms.reuse.plan import ReusePlan
 from packager.card.draft import Draft
 from packager.frontends.base import FrontEnd, Geometry
 

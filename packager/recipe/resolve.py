@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from helia_aot.air.graph import Graph, Model
+from helia_aot.analysis.state import carries_state
 from helia_aot.compiler import load_model
-from helia_aot.window.state import carries_state
 from packager.base.errors import InputError
 from packager.card.draft import Draft, Question
 from packager.card.files import norm_file_beside

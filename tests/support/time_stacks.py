@@ -13,9 +13,9 @@ from helia_aot.air.options import (
     ReduceOptions,
     ReshapeOptions,
 )
+from helia_aot.analysis.columns import Columns
 from helia_aot.errors import Unsupported
 from helia_aot.registry import RegistryContext
-from helia_aot.window.columns import Columns
 
 REGISTRY = RegistryContext.default()
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import tflite
 
@@ -12,9 +12,6 @@ from helia_aot.air import options as air
 from helia_aot.air.enums import Activation, OpType, Padding
 from helia_aot.air.graph import Graph, Node
 from helia_aot.errors import Unsupported
-
-if TYPE_CHECKING:
-    from helia_aot.registry import RegistryContext
 
 _Choice = TypeVar("_Choice", bound=IntEnum)
 _EMPTY_TABLE = b"\x04\x00\x04\x00\x04\x00\x00\x00"  # A vtable with no fields, then its table.
@@ -253,6 +250,16 @@ _PARSERS: dict[str, Parser] = {
 }
 
 
-def register_default_litert_parsers(registry: "RegistryContext") -> None:
+class ParserRegistry(Protocol):
+    """What reading a file needs of a RegistryContext."""
+
+    parsers: dict[str, Parser]
+
+    def register_parser(self, op_type: str, parser: Parser) -> None: ...
+
+    def knows(self, op_type: str, is_custom: bool) -> bool: ...
+
+
+def register_default_litert_parsers(registry: ParserRegistry) -> None:
     for op_type, parser in _PARSERS.items():
         registry.register_parser(op_type, parser)

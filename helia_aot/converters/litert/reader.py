@@ -14,12 +14,11 @@ from helia_aot.converters.litert.composites import COMPOSITE, inlined
 from helia_aot.converters.litert.foreign import not_a_model, unknown_operator
 from helia_aot.converters.litert.input_sizes import InputSizes, size_inputs
 from helia_aot.converters.litert.narrow_weights import keep_weights_narrow
-from helia_aot.converters.litert.op_parsers import OperatorSource, vector
+from helia_aot.converters.litert.op_parsers import OperatorSource, ParserRegistry, vector
 from helia_aot.converters.litert.tensor_lists import restore_list_updates
 from helia_aot.converters.litert.tensors import complete_tensor, declare_tensor, signature
 from helia_aot.converters.litert.variables import resolve_variables
 from helia_aot.errors import CompileError, InputShapeError, Obstacle, Unsupported
-from helia_aot.registry import RegistryContext
 
 _OPERATOR_NAMES = {v: k for k, v in vars(tflite.BuiltinOperator).items() if isinstance(v, int)}
 _STATEFUL = (OpType.SVDF, OpType.UNIDIRECTIONAL_SEQUENCE_LSTM)
@@ -38,7 +37,7 @@ _DAMAGE = (struct.error, LookupError, ValueError, TypeError, AttributeError, Ove
 
 
 def read_model(
-    content: bytes, registry: RegistryContext, sizes: InputSizes
+    content: bytes, registry: ParserRegistry, sizes: InputSizes
 ) -> tuple[Model, tuple[Obstacle, ...]]:
     """The model, and the obstacles in its nodes, to report along with later ones."""
     if content[4:8] != b"TFL3":
@@ -83,7 +82,7 @@ def _builtin_name(code: tflite.OperatorCode) -> str:
 
 
 class _Reader:
-    def __init__(self, content: bytes, registry: RegistryContext) -> None:
+    def __init__(self, content: bytes, registry: ParserRegistry) -> None:
         self.content = memoryview(content)
         self.root = tflite.Model.GetRootAs(content)
         self.registry = registry

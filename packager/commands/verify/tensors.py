@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from helia_aot.air.graph import Graph, Model, Tensor
-from helia_aot.window.state import carries_state
+from helia_aot.analysis.state import carries_state
 from packager.base.errors import InputError
 from packager.base.interaction import Interaction
 from packager.card.draft import Draft

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from helia_aot.air.graph import Model
 from helia_aot.compiler import CompiledModule, CompileOptions, Cpu, compile_model
-from helia_aot.transforms.reuse import reuse_across_windows
-from helia_aot.window.state import start_each_run_afresh
+from helia_aot.transforms.first_values import start_each_run_afresh
+from helia_aot.transforms.reuse.step import reuse_across_windows
 from packager.card.draft import Draft
 from packager.card.model_file import read_tflite
 from packager.engine.contract import (

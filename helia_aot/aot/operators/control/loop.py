@@ -8,12 +8,12 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Node, Shape, Tensor
+from helia_aot.analysis.liveness import live_nodes
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, RunGraph, rule
 from helia_aot.aot.operators.control import calls
 from helia_aot.aot.operators.control.counting import Counter, counted_rounds, counters
 from helia_aot.errors import CompileError, Obstacle, Unsupported
 from helia_aot.limits import MAX_NESTED_ROUNDS, MAX_OPEN_ROUNDS
-from helia_aot.transforms.dead_nodes import live_nodes
 
 LOOP = "LOOP"
 

@@ -58,9 +58,6 @@ class ConvInt8(Int8Layer, Convolution):
             return [replace(node, type=OpType.FULLY_CONNECTED, inputs=inputs, options=options)]
         return None
 
-    def macs(self) -> int:
-        return super().macs() * self.options.pool[0] * self.options.pool[1]
-
     @cached_property
     def _window_bytes(self) -> np.ndarray:
         """The input offset under each of a channel's weights."""
@@ -82,7 +79,7 @@ class ConvInt8(Int8Layer, Convolution):
         # The longest runs of one length: a dilated window's lines may touch without being a run.
         lengths = len(offsets), len(offsets) // self.axes[0].taps, depth
         runs = next(r for n in lengths if (np.diff(r := offsets.reshape(-1, n)) == 1).all())
-        pool, (_, out_height, out_width, _) = self.options.pool, self.node.output.shape
+        pool, (_, out_height, out_width, _) = self.node.epilogue.pool, self.node.output.shape
         images = batch, height * width * depth
         lines = out_height, self.axes[0].stride * width * depth
         columns = out_width, self.axes[1].stride * depth

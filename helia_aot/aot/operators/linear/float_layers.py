@@ -13,7 +13,6 @@ from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.channel_groups import without_channel_groups
 from helia_aot.aot.operators.linear.float_kernel import LANES, FloatProduct
-from helia_aot.aot.operators.linear.lowered import LoweredOptions
 from helia_aot.aot.operators.linear.pixel_walk import Geometry, PixelWalk
 from helia_aot.aot.operators.linear.weighted import (
     Convolution,
@@ -63,11 +62,7 @@ class FloatLayer(WeightedLayer):
 
     @cached_property
     def geometry(self) -> Geometry:
-        options = self.node.options
-        return Geometry.of(self, options.pool if isinstance(options, LoweredOptions) else (1, 1))
-
-    def macs(self) -> int:
-        return super().macs() * self.geometry.pool[0] * self.geometry.pool[1]
+        return Geometry.of(self, self.node.epilogue.pool)
 
     @cached_property
     def _stored_weights(self) -> np.ndarray:

@@ -7,7 +7,6 @@ import numpy as np
 from helia_aot.air.enums import OpType, Padding
 from helia_aot.air.graph import Node, Quantization, Shape, Tensor
 from helia_aot.air.options import ConcatenationOptions, Pair
-from helia_aot.aot.operators.linear.lowered import LoweredOptions
 from helia_aot.aot.operators.linear.weighted import Convolution
 
 _WORTH_SHARING = 0.92  # Of the padded size.
@@ -63,7 +62,7 @@ def with_shared_border(layer: Convolution) -> list[Node] | None:
     if (height + 1) * width > _WORTH_SHARING * height * (width + left) or columns.span > width:
         return None
     pad = padded(node.input(), [(0, 0), (top, bottom + 1), (left, right - left), (0, 0)])
-    options = LoweredOptions.of(node.options, pads=((0, -1), (0, left)))
+    options = replace(node.options, pads=((0, -1), (0, left)))
     return [pad, replace(node, inputs=[pad.output, *node.inputs[1:]], options=options)]
 
 

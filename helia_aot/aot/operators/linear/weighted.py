@@ -8,9 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from helia_aot.air.graph import Shape, Tensor
-from helia_aot.air.window_geometry import Axis, patches, window_axes
+from helia_aot.air.window_geometry import Axis, patches, sliding_axes
 from helia_aot.aot.operators.base import AotOperator, rule
-from helia_aot.aot.operators.linear.lowered import LoweredOptions, PaddedAxis
 from helia_aot.errors import Unsupported
 
 
@@ -67,7 +66,8 @@ class WeightedLayer(AotOperator):
         return [shape]
 
     def macs(self) -> int:
-        return self.node.output.size * self.weights.size // self.channels
+        results = self.node.output.size * math.prod(self.node.epilogue.pool)
+        return results * self.weights.size // self.channels
 
 
 class Dense(WeightedLayer):
@@ -99,22 +99,7 @@ class Convolution(WeightedLayer):
 
     @cached_property
     def axes(self) -> tuple[Axis, Axis]:
-        options, (_, height, width, _) = self.node.options, self.weights.shape
-        if isinstance(options, LoweredOptions) and options.pads:
-            lengths, taps = self.node.input().shape[1:3], (height, width)
-            sides = zip(lengths, taps, options.stride, options.dilation, strict=True)
-            rows, columns = (
-                PaddedAxis(*side, options.padding, pads)
-                for side, pads in zip(sides, options.pads, strict=True)
-            )
-            return rows, columns
-        return window_axes(
-            self.node.input().shape,
-            (height, width),
-            options.stride,
-            options.dilation,
-            options.padding,
-        )
+        return sliding_axes(self.node)
 
     @property
     def group_depth(self) -> int:

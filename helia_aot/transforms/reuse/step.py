@@ -1,6 +1,6 @@
 """Rewrites a graph over a whole window as a step that takes only the new columns.
 
-Each reused layer runs on the two pieces that `window.plan` describes, through its ordinary kernel.
+Each reused layer runs on the two pieces that `plan.py` describes, through its ordinary kernel.
 State keeps the few older columns that those pieces read, and the tensors that the rest of the graph
 needs whole. Once a window's worth of columns has gone in, each step gives exactly that window's
 result; the steps before it give junk.
@@ -16,11 +16,12 @@ import numpy as np
 from helia_aot.air.enums import OpType, Padding
 from helia_aot.air.graph import Node, Tensor
 from helia_aot.air.op_kinds import CONVOLUTIONS, POOLS
-from helia_aot.transforms.reuse_splicing import Run, Splicer
-from helia_aot.window.columns import Columns
-from helia_aot.window.locality import sliding_axes
-from helia_aot.window.plan import ReusePlan
-from helia_aot.window.slices import slice_node
+from helia_aot.air.window_geometry import sliding_axes
+from helia_aot.analysis.columns import Columns
+from helia_aot.arithmetic import ceil_div
+from helia_aot.transforms.reuse.plan import ReusePlan
+from helia_aot.transforms.reuse.splicing import Run, Splicer
+from helia_aot.transforms.slices import slice_node
 
 
 def reuse_across_windows(plan: ReusePlan) -> None:
@@ -205,7 +206,8 @@ class _StepBuilder:
             return [piece]
         piece.options = replace(piece.options, padding=Padding.VALID)
         pads = np.zeros((4, 2), np.int32)
-        pads[3 - axis] = sliding_axes(original)[2 - axis].pads
+        across = 2 if axis == 1 else 1  # The image's other axis.
+        pads[across] = sliding_axes(original)[across - 1].pads
         if not pads.any():
             return [piece]
         source = piece.input()
@@ -233,7 +235,7 @@ class _StepBuilder:
         after = (length - reads.stop) % reach.stride
         runs = self._runs(_Request(source, reads, is_left))
         runs = self._padding(source, before) + runs + self._padding(source, after)
-        count = -(-(before + len(reads) + after) // reach.stride)
+        count = ceil_div(before + len(reads) + after, reach.stride)
         output = self._buffer(node.output, "left" if is_left else "right", count)
         self.pieces[node.output, is_left] = output.part(columns.start - first, columns.stop - first)
         return replace(node, inputs=[self._joined(source, runs)], outputs=[output.tensor])

@@ -13,10 +13,11 @@ from dataclasses import dataclass, replace
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Graph, Node, Tensor
+from helia_aot.air.op_kinds import PADS
+from helia_aot.analysis.columns import Columns
+from helia_aot.analysis.reach import Reach, reach_of
 from helia_aot.registry import RegistryContext
-from helia_aot.window.columns import Columns
-from helia_aot.window.locality import Reach, reach_of
-from helia_aot.window.slices import as_plain_slices
+from helia_aot.transforms.slices import as_plain_slices
 
 # Rough Cortex-M55 cycles. They only decide whether reuse is worth having.
 _CYCLES_PER_MAC = {DType.INT8: 1 / 8, DType.UINT8: 1 / 8}
@@ -114,7 +115,7 @@ class ReusePlan:
         sources = {t: self.tracks[t] for t in node.present_inputs if t in self.tracks}
         reach = reach_of(node, {tensor: track.columns for tensor, track in sources.items()})
         strides = {track.stride for track in sources.values()}
-        if not reach or len(strides) > 1:
+        if not reach or len(strides) > 1 or _pads_time_and_more(node, reach, sources):
             return self._stop_at(node, "needs the whole window")
         stride = strides.pop() * reach.stride
         if self.hop % stride:
@@ -156,35 +157,8 @@ class ReusePlan:
                 yield node, operator.macs() * per_mac + values * _CYCLES_PER_VALUE
 
 
-def best_hop(plan: ReusePlan) -> int:
-    """Of the hops near the plan's own, the nearest that reuses the most layers."""
-    longest = max(plan.hop, plan.window.length // 2)
-    tried = {plan.hop: plan}
-    pending = [plan] if plan.pays else [plan, plan.at(max(plan.window.length // 5, 1))]
-    while pending:
-        current = pending.pop()
-        tried[current.hop] = current
-        stride = current.wanted_stride
-        below = current.hop // stride * stride
-        nearby = (hop for hop in (below, below + stride) if stride > 1 and 0 < hop <= longest)
-        pending += [plan.at(hop) for hop in nearby if hop not in tried]
-    return max(
-        tried,
-        key=lambda hop: (len(tried[hop].layers) * tried[hop].pays, -abs(hop - plan.hop), -hop),
-    )
-
-
-def describe_reuse(plan: ReusePlan) -> str:
-    """One line for a report: what is reused, or why not, and which hop would do better."""
-    if plan.pays:
-        count = len(plan.layers)
-        text = f"{count} layer{'s' * (count > 1)}, leaving about {plan.work_left:.0%} of the work"
-        text += f"; {plan.obstacle}" if plan.obstacle else ""
-    elif plan.layers:
-        text = f"none: it would save too little, since {plan.obstacle or 'the layers are small'}"
-    else:
-        text = f"none: {plan.obstacle or 'the model has no layers'}"
-    better = plan.at(best_hop(plan))
-    if better.hop == plan.hop:
-        return text
-    return f"{text}. A hop of {better.hop} would leave about {better.work_left:.0%}"
+def _pads_time_and_more(node: Node, reach: Reach, sources: dict[Tensor, Track]) -> bool:
+    """A step pads in time by copying columns, and such a copy can change nothing else."""
+    if node.type not in PADS or reach.only_moves:
+        return False
+    return reach.output.length != sources[node.input()].columns.length

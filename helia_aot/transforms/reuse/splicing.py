@@ -5,8 +5,8 @@ from typing import Self
 
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node, Tensor
+from helia_aot.analysis.columns import Columns
 from helia_aot.aot.operators.movement.splice import SPLICE, Copy
-from helia_aot.window.columns import Columns
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,29 @@
 """Orders a graph's nodes for a lower peak, where its branches leave a choice."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from helia_aot.air.graph import Graph, Node, Tensor
+from helia_aot.analysis.liveness import bytes_between_nodes
 from helia_aot.registry import RegistryContext
 
-_CLEAR_GAIN = 0.9  # The estimate knows nothing of views and scratch, so a small gain may be none.
+# A new order must cut the estimated peak to this share. A smaller gain may not survive planning.
+_CLEAR_GAIN = 0.9
 
 
 def order_for_memory(graph: Graph, registry: RegistryContext) -> None:
     """Tries two depth-first orders, and keeps the file's unless one is better."""
     needs = _prerequisites(graph)
-    appetite: dict[Node, int] = {}  # The most that a branch holds on its way.
+    most_held: dict[Node, int] = {}  # The largest result on the way to each node.
     for node in graph.nodes:
-        appetite[node] = max([_held(node.outputs), *(appetite[other] for other in needs[node])])
+        most_held[node] = max([_held(node.outputs), *(most_held[other] for other in needs[node])])
     position = {node: index for index, node in enumerate(graph.nodes)}
     by_position = {node: sorted(needs[node], key=position.__getitem__) for node in needs}
-    hungriest_first = {
-        node: sorted(before, key=lambda other: _held(other.outputs) - appetite[other])
+    largest_first = {
+        node: sorted(before, key=lambda other: _held(other.outputs) - most_held[other])
         for node, before in by_position.items()
     }
-    orders = [[*_depth_first(graph, choice)] for choice in (by_position, hungriest_first)]
+    orders = [[*_depth_first(graph, choice)] for choice in (by_position, largest_first)]
     best = min(orders, key=lambda order: _peak(graph, order))
     if _peak(graph, best) < _CLEAR_GAIN * _peak(graph, graph.nodes):
         graph.nodes = best
@@ -58,14 +61,4 @@ def _depth_first(graph: Graph, needs: dict[Node, list[Node]]) -> Iterator[Node]:
 
 
 def _peak(graph: Graph, order: list[Node]) -> int:
-    """Most layers run in place, so what counts is what is alive between them."""
-    alive = set(graph.outputs)
-    held = peak = _held([*alive])
-    for node in reversed(order):
-        made = alive.intersection(node.outputs)
-        alive -= made
-        read = set(node.present_inputs) - alive
-        alive |= read
-        held += _held([*read]) - _held([*made])
-        peak = max(peak, held)
-    return peak
+    return max(bytes_between_nodes(replace(graph, nodes=order)))

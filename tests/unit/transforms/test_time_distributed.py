@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from helia_aot.air.enums import OpType
+from helia_aot.analysis.columns import Columns
 from helia_aot.compiler import load_model
-from helia_aot.window.columns import Columns
-from helia_aot.window.plan import ReusePlan
+from helia_aot.transforms.reuse.plan import ReusePlan
 from packager.commands.verify.run import VerifyOptions, verify
 from tests.support.front_ends import CPUS
 from tests.support.model_builder import GraphBuilder, options

@@ -9,8 +9,8 @@ from helia_aot.air.enums import DType
 from helia_aot.air.graph import Model
 from helia_aot.compiler import CompileOptions, compile_model
 from helia_aot.interpreter import Interpreter
-from helia_aot.transforms.reuse import reuse_across_windows
-from helia_aot.window.plan import ReusePlan
+from helia_aot.transforms.reuse.plan import ReusePlan
+from helia_aot.transforms.reuse.step import reuse_across_windows
 from tests.support.batch import run_module, seeds
 from tests.support.time_stacks import REGISTRY, random_stack
 

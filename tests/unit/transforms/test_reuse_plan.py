@@ -6,8 +6,9 @@ import pytest
 from helia_aot.air.enums import DType, OpType, Padding
 from helia_aot.air.graph import Graph
 from helia_aot.air.options import ActivationOptions, ConvOptions, PoolOptions
-from helia_aot.window.columns import Columns
-from helia_aot.window.plan import ReusePlan, best_hop, describe_reuse
+from helia_aot.analysis.columns import Columns
+from helia_aot.transforms.reuse.advice import best_hop, describe_reuse
+from helia_aot.transforms.reuse.plan import ReusePlan
 from tests.support.time_stacks import Stack
 
 

@@ -18,8 +18,7 @@ def slice_node(source: Tensor, begin: Shape, output: Tensor, node_id: str) -> No
 
 def picked_positions(node: Node, source: Tensor, registry: RegistryContext) -> list[np.ndarray]:
     """For a node that cuts `source` at constant places: where each output's values come from."""
-    varying = [tensor for tensor in node.present_inputs if not tensor.is_constant]
-    if node.type not in _CUTS or not varying == [source] == [_cut_input(node)]:
+    if node.type not in _CUTS or not node.varying_inputs == [source] == [_cut_input(node)]:
         return []
     operands = [
         Tensor.constant("at", _positions(source)) if t is source else t for t in node.inputs

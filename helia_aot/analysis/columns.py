@@ -1,4 +1,4 @@
-"""Where time runs in a tensor."""
+"""One axis of a tensor, such as time, in a form that a reshape leaves unchanged."""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from helia_aot.air.graph import Shape
 
 @dataclass(frozen=True)
 class Columns:
-    """A tensor seen as [rows, length, depth], whatever its shape. A column is one time step."""
+    """A tensor seen as [rows, length, depth], whatever its shape. A column is one step."""
 
     rows: int
     length: int
@@ -20,7 +20,7 @@ class Columns:
         return cls(math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :]))
 
     def axis_in(self, shape: Shape) -> int | None:
-        """None where time shares an axis with something else, as in a flattened tensor."""
+        """None where the steps share an axis with something else, as in a flattened tensor."""
         return next((axis for axis in range(len(shape)) if self.along(shape, axis) == self), None)
 
     def resized(self, shape: Shape, length: int) -> Shape:

@@ -1,4 +1,7 @@
-"""Which operators are local in time, and which input columns each output column reads."""
+"""Which input columns each output column of a node reads, along any one axis.
+
+Reuse across windows follows the axis of time with it, and row bands follow an image's rows.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -17,8 +20,9 @@ from helia_aot.air.op_kinds import (
     RESHAPES,
     UNARY,
 )
-from helia_aot.air.window_geometry import Axis, window_axes
-from helia_aot.window.columns import Columns
+from helia_aot.air.window_geometry import sliding_axes
+from helia_aot.analysis.columns import Columns
+from helia_aot.arithmetic import ceil_div
 
 
 @dataclass(frozen=True)
@@ -29,49 +33,41 @@ class Reach:
     span: int = 1
     stride: int = 1
     lead: int = 0
-    only_moves: bool = False  # It reshapes, pads or crops in time, and needs no node of its own.
+    only_moves: bool = False  # It only reshapes, pads or crops, and needs no node of its own.
+    end: int | None = None  # Where a fused pool's last window is cut short.
 
     def reads(self, columns: range) -> range:
         """It may stick out of the input at either end, where there is padding."""
         start = columns.start * self.stride - self.lead
-        return range(start, start + (len(columns) - 1) * self.stride + self.span)
+        stop = start + (len(columns) - 1) * self.stride + self.span
+        return range(start, stop if self.end is None else min(stop, self.end))
 
     def made_from(self, columns: range) -> range:
         """The output columns that read nothing but `columns`."""
-        start = -(-(columns.start + self.lead) // self.stride)
+        start = ceil_div(columns.start + self.lead, self.stride)
         stop = (columns.stop + self.lead - self.span) // self.stride + 1
         return range(max(start, 0), min(stop, self.output.length))
 
 
-def reach_of(node: Node, known: Mapping[Tensor, Columns]) -> Reach | None:
-    """None unless the node is local in time, and all that it reads is `known` or constant."""
-    varying = [tensor for tensor in node.present_inputs if not tensor.is_constant]
+def reach_of(node: Node, known: Mapping[Tensor, Columns], like: str | None = None) -> Reach | None:
+    """None unless the node is local along the axis, and all that it reads is `known` or constant.
+
+    For a fused or lowered node, `like` names the schema's operator that reads the same places.
+    """
+    kind, varying = like or node.type, node.varying_inputs
     if not varying or len(node.outputs) != 1 or not all(tensor in known for tensor in varying):
         return None
-    if node.type in BROADCASTING:
+    if kind in BROADCASTING:
         return _broadcasting(node, known)
-    if node.type == OpType.CONCATENATION:
+    if kind == OpType.CONCATENATION:
         return _concatenation(node, known)
     if varying != node.inputs[:1]:
         return None
     columns = known[node.input()]
-    if node.type in RESHAPES:
-        return Reach(columns, only_moves=True)
-    if node.type in UNARY:
-        return Reach(columns)
+    if kind in RESHAPES | UNARY:
+        return Reach(columns, only_moves=kind in RESHAPES)
     axis = columns.axis_in(node.input().shape)
-    if axis is None or node.type not in _BY_AXIS:
-        return None
-    return _BY_AXIS[node.type](node, axis)
-
-
-def sliding_axes(node: Node) -> tuple[Axis, Axis]:
-    """The rows and the columns of a convolution or a pool."""
-    options, shape = node.options, node.input().shape
-    if node.type in POOLS:
-        return window_axes(shape, options.window, options.stride, (1, 1), options.padding)
-    _, height, width, _ = node.input(1).shape
-    return window_axes(shape, (height, width), options.stride, options.dilation, options.padding)
+    return None if axis is None or kind not in _BY_AXIS else _BY_AXIS[kind](node, axis)
 
 
 def _column_by_column(node: Node, output_axis: int) -> Reach:
@@ -79,8 +75,8 @@ def _column_by_column(node: Node, output_axis: int) -> Reach:
 
 
 def _broadcasting(node: Node, known: Mapping[Tensor, Columns]) -> Reach | None:
-    """Time must line up between the operands, and no constant may change with it."""
-    places: set[tuple[int, int] | None] = set()  # Time's axis, from the right, and its length.
+    """The axis must line up between the operands, and no constant may change along it."""
+    places: set[tuple[int, int] | None] = set()  # The axis, from the right, and its length.
     for tensor in node.present_inputs:
         if tensor in known:
             axis = known[tensor].axis_in(tensor.shape)
@@ -107,8 +103,20 @@ def _sliding(node: Node, axis: int) -> Reach | None:
         return None
     if axis == 0:
         return _column_by_column(node, axis)
-    time = sliding_axes(node)[axis - 1]
-    return Reach(Columns.along(node.output.shape, axis), time.span, time.stride, time.pads[0])
+    axes, output = sliding_axes(node), Columns.along(node.output.shape, axis)
+    window, pool = axes[axis - 1], node.epilogue.pool[axis - 1]
+    pool_starts_early = output.length * pool - window.outputs > 1  # SAME pads its front too.
+    reads_across_lines = axes[0].pads[1] < 0  # Neighbouring lines share one border.
+    if pool_starts_early or reads_across_lines:
+        return None
+    span, lead = (pool - 1) * window.stride + window.span, window.pads[0]
+    end = (window.outputs - 1) * window.stride + window.span - lead
+    return Reach(output, span, pool * window.stride, lead, end=end)
+
+
+def _gather(node: Node, axis: int) -> Reach | None:
+    looks_deeper = node.options.axis % len(node.input().shape) > axis
+    return _column_by_column(node, axis) if looks_deeper and not node.options.batch_dims else None
 
 
 def _over_last_axis(node: Node, axis: int) -> Reach | None:
@@ -140,21 +148,21 @@ def _transpose(node: Node, axis: int) -> Reach:
     return _column_by_column(node, order.index(axis))
 
 
-def _pad(node: Node, axis: int) -> Reach | None:
+def _pad(node: Node, axis: int) -> Reach:
     pads = node.input(1).values.reshape(-1, 2)
     if not pads[axis].any():
         return _column_by_column(node, axis)
-    if np.delete(pads, axis, 0).any() or node.output.quant != node.input().quant:
-        return None
-    return Reach(Columns.along(node.output.shape, axis), lead=int(pads[axis, 0]), only_moves=True)
+    only_moves = not np.delete(pads, axis, 0).any() and node.output.quant == node.input().quant
+    output = Columns.along(node.output.shape, axis)
+    return Reach(output, lead=int(pads[axis, 0]), only_moves=only_moves)
 
 
 def _slice(node: Node, axis: int) -> Reach | None:
     source, output = node.input(), node.output
     if output.shape[axis] == source.shape[axis]:
         return _column_by_column(node, axis)
-    crops_only_time = output.size * source.shape[axis] == source.size * output.shape[axis]
-    if not crops_only_time or output.quant != source.quant:
+    crops_one_axis = output.size * source.shape[axis] == source.size * output.shape[axis]
+    if not crops_one_axis or output.quant != source.quant:
         return None
     first = int(node.input(1).values[axis])
     return Reach(Columns.along(output.shape, axis), lead=-first, only_moves=True)
@@ -167,6 +175,7 @@ _BY_AXIS: dict[str, Callable[[Node, int], Reach | None]] = {
     **dict.fromkeys(PADS, _pad),
     OpType.FULLY_CONNECTED: _dense,
     OpType.BATCH_MATMUL: _matmul,
+    OpType.GATHER: _gather,
     OpType.SLICE: _slice,
     OpType.TRANSPOSE: _transpose,
 }

@@ -1,0 +1,20 @@
+"""How a tensor's elements lie in memory."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Layout:
+    """By default, dense and row-major. A layout changes no value, and no operator's meaning."""
+
+    order: tuple[int, ...] = ()  # The axes, from the outermost in memory to the innermost.
+    borders: tuple[tuple[int, int], ...] = ()  # Zero points before and after each axis.
+
+    def stored_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """The row-major array that holds a tensor of this shape."""
+        if self.borders:
+            shape = tuple(n + sum(border) for n, border in zip(shape, self.borders, strict=True))
+        return tuple(shape[axis] for axis in self.order) or shape
+
+
+ROW_MAJOR = Layout()

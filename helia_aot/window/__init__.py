@@ -1,1 +1,0 @@
-"""Running a model on a window that slides through a stream."""
