@@ -19,3 +19,8 @@ def check_installed(module: str, job: str, requirement: str, instead: str = "") 
 def require(module: str, job: str, requirement: str, instead: str = "") -> ModuleType:
     check_installed(module, job, requirement, instead)
     return import_module(module)
+
+
+def check_litert(job: str) -> None:
+    instead = "It has no build for an Intel Mac or Windows on Arm: use another computer for this."
+    check_installed("ai_edge_litert", job, "ai-edge-litert", instead)

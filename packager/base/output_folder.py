@@ -107,7 +107,7 @@ def _cmake_for_all(folder: Path, others: Collection[str], wanted: Mapping[str, b
     parts = _CMAKE_PART.split(path.read_bytes()) if path.is_file() else []
     names = {name.encode() for name in others}
     kept = [part for part in parts if not names.isdisjoint(part.split())]
-    return b"".join(sorted([*kept, wanted.get(CMAKE_FILE, b"")]))
+    return b"".join(kept) + wanted.get(CMAKE_FILE, b"")
 
 
 def _is_foreign(path: Path, digests: list[str]) -> bool:

@@ -1,8 +1,9 @@
 """Builds .tflite flatbuffers in a few lines, with LiteRT's own schema classes."""
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+
+from packager.base.flatbuffer import pack
 
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
 NO_ACTIVATION, RELU, RELU_N1_TO_1, RELU6 = range(4)
@@ -84,6 +85,4 @@ class GraphBuilder:
         return outputs
 
     def build(self):
-        builder = flatbuffers.Builder()
-        builder.Finish(self.model.Pack(builder), file_identifier=b"TFL3")
-        return bytes(builder.Output())
+        return pack(self.model)

@@ -1,8 +1,9 @@
 """Damages a .tflite file: its bytes, or its meaning while it stays a well-formed flatbuffer."""
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+
+from packager.base.flatbuffer import pack
 
 _NUMBERS = [0, 0, 1, 1, -1, 2, 3, 4, 7, -2, 100, 255, 65536, 2**31 - 1, -(2**31)]
 _SCALES = [0, -1, np.nan, np.inf, 1e-38, 1e-12, 1e-3, 50, 1e12, 3e38]
@@ -14,12 +15,10 @@ def mutant(content, rng):
     model = schema.ModelT.InitFromPackedBuf(content)
     for _ in range(rng.integers(1, 3)):
         _change_meaning(model, rng)
-    builder = flatbuffers.Builder()
     try:
-        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+        return pack(model)
     except TypeError:  # A number does not fit its field.
         return mutant(content, rng)
-    return bytes(builder.Output())
 
 
 def _damaged_bytes(content, rng):

@@ -131,7 +131,7 @@ class _StagedModel:
     """
 
     def __init__(self, header: Header, flatbuffer: bytes, int8_only: bool) -> None:
-        from packager.outputs.staged.flatbuffer import Flatbuffer  # Slow to import.
+        from packager.base.flatbuffer import Flatbuffer  # Slow to import.
         from packager.outputs.staged.runtime import objections
 
         self._header = header

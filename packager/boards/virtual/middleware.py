@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from packager.base.libraries import check_litert
+
 _CALL = struct.Struct("<II")
 _PORT = struct.Struct("<3if")
 _LOAD = 0  # Otherwise, run.
@@ -21,6 +23,7 @@ class Network:
     """
 
     def __init__(self, flatbuffer: bytes) -> None:
+        check_litert("Running a staged model or a Studio export")
         from ai_edge_litert.interpreter import Interpreter, OpResolverType  # Slow to import.
 
         self._interpreter = Interpreter(

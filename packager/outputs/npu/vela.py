@@ -10,9 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import flatbuffers
 import tflite
-from ai_edge_litert import schema_py_generated as schema
 
 from packager.base import processes
 from packager.base.errors import InputError, PackError
@@ -60,13 +58,13 @@ def with_initialisers_first(content: bytes) -> bytes:
     """Vela may move CALL_ONCE behind the first reads of the variables that it sets."""
     with suppress(*_DAMAGE):
         if tflite.Model.GetRootAs(content).SubgraphsLength() > 1:
-            model = schema.ModelT.InitFromPackedBuf(content, 0)
+            from packager.base.flatbuffer import pack, unpack
+
+            model = unpack(content)
             codes = [code.builtinCode for code in model.operatorCodes]
             operators = model.subgraphs[0].operators
             operators.sort(key=lambda it: codes[it.opcodeIndex] != tflite.BuiltinOperator.CALL_ONCE)
-            builder = flatbuffers.Builder()
-            builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-            return bytes(builder.Output())
+            return pack(model)
     return content
 
 

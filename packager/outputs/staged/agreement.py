@@ -7,10 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from packager.base.errors import PackError
+from packager.base.flatbuffer import Flatbuffer
 from packager.commands.verify.litert import start_litert
 from packager.frontends.imu import ImuFrontEnd
 from packager.outputs.staged.container import FEED
-from packager.outputs.staged.flatbuffer import Flatbuffer
 from packager.recipe.recipe import Recipe
 from packager.recordings.recording import Recording
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.base.errors import InputError
+from packager.base.flatbuffer import Flatbuffer
 from packager.card.draft import Draft
 from packager.card.model_file import read_tflite
 from packager.engine.contract import IMPORTED_SUFFIXES, PackOptions, Sensor, Setting
@@ -11,7 +12,6 @@ from packager.frontends.imu import ImuFrontEnd
 from packager.outputs.npu.vela import is_vela_output
 from packager.outputs.staged.agreement import Agreement, measure_agreement, settle_shapes
 from packager.outputs.staged.container import CAPACITY, Container
-from packager.outputs.staged.flatbuffer import Flatbuffer
 from packager.outputs.staged.rewrite import rewrite
 from packager.outputs.staged.runtime import objections
 from packager.recipe.recipe import Recipe

@@ -6,12 +6,12 @@ one or the other.
 """
 
 import numpy as np
-from ai_edge_litert.schema_py_generated import ActivationFunctionType as Activation
+from tflite import ActivationFunctionType as Activation
 
+from packager.base.flatbuffer import Flatbuffer, table
 from packager.boards.check import Result
 from packager.engine.feed import IMU_LIMITS
 from packager.outputs.staged.container import FEED, Container
-from packager.outputs.staged.flatbuffer import Flatbuffer, table
 
 TITLE = "bento-pack probe"
 LABELS = ("spare", "float32")

@@ -7,11 +7,11 @@ scale cannot serve g and deg/s together.
 from typing import Any
 
 import numpy as np
-from ai_edge_litert.schema_py_generated import TensorType
+from tflite import TensorType
 
+from packager.base.flatbuffer import Flatbuffer, numbers, table, type_of
 from packager.frontends.imu import ImuFrontEnd
 from packager.outputs.staged.container import FEED
-from packager.outputs.staged.flatbuffer import Flatbuffer, numbers, table, type_of
 from packager.recipe.recipe import Recipe
 from packager.recipe.scores import ScoreForm, Scores
 

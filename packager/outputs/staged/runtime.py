@@ -7,7 +7,7 @@ TFLite-Micro's kernels, less those that this older build shows no sign of.
 from collections.abc import Iterator
 from typing import Any
 
-from packager.outputs.staged.flatbuffer import Flatbuffer, numbers, type_of
+from packager.base.flatbuffer import Flatbuffer, numbers, type_of
 
 _OPERATORS_BY_TYPES = {
     "float32": "CEIL COS EXP FLOOR FLOOR_DIV FLOOR_MOD L2_POOL_2D LOG NEG ROUND SIN SQRT SQUARE",

@@ -10,9 +10,9 @@ import tflite
 
 from helia_aot.errors import CompileError
 from packager.base.errors import InputError, PackError
+from packager.base.flatbuffer import Flatbuffer
 from packager.engine.feed import IMU_FEED_TO_SENSORS
 from packager.outputs.staged import make, probe
-from packager.outputs.staged.flatbuffer import Flatbuffer
 from packager.outputs.staged.make import prepare
 from packager.outputs.staged.runtime import objections
 from packager.recipe.resolve import resolve_recipe

@@ -1,21 +1,39 @@
-"""Edits a .tflite file's main graph, through LiteRT's schema classes."""
+"""The one writer of .tflite files. It edits them through LiteRT's schema classes.
+
+Some computers lack LiteRT, so the main job must not import this module.
+"""
 
 import struct
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Any, Self
 
 import flatbuffers
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike
 
 from packager.base.errors import InputError
+from packager.base.libraries import check_litert
+
+check_litert("Rewriting a model's file")
+schema = import_module("ai_edge_litert.schema_py_generated")
 
 _SCHEMA_VERSION = 3
 _BUFFER_ALIGNMENT = 16  # The schema asks for it, and its Python classes forget it.
 _LAST_ONE_BYTE_CODE = 127
 _OPERATOR_NAMES = {v: k for k, v in vars(schema.BuiltinOperator).items() if isinstance(v, int)}
 _TYPE_NAMES = {v: k.lower() for k, v in vars(schema.TensorType).items() if isinstance(v, int)}
+
+
+def unpack(content: bytes) -> Any:
+    """The file's root table, as objects that can be edited."""
+    return schema.ModelT.InitFromPackedBuf(content, 0)
+
+
+def pack(model: Any) -> bytes:
+    builder = _AlignedBuilder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
 
 
 def table(kind: str, /, **fields: object) -> Any:
@@ -56,7 +74,7 @@ class Flatbuffer:
     def read(cls, content: bytes) -> Self:
         """Keeps only what a runtime needs. A stored memory plan would not survive an edit."""
         try:
-            model = schema.ModelT.InitFromPackedBuf(content, 0)
+            model = unpack(content)
         except (struct.error, IndexError, ValueError, TypeError) as error:
             raise InputError(
                 f"the model's file is truncated or damaged ({error})", "Copy or export it again."
@@ -142,9 +160,7 @@ class Flatbuffer:
         for graph_number, graph in enumerate(self.model.subgraphs):
             for number, tensor in enumerate(graph.tensors or ()):
                 tensor.name = None if graph_number else str(number)
-        builder = _AlignedBuilder()
-        builder.Finish(self.model.Pack(builder), file_identifier=b"TFL3")
-        return bytes(builder.Output())
+        return pack(self.model)
 
     def _code(self, name: str) -> int:
         number, codes = getattr(schema.BuiltinOperator, name), self.model.operatorCodes
