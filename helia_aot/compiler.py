@@ -6,20 +6,21 @@ from pathlib import Path
 
 from helia_aot.air.graph import Model, Node
 from helia_aot.air.verifier import verify
-from helia_aot.aot.emitter import ModuleEmitter, Routine, distinct_routines
 from helia_aot.aot.operators import AotOperator
 from helia_aot.aot.operators.control.loop import run_counts
-from helia_aot.aot.symbols import ConstantPool
 from helia_aot.c_text import is_c_identifier
 from helia_aot.converters.litert.input_sizes import InputSizes
 from helia_aot.converters.litert.reader import read_model
+from helia_aot.emitter.module import ModuleEmitter, Routine, distinct_routines
+from helia_aot.emitter.symbols import ConstantPool
 from helia_aot.errors import CompileError, Obstacle, Unsupported
 from helia_aot.limits import MAX_FILE_BYTES
 from helia_aot.memory.budgets import BankUse, check_budgets
 from helia_aot.memory.placement import MemoryPlan
-from helia_aot.options import CompileOptions, Cpu
+from helia_aot.options import CompileOptions
 from helia_aot.registry import RegistryContext
 from helia_aot.rules import Bank, Selection
+from helia_aot.targets.cpus import Cpu
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from helia_aot.transforms.first_values import run_initialisers
 from helia_aot.transforms.inference import infer
@@ -92,12 +93,13 @@ def compile_model(
     if not is_c_identifier(options.prefix):
         advice = "Use ASCII letters, digits and underscores, starting with a letter."
         raise CompileError(Obstacle("the prefix", f"{options.prefix!r} is no C name", advice))
-    registry = registry or RegistryContext.default()
-    selection = Selection(options.rules, model, registry.operators)
+    target = options.cpu.core.target
+    registry = (registry or RegistryContext.default()).for_target(target)
+    selection = Selection(options.rules, model, {*registry.operators, *target.operators})
     model = model.copy()
     run_passes(BEFORE_EMISSION, model, registry)
     operators = _resolve_operators(model, registry)
-    plan = MemoryPlan(model, operators, selection)
+    plan = MemoryPlan(model, operators, selection, target)
     layers = [operator for node, operator in operators.items() if not plan.is_free(node)]
     emitter = ModuleEmitter(model, layers, plan, options, selection)
     files = emitter.files()

@@ -1,21 +1,9 @@
 """What a caller can choose about a compilation."""
 
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 from helia_aot.rules import Rules
-
-
-class Cpu(StrEnum):
-    CORTEX_M55 = "cortex-m55"
-    CORTEX_M33 = "cortex-m33"
-    CORTEX_M4 = "cortex-m4"
-    CORTEX_M0PLUS = "cortex-m0plus"
-    HOST = "host"
-
-    @property
-    def has_helium(self) -> bool:
-        return self is Cpu.CORTEX_M55
+from helia_aot.targets.cpus import Cpu
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The parsers and operators that one compilation knows, and how plug-ins change them."""
 
+import copy
 from collections.abc import Callable, Iterable
 from importlib.metadata import entry_points
 from typing import Self
@@ -9,6 +10,8 @@ from helia_aot.air.graph import Node
 from helia_aot.aot.operators import AotOperator, register_default_aot_operators
 from helia_aot.converters.litert.op_parsers import Parser, register_default_litert_parsers
 from helia_aot.errors import Unsupported
+from helia_aot.targets import portable
+from helia_aot.targets.target import Target
 
 ENTRY_POINT_GROUP = "helia_aot.customizers"
 Customizer = Callable[["RegistryContext"], None]
@@ -17,6 +20,7 @@ Customizer = Callable[["RegistryContext"], None]
 class RegistryContext:
     def __init__(self) -> None:
         self.parsers: dict[str, Parser] = {}
+        self.target: Target = portable.TARGET
         self.operators: dict[str, list[type[AotOperator]]] = {}
 
     @classmethod
@@ -29,6 +33,11 @@ class RegistryContext:
         for customize in (*(point.load() for point in installed), *customizers):
             customize(registry)
         return registry
+
+    def for_target(self, target: Target) -> Self:
+        bound = copy.copy(self)
+        bound.target = target
+        return bound
 
     def register_parser(self, op_type: str, parser: Parser) -> None:
         self.parsers[op_type] = parser
@@ -50,7 +59,9 @@ class RegistryContext:
         )
 
     def operator_for(self, node: Node) -> AotOperator:
-        candidates = self.operators.get(node.type)
+        """The class that gives the node its meaning, or the target's subclass of that."""
+        kernels = self.target.operators.get(node.type, [])
+        candidates = self.operators.get(node.type) or kernels  # A target has forms of its own.
         if not candidates:
             raise Unsupported(
                 "there is no kernel for this operator",
@@ -58,7 +69,8 @@ class RegistryContext:
             )
         for candidate in candidates:
             if candidate.matches(node):
-                return candidate(node)
+                fitting = (k for k in kernels if issubclass(k, candidate) and k.matches(node))
+                return next(fitting, candidate)(node)
         found = ", ".join(tensor.dtype for tensor in node.present_inputs)
         known = "; ".join(sorted({candidate.signature() for candidate in candidates}))
         raise Unsupported(

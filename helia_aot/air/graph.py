@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from helia_aot.air.budget import Budget
 from helia_aot.air.enums import DType
 from helia_aot.air.layout import ROW_MAJOR, Layout
 
@@ -104,6 +105,7 @@ class Node:
     id: str = ""  # Its index in the file: "3", or "1.3" in subgraph 1. Derived nodes inherit it.
     subgraphs: list["Graph"] = field(default_factory=list)
     epilogue: Epilogue = Epilogue()
+    budget: Budget = field(default_factory=Budget)
 
     def input(self, index: int = 0) -> Tensor:
         tensor = self.inputs[index]

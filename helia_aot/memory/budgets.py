@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from helia_aot.air.graph import Node
-from helia_aot.aot.symbols import ConstantPool
+from helia_aot.emitter.symbols import ConstantPool
 from helia_aot.errors import CompileError, Obstacle
 from helia_aot.memory.placement import MemoryPlan, Region
 from helia_aot.rules import Bank

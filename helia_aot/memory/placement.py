@@ -13,8 +13,7 @@ from helia_aot.memory.buffers import Block
 from helia_aot.memory.planner import Offsets, height, plan_offsets, side_by_side
 from helia_aot.memory.sharing import Sharing
 from helia_aot.rules import Bank, Selection, TensorKind
-
-READ_SLACK = 32  # Vector loads may run this far past the end of a tensor.
+from helia_aot.targets.target import Target
 
 
 @dataclass(frozen=True)
@@ -24,6 +23,7 @@ class Region:
     kind: TensorKind
     bank: Bank | None
     offsets: Offsets
+    target: Target
 
     @property
     def name(self) -> str:
@@ -32,7 +32,7 @@ class Region:
 
     @property
     def size(self) -> int:
-        return height(self.offsets) + READ_SLACK
+        return height(self.offsets, self.target.alignment) + self.target.read_slack
 
     def spans_in_use(self, step: int) -> list[range]:
         """Buffers may lie inside one another, so those that touch are joined."""
@@ -54,14 +54,18 @@ class Region:
 
 class MemoryPlan:
     def __init__(
-        self, model: Model, operators: Mapping[Node, AotOperator], selection: Selection
+        self,
+        model: Model,
+        operators: Mapping[Node, AotOperator],
+        selection: Selection,
+        target: Target,
     ) -> None:
         self.liveness = Liveness(model.entries.values())
         self._sharing = Sharing(self.liveness, operators)
         homes = self._homes(operators, selection)
         place = {TensorKind.ACTIVATION: plan_offsets, TensorKind.STATE: side_by_side}
         self.regions = [
-            Region(kind, bank, place[kind](homes[kind, bank]))
+            Region(kind, bank, place[kind](homes[kind, bank], target.alignment), target)
             for kind, bank in sorted(homes, key=lambda home: (home[0], home[1] is not None))
         ]
         if (size := sum(region.size for region in self.regions)) > MAX_RAM_BYTES:

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from helia_aot.aot.operators.base import ALIGNMENT
+from helia_aot.air.arithmetic import align_up
 from helia_aot.memory.buffers import Block, Buffer
 
 _SEARCH_STEPS = 1500  # Placements tried at one height, beyond one for each block.
@@ -18,25 +18,24 @@ _Places = dict[Block, int]
 _Span = tuple[int, int]  # Half-open.
 
 
-def align_up(value: int, alignment: int = ALIGNMENT) -> int:
-    return -(-value // alignment) * alignment
+def height(offsets: Offsets, alignment: int) -> int:
+    return align_up(
+        max((offset + buffer.size for buffer, offset in offsets.items()), default=0), alignment
+    )
 
 
-def height(offsets: Offsets) -> int:
-    return align_up(max((offset + buffer.size for buffer, offset in offsets.items()), default=0))
-
-
-def side_by_side(blocks: Sequence[Block]) -> Offsets:
+def side_by_side(blocks: Sequence[Block], alignment: int) -> Offsets:
     places, end = {}, 0
     for block in blocks:
-        places[block], end = end, align_up(end + block.size)
+        places[block], end = end, align_up(end + block.size, alignment)
     return _offsets(places)
 
 
-def plan_offsets(blocks: Sequence[Block]) -> Offsets:
+def plan_offsets(blocks: Sequence[Block], alignment: int) -> Offsets:
     crowd = _crowd(blocks)
-    offsets = _search([block for block in blocks if block not in crowd])
-    return offsets | _recycle(sorted(crowd, key=lambda block: block.first), height(offsets))
+    offsets = _search([block for block in blocks if block not in crowd], alignment)
+    by_time = sorted(crowd, key=lambda block: block.first)
+    return offsets | _recycle(by_time, height(offsets, alignment), alignment)
 
 
 def _crowd(blocks: Sequence[Block]) -> dict[Block, int]:
@@ -49,12 +48,12 @@ def _crowd(blocks: Sequence[Block]) -> dict[Block, int]:
     return {block: count for block, count in met.items() if count > _PAIRS_PER_BLOCK}
 
 
-def _recycle(by_time: Sequence[Block], end: int) -> Offsets:
+def _recycle(by_time: Sequence[Block], end: int, alignment: int) -> Offsets:
     """Above `end`, each block takes the place of a dead one of its size, or else a new place."""
     places: _Places = {}
     slots: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)  # Heaps of (last, offset).
     for block in by_time:
-        size = align_up(block.size)
+        size = align_up(block.size, alignment)
         if slots[size] and slots[size][0][0] < block.first:
             places[block] = heapq.heappop(slots[size])[1]
         else:
@@ -63,18 +62,18 @@ def _recycle(by_time: Sequence[Block], end: int) -> Offsets:
     return _offsets(places)
 
 
-def _search(blocks: Sequence[Block]) -> Offsets:
-    placer = _Placer(blocks)
+def _search(blocks: Sequence[Block], alignment: int) -> Offsets:
+    placer = _Placer(blocks, alignment)
     by_size = sorted(blocks, key=lambda block: -block.size)
     by_time = sorted(by_size, key=lambda block: block.first)
-    unlimited = sum(map(align_up, placer.sizes.values()))
+    unlimited = sum(align_up(size, alignment) for size in placer.sizes.values())
     best = min(
         (placer.fit(order, unlimited) or {} for order in (by_size, by_time, by_time[::-1])),
         key=placer.height,
     )
-    too_low = align_up(max(placer.sizes.values(), default=0)) - ALIGNMENT
+    too_low = align_up(max(placer.sizes.values(), default=0), alignment) - alignment
     for _ in range(_BISECTIONS):
-        limit = align_up((too_low + placer.height(best)) // 2)
+        limit = align_up((too_low + placer.height(best)) // 2, alignment)
         if limit >= placer.height(best):
             break
         found = placer.fit(by_time, limit) or placer.fit(by_size, limit)
@@ -100,7 +99,8 @@ def _clashes(buffer: Buffer, other: Buffer) -> list[_Span]:
 
 
 class _Placer:
-    def __init__(self, blocks: Sequence[Block]) -> None:
+    def __init__(self, blocks: Sequence[Block], alignment: int) -> None:
+        self.alignment = alignment
         self.sizes = {block: block.size for block in blocks}
         # For each block and neighbour, the distances from the neighbour that it may not take.
         self.banned: dict[Block, dict[Block, set[_Span]]] = {b: defaultdict(set) for b in blocks}
@@ -117,7 +117,8 @@ class _Placer:
             alive.append((buffer, block, at))
 
     def height(self, places: _Places) -> int:
-        return align_up(max((at + self.sizes[block] for block, at in places.items()), default=0))
+        ends = (at + self.sizes[block] for block, at in places.items())
+        return align_up(max(ends, default=0), self.alignment)
 
     def fit(self, order: Sequence[Block], limit: int) -> _Places | None:
         """Places the blocks in turn under `limit`, going back from each dead end.
@@ -167,11 +168,11 @@ class _Placer:
         lowest = 0
         for start, stop in sorted([*banned, (ceiling, limit + 1)]):
             if start > lowest:
-                highest = (min(start, ceiling) - 1) // ALIGNMENT * ALIGNMENT
+                highest = (min(start, ceiling) - 1) // self.alignment * self.alignment
                 if lowest <= highest:
                     yield from dict.fromkeys((lowest, highest))
             if stop > lowest:
-                lowest = align_up(stop)
+                lowest = align_up(stop, self.alignment)
 
 
 def _parts(block: Block) -> dict[Buffer, int]:

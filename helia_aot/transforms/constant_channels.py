@@ -13,10 +13,7 @@ import numpy as np
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES
-from helia_aot.aot.operators.linear.conv_int8 import ConvInt8
-from helia_aot.aot.operators.linear.dense_int8 import DenseInt8
-from helia_aot.aot.operators.linear.depthwise_int8 import DepthwiseInt8
-from helia_aot.aot.operators.linear.int8_layer import Int8Layer
+from helia_aot.aot.operators.linear.int8_layer import ConvInt8, DenseInt8, DepthwiseInt8, Int8Layer
 from helia_aot.aot.operators.linear.rewrites import take_biases, take_channels
 from helia_aot.aot.operators.linear.weighted import Convolution
 from helia_aot.fixed_point import activation_range, wrap32
@@ -98,7 +95,7 @@ def _trace(graph: Graph, registry: RegistryContext) -> list[_Channels]:
             owners[node.output] = traced[-1]
         elif channels and known is not None and _has_whole_pixels(node, channels.count):
             if (
-                type(operator) is DepthwiseInt8
+                isinstance(operator, DepthwiseInt8)
                 and operator.channels == operator.groups == channels.count
             ):
                 channels.depthwise.append(node)
@@ -120,7 +117,7 @@ def _has_whole_pixels(node: Node, count: int) -> bool:
 
 
 def _mixes_channels(layer: Int8Layer) -> bool:
-    return type(layer) is DenseInt8 or (type(layer) is ConvInt8 and layer.groups == 1)
+    return isinstance(layer, DenseInt8) or (isinstance(layer, ConvInt8) and layer.groups == 1)
 
 
 def _range_through(node: Node, known: Range) -> Range | None:

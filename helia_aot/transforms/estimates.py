@@ -1,30 +1,10 @@
 """Rough figures for the passes that trade speed against memory."""
 
-from collections.abc import Iterable
-
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Graph
 from helia_aot.analysis.liveness import bytes_between_nodes
-from helia_aot.aot.operators import AotOperator
-from helia_aot.aot.operators.linear.weighted import WeightedLayer
 
-# How many percent of speed 1% more of the model's memory must buy.
-SPEED_FOR_RAM = 0.35
-SPEED_FOR_FLASH = 0.18
-_TYPICAL_CODE = 8000
 _LOWERING_COPIES = (OpType.PAD, OpType.GATHER, OpType.RESHAPE)
-
-
-def estimated_cycles(operator: AotOperator) -> int:
-    node = operator.node
-    if isinstance(operator, WeightedLayer):
-        return operator.macs() * node.input().dtype.size // 8 + 3 * node.output.size
-    return 0 if operator.view() else sum(tensor.nbytes for tensor in node.outputs) // 2
-
-
-def estimated_flash(operators: Iterable[AotOperator]) -> int:
-    weights = {layer.weights for layer in operators if isinstance(layer, WeightedLayer)}
-    return _TYPICAL_CODE + sum(tensor.nbytes for tensor in weights)
 
 
 def out_of_place_peak(graph: Graph) -> int:

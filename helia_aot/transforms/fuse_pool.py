@@ -10,12 +10,8 @@ from helia_aot.air.enums import Activation, OpType
 from helia_aot.air.graph import Epilogue, Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES
 from helia_aot.air.window_geometry import Axis, window_axes
-from helia_aot.aot.operators.linear.conv_int8 import ConvInt8
-from helia_aot.aot.operators.linear.float_layers import ConvFloat
+from helia_aot.aot.operators.linear.weighted import Convolution
 from helia_aot.registry import RegistryContext
-
-_MOST_LINES = 4  # Each line of the window takes a pointer.
-_MOST_TAPS = 9
 
 
 def fuse_max_pools(graph: Graph, registry: RegistryContext) -> None:
@@ -24,14 +20,11 @@ def fuse_max_pools(graph: Graph, registry: RegistryContext) -> None:
     fused = set()
     for node in graph.nodes:
         layer = registry.operator_for(node)
-        is_int8 = type(layer) is ConvInt8 and layer.requantization.is_monotonic
-        if not (is_int8 or isinstance(layer, ConvFloat)):
+        if not isinstance(layer, Convolution):
             continue
         chain = _chain_to_pool(node.output, readers)
         axes = chain and _axes(node.output, chain[-1])
-        if not axes or not (
-            _suits_int8_kernel(*axes) if is_int8 else _suits_float_kernel(node.output, *axes)
-        ):
+        if not axes or not layer.takes_max_pool(*axes):
             continue
         pool, (rows, columns), (batch, _, _, channels) = chain[-1], axes, node.output.shape
         pooled = node.output.like("pooled", (batch, rows.outputs, columns.outputs, channels))
@@ -71,13 +64,3 @@ def _axes(result: Tensor, pool: Node) -> list[Axis] | None:
         tiles &= turned == result.shape and 1 in shape[1:3]
         axes.reverse()
     return axes if tiles and options.activation is Activation.NONE else None
-
-
-def _suits_int8_kernel(rows: Axis, columns: Axis) -> bool:
-    few_lines = rows.taps <= _MOST_LINES or columns.length == 1
-    return few_lines and rows.taps * columns.taps <= _MOST_TAPS
-
-
-def _suits_float_kernel(result: Tensor, rows: Axis, columns: Axis) -> bool:
-    """Only the end of a line, and the end of the last image, can cut a window short."""
-    return not (rows.pads[0] or columns.pads[0] or (rows.pads[1] and result.shape[0] > 1))

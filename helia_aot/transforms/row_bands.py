@@ -8,24 +8,14 @@ from itertools import groupby, pairwise
 from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES
 from helia_aot.analysis.liveness import bytes_between_nodes
-from helia_aot.aot.operators.linear.conv_plan import MOST_SCRATCH
-from helia_aot.aot.operators.linear.depthwise_int8 import DepthwiseByWordsInt8
 from helia_aot.registry import RegistryContext
+from helia_aot.targets.costs import SPEED_FOR_FLASH, SPEED_FOR_RAM, Costs
 from helia_aot.transforms.chains import Link, banded_nodes, plan_bands, row_bytes
-from helia_aot.transforms.estimates import (
-    SPEED_FOR_FLASH,
-    SPEED_FOR_RAM,
-    estimated_cycles,
-    estimated_flash,
-    out_of_place_peak,
-)
+from helia_aot.transforms.estimates import out_of_place_peak
 
 _BAND_COUNTS = (2, 3, 4, 6, 8)
 _MOST_LIMITS = 8
 _MOST_NEW_NODES = 160
-_CALL_CYCLES = 150
-_STRIP_CYCLES = 16  # For each byte of a row, since each band starts the depthwise strips again.
-_CALL_FLASH = 120
 _OTHER_RAM = 2048  # Scratch and stack.
 _OVER_PLAIN = 3  # The further price of needing more RAM than a plain runtime would.
 _LEAST_GAIN = 0.05  # The estimates are rough.
@@ -53,31 +43,27 @@ class _Cut:
         calls = sum(link.operator.node.type not in RESHAPES for link in self.chain)
         return calls * (len(self.bands) - 1)
 
-    @property
-    def extra_cycles(self) -> float:
-        cycles: float = _CALL_CYCLES * self.extra_calls
+    def extra_cycles(self, costs: Costs) -> float:
+        cycles: float = costs.call_cycles * self.extra_calls
         for index, link in enumerate(self.chain, start=1):
             made = sum(len(band[index]) for band in self.bands)
             distinct = self.bands[-1][index].stop
-            cycles += estimated_cycles(link.operator) * max(made / distinct - 1, 0)
-            if isinstance(link.operator, DepthwiseByWordsInt8):
-                starts = (len(self.bands) - 1) * row_bytes(link.operator.node.output)
-                cycles += _STRIP_CYCLES * starts
+            cycles += costs.cycles(link.operator) * max(made / distinct - 1, 0)
+            cycles += costs.restart_cycles(link.operator) * (len(self.bands) - 1)
         return cycles
 
 
 def run_peaks_in_bands(graph: Graph, registry: RegistryContext) -> None:
-    operators = [*map(registry.operator_for, graph.nodes)]
+    costs, operators = registry.target.costs, [*map(registry.operator_for, graph.nodes)]
     links, alive = [*map(Link.of, operators)], bytes_between_nodes(graph)
-    cycles, flash = 1 + sum(map(estimated_cycles, operators)), estimated_flash(operators)
-    # A depthwise layer works in tall strips, so little of its output can take the input's place.
+    cycles, flash = 1 + sum(map(costs.cycles, operators)), costs.flash(operators)
     strip_needs = {
         step: alive[step] + operator.node.output.nbytes
         for step, operator in enumerate(operators)
-        if isinstance(operator, DepthwiseByWordsInt8)
+        if costs.works_in_strips(operator)
     }
     plain_peak = out_of_place_peak(graph) + _OTHER_RAM // 2
-    other_ram = _OTHER_RAM + (min(max(alive) // 4, MOST_SCRATCH) if strip_needs else 0)
+    other_ram = _OTHER_RAM + (min(max(alive) // 4, costs.most_scratch) if strip_needs else 0)
 
     def peak_of(cut: _Cut) -> int:
         """The output takes the place of the input, band by band."""
@@ -90,8 +76,9 @@ def run_peaks_in_bands(graph: Graph, registry: RegistryContext) -> None:
         return (
             SPEED_FOR_RAM * math.log(ram + other_ram)
             + _OVER_PLAIN * math.log(max(1, ram / plain_peak))
-            + math.log1p(sum(cut.extra_cycles for cut in cuts) / cycles)
-            + SPEED_FOR_FLASH * math.log1p(_CALL_FLASH * sum(c.extra_calls for c in cuts) / flash)
+            + math.log1p(sum(cut.extra_cycles(costs) for cut in cuts) / cycles)
+            + SPEED_FOR_FLASH
+            * math.log1p(costs.call_flash * sum(c.extra_calls for c in cuts) / flash)
             + _LEAST_GAIN * bool(cuts)
         )
 

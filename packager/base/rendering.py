@@ -3,8 +3,8 @@
 from importlib import import_module
 from pathlib import Path
 
-from helia_aot.aot.templating import environment
 from helia_aot.c_text import c_array_body
+from helia_aot.emitter.templating import environment
 
 
 def render(package: str, template: str, /, **values: object) -> str:

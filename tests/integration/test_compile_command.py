@@ -25,10 +25,10 @@ def test_the_same_input_gives_the_same_bytes(tmp_path):
 
 
 @pytest.mark.arm_gcc
-@pytest.mark.parametrize("cpu", Cpu)
+@pytest.mark.parametrize("cpu", [*map(Cpu, toolchain.CORES), Cpu.HOST])
 def test_each_cpu_s_module_builds_for_it(cpu):
     files = packager.compile(MODELS / "imu_mlp_norm_int8_fio.tflite", prefix="m", cpu=cpu).files
-    assert ("m_helium.S" in files) == cpu.has_helium
+    assert ("m_helium.S" in files) == (cpu is Cpu.CORTEX_M55)
     with building(files, toolchain.find_compiler(cpu), STRICT) as build:
         assert cpu == "host" or build.link_alone(["m_model_run"]).is_linked
 

@@ -21,7 +21,6 @@ from helia_aot.aot.operators.state_reset import reset_call
 from helia_aot.errors import Obstacle, Unsupported
 
 RunGraph = Callable[[Sequence[np.ndarray], Graph], list[np.ndarray]]
-ALIGNMENT = 16  # Of every buffer in the arena.
 _MAX_FOLDED_GROWTH = 1024  # Bytes of flash that folding a node may add.
 
 
@@ -78,7 +77,7 @@ class AotOperator:
     """One node on its way to C. Several classes may serve one type, for different data types.
 
     Generated code may rely on this: every tensor and stored array starts on a 4-byte boundary, and
-    READ_SLACK bytes after it can be read, though they hold junk.
+    the target's `read_slack` bytes after it can be read, though they hold junk.
     """
 
     TYPES: ClassVar[tuple[str, ...]] = ()

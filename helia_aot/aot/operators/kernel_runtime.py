@@ -7,10 +7,11 @@ from enum import StrEnum
 from typing import Any
 
 from helia_aot.air.graph import Tensor
+from helia_aot.aot.operators.descriptor import Descriptor
 
 
 class Helium(StrEnum):
-    """What a routine's assembly needs. The value ends the name of its feature macro."""
+    """What a plug-in's assembly needs. The value ends the name of its feature macro."""
 
     INTEGER = "HELIUM"
     FLOAT = "HELIUM_FLOAT"
@@ -20,21 +21,32 @@ class Helium(StrEnum):
 class KernelHelper:
     """A routine, emitted once however many nodes call it. Equal keys must mean equal code.
 
-    `kernels/<template>.c.j2` defines it in portable C. With `helium`, `kernels/<template>.S.j2`
-    is the body that replaces that definition on a core with the feature. Both receive `prefix`,
-    `name` (the symbol), `signature` (the C declarator) and `values`, in which another
-    KernelHelper stands for its symbol.
+    `kernels/<template>.c.j2` defines it in C. If the target has a `kernels/<template>.S.j2` that
+    renders to anything, that is the body which replaces the C. Both receive `prefix`, `name` (the
+    symbol), `signature` (the C declarator), `op` (the descriptor), `structs` (each descriptor that
+    it can see, by kind) and `values`, in which another KernelHelper stands for its symbol.
     """
 
     key: str
-    struct_kind: str | None = None  # It takes `const <prefix>_<kind>_t *op`: kernels/<kind>.h.j2.
+    struct_kind: str | None = None  # It takes `const <prefix>_<kind>_t *op`.
     template: str = ""  # By default, the key.
-    helium: Helium | None = None
+    helium: Helium | None = None  # A plug-in sets this if it brings assembly.
     values: Mapping[str, Any] = field(default_factory=dict, compare=False)
-    headers: tuple[str, ...] = ()  # Other kernels/<header>.h.j2 that it needs, in order.
+    headers: tuple[str | Descriptor, ...] = ()  # Each kernels/<header>.h.j2 or struct, in order.
     parameters: str = ""  # Replaces the descriptor, in a routine that other routines call.
     returns: str = "void"
     unit: str = "kernels"  # The C goes to <prefix>_<unit>.c.
+    descriptor: Descriptor | None = None  # Without one, the struct is in kernels/<kind>.h.j2.
+
+    def __post_init__(self) -> None:
+        if self.descriptor:
+            object.__setattr__(self, "struct_kind", self.descriptor.kind)
+
+    @property
+    def declarations(self) -> list[str | Descriptor]:
+        """The headers and structs that it needs, in order."""
+        wanted = filter(None, (*self.headers, self.descriptor or self.struct_kind))
+        return [x for one in wanted for x in ([one] if isinstance(one, str) else one.with_nested())]
 
     def specialised(self, label: str, **values: Any) -> "KernelHelper":
         """This template with `values` built in. They must have a stable repr."""

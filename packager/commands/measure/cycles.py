@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from helia_aot.aot.m55_timing import Pipeline, cost_of
+from helia_aot.targets.helium.timing import Pipeline, cost_of
 from packager.base import processes
 from packager.base.errors import PackError
 from packager.native import toolchain

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from helia_aot.air.arithmetic import align_up
 from helia_aot.air.enums import DType
 from helia_aot.compiler import CompiledModule
-from helia_aot.memory.planner import align_up
 from packager.base.rendering import render
 from packager.native.checksum import Stored, checksum
 from packager.outputs.aim.self_test import HASH_FACTOR, known_answer
@@ -16,6 +16,8 @@ from packager.outputs.npu.module import NpuModule
 from packager.recipe.recipe import Recipe
 
 _LARGEST_FLOAT_INPUT = 1e30
+
+_RING_ALIGNMENT = 16  # Bytes. The ring is copied in whole vectors.
 
 
 class Holding(StrEnum):
@@ -55,7 +57,7 @@ class Wrapper:
         if self.holding is Holding.DIRECT or front_end.revises_window:
             return 0
         kept = DType.FLOAT32 if self.holding is Holding.LATE else self.recipe.input.dtype
-        return align_up(self.block * front_end.geometry.features * kept.size)
+        return align_up(self.block * front_end.geometry.features * kept.size, _RING_ALIGNMENT)
 
     def files(self) -> dict[str, str]:
         recipe, geometry = self.recipe, self.recipe.front_end.geometry

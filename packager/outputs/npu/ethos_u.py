@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tflite
 
+from helia_aot.air.arithmetic import align_up
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.aot.operators import AotOperator, CtxBufUsage
@@ -23,7 +24,6 @@ from helia_aot.aot.operators.movement.moves import COPY
 from helia_aot.converters.litert.op_parsers import OperatorSource, vector
 from helia_aot.errors import Unsupported
 from helia_aot.limits import MAX_FILE_BYTES, MAX_TENSORS
-from helia_aot.memory.planner import align_up
 from helia_aot.registry import RegistryContext
 from packager.outputs.npu.payload import check_payload
 from packager.outputs.npu.vela import OPERATOR

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from helia_aot.air.arithmetic import align_up
 from helia_aot.air.graph import Model
-from helia_aot.aot.templating import environment
 from helia_aot.c_text import c_array_body
 from helia_aot.compiler import CompiledModule, CompileOptions, compile_model, load_model
-from helia_aot.memory.planner import align_up
+from helia_aot.emitter.templating import environment
 from helia_aot.registry import Customizer, RegistryContext
 from packager.base.errors import PackError
 from packager.card.model_file import read_tflite

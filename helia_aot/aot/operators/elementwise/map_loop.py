@@ -12,7 +12,7 @@ from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.elementwise.broadcast import Layout, arrange
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.scheduler import interleaved, pipelined
+from helia_aot.targets.helium.scheduler import interleaved, pipelined
 
 _TILED_ROW = 128  # Elements. Starting a row costs as much as about 16 of them.
 _TILED_BYTES = 256

@@ -7,13 +7,8 @@ from typing import Any
 import numpy as np
 
 from helia_aot.air.enums import DType, OpType
-from helia_aot.air.graph import Node, Tensor
-from helia_aot.aot.operators.base import CtxBufUsage, Overlap, rule
-from helia_aot.aot.operators.kernel_runtime import KernelCall
-from helia_aot.aot.operators.linear import rewrites
-from helia_aot.aot.operators.linear.channel_groups import without_channel_groups
-from helia_aot.aot.operators.linear.float_kernel import LANES, FloatProduct
-from helia_aot.aot.operators.linear.pixel_walk import Geometry, PixelWalk
+from helia_aot.air.graph import Tensor
+from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.linear.weighted import (
     Convolution,
     Dense,
@@ -21,8 +16,6 @@ from helia_aot.aot.operators.linear.weighted import (
     WeightedLayer,
 )
 from helia_aot.fixed_point import ACTIVATION_BOUNDS
-
-_FEWEST_HALVED = 1024  # Widening halves the speed, so a layer with fewer weights keeps float32.
 
 
 def weight_scales(weights: Tensor, channels: int) -> np.ndarray | None:
@@ -34,7 +27,6 @@ def weight_scales(weights: Tensor, channels: int) -> np.ndarray | None:
 
 class FloatLayer(WeightedLayer):
     INPUT_TYPES = {0: (DType.FLOAT32,), 1: (DType.FLOAT32, DType.INT8)}
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # weighted_f32, with and without Helium.
 
     @rule("The bias is float32")
     def bias_type(self) -> object:
@@ -60,54 +52,6 @@ class FloatLayer(WeightedLayer):
         bounds = ACTIVATION_BOUNDS[self.node.options.activation]
         return [np.clip(sums + self.bias_values, *bounds)]
 
-    @cached_property
-    def geometry(self) -> Geometry:
-        return Geometry.of(self, self.node.epilogue.pool)
-
-    @cached_property
-    def _stored_weights(self) -> np.ndarray:
-        """Channels last. A float16 model arrives widened, and is narrowed again without loss."""
-        weights = np.ascontiguousarray(np.moveaxis(self.weights.values, self.CHANNEL_AXIS, -1))
-        if weights.dtype == np.float32 and weights.size >= _FEWEST_HALVED:
-            with np.errstate(over="ignore"):
-                halves = weights.astype(np.float16)
-            if (halves == weights).all():
-                return halves
-        return weights
-
-    @cached_property
-    def walk(self) -> PixelWalk:
-        geometry = self.geometry
-        tap_bytes = self._stored_weights.nbytes // (geometry.rows.taps * geometry.columns.taps)
-        return geometry.walk(4, tap_bytes, 4 * self.channels)
-
-    @property
-    def _sums_across(self) -> bool:
-        """A convolution's taps must be whole vectors, so that each value always has one lane."""
-        depth = self.weights.shape[-1]
-        in_step = isinstance(self, Dense) or depth % LANES == 0
-        return self.channels == 1 and depth >= 2 * LANES and in_step
-
-    def overlap(self, input_index: int) -> Overlap | None:
-        return self.walk.overlap()
-
-    def kernel_calls(self) -> list[KernelCall]:
-        geometry, depthwise = self.geometry, isinstance(self, DepthwiseConvolution)
-        tap_step = 4 * geometry.depth * (geometry.columns.dilation if geometry.has_gaps else 1)
-        product = FloatProduct(
-            self.walk,
-            self._stored_weights,
-            self.bias_values,
-            1 if depthwise else geometry.depth,
-            self.node.options.activation,
-            self.scales,
-            tap_step if depthwise or geometry.has_gaps else 0,
-            is_tall=geometry.rows.taps > 1,
-            is_depthwise=depthwise,
-            sums_across=self._sums_across,
-        )
-        return [product.call(self.node.input(), self.node.output)]
-
 
 class DenseFloat(FloatLayer, Dense):
     TYPES = (OpType.FULLY_CONNECTED,)
@@ -115,14 +59,6 @@ class DenseFloat(FloatLayer, Dense):
 
 class ConvFloat(FloatLayer, Convolution):
     TYPES = (OpType.CONV_2D,)
-
-    def lower(self) -> list[Node] | None:
-        if simpler := without_channel_groups(self):
-            return simpler
-        # With dilation, a window can miss the input altogether, and the kernel's loops run once.
-        if any(not stretch.taps for stretch in (*self.walk.rows, *self.walk.columns)):
-            return rewrites.with_explicit_padding(self)
-        return None
 
 
 class DepthwiseFloat(ConvFloat, DepthwiseConvolution):

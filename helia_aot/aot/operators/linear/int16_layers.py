@@ -1,26 +1,23 @@
 """Convolutions and dense layers on int16 data, with int8 weights."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from helia_aot.air.enums import DType, OpType
-from helia_aot.air.graph import Node, Tensor
-from helia_aot.aot.operators.base import CtxBufUsage, Overlap, rule
-from helia_aot.aot.operators.kernel_runtime import KernelCall
-from helia_aot.aot.operators.linear import rewrites
-from helia_aot.aot.operators.linear.channel_groups import without_channel_groups
+from helia_aot.air.enums import Activation, DType, OpType
+from helia_aot.air.graph import Tensor
+from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.linear.int8_layer import Int8Layer
-from helia_aot.aot.operators.linear.int16_kernel import Int16Product, Passes, Rescaling
-from helia_aot.aot.operators.linear.pixel_walk import Geometry
 from helia_aot.aot.operators.linear.weighted import (
     Convolution,
     Dense,
     DepthwiseConvolution,
     WeightedLayer,
 )
+from helia_aot.fixed_point import INT32_MAX, activation_range, quantize_multiplier, rescale, wrap32
 
 _QUANTISE = "Convert the model again, with a representative dataset."
 
@@ -35,9 +32,43 @@ def unfit_bias(bias: Tensor | None) -> object:
     return int(largest) if largest >= 2**46 else None
 
 
+@dataclass(frozen=True)
+class Rescaling:
+    """From sums of products to results. TFLite-Micro rounds a 32-bit sum twice, and a 64-bit sum
+    once, with a multiplier cut to 15 bits.
+    """
+
+    multipliers: np.ndarray  # Real, for each channel, like the next two.
+    bias: np.ndarray
+    largest_sums: np.ndarray  # In magnitude, without the bias.
+    rounds_twice: bool
+    activation: Activation
+    output: Tensor
+
+    @cached_property
+    def fixed_point(self) -> tuple[np.ndarray, np.ndarray]:
+        multipliers, shifts = quantize_multiplier(self.multipliers)
+        if self.rounds_twice:
+            return multipliers, shifts
+        cut = np.minimum((multipliers + 2**15) >> 16, 2**15 - 1)
+        return cut, np.where(cut, shifts, -31) - 15
+
+    def apply(self, sums: np.ndarray) -> np.ndarray:
+        (multipliers, shifts), sums = self.fixed_point, sums.astype(np.int64) + self.bias
+        if self.rounds_twice:
+            scaled = rescale(wrap32(sums), multipliers, shifts)
+        else:
+            scaled = wrap32((((sums * multipliers) >> (-shifts - 1)) + 1) >> 1)
+        bounds = activation_range(self.activation, self.output)
+        return np.clip(scaled + self.output.zero_point, *bounds)
+
+    @property
+    def has_wide_sums(self) -> bool:
+        return not self.rounds_twice and int(self.largest_sums.max()) > INT32_MAX
+
+
 class Int16Layer(WeightedLayer):
     INPUT_TYPES = {0: (DType.INT16,), 1: (DType.INT8,)}
-    CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # weighted_s16 keeps its sums there, with Helium.
 
     quantised = Int8Layer.quantised
     symmetric_weights = Int8Layer.symmetric_weights
@@ -70,26 +101,6 @@ class Int16Layer(WeightedLayer):
     def evaluate(self, *inputs: Any) -> Sequence[np.ndarray]:
         return [self.rescaling.apply(self.sums(inputs[0], inputs[1]))]
 
-    def passes(self, geometry: Geometry) -> Passes:
-        starts = 2 * geometry.tap_offsets()
-        starts = (starts if geometry.has_gaps else starts[:, 0]).reshape(-1)
-        return Passes.over_runs(starts, self.rows.reshape(self.channels, len(starts), -1))
-
-    @cached_property
-    def product(self) -> Int16Product:
-        geometry = Geometry.of(self)
-        walk = geometry.walk(2, 0, 2 * self.channels)
-        return Int16Product(walk, self.passes(geometry), self.rescaling)
-
-    def overlap(self, input_index: int) -> Overlap | None:
-        return self.product.walk.overlap()
-
-    def compute_scratch_size(self) -> int:
-        return self.product.scratch_bytes
-
-    def kernel_calls(self) -> list[KernelCall]:
-        return [self.product.call(self.node.input(), self.ctx)]
-
 
 class DenseInt16(Int16Layer, Dense):
     TYPES = (OpType.FULLY_CONNECTED,)
@@ -98,20 +109,6 @@ class DenseInt16(Int16Layer, Dense):
 class ConvInt16(Int16Layer, Convolution):
     TYPES = (OpType.CONV_2D,)
 
-    def lower(self) -> list[Node] | None:
-        if simpler := without_channel_groups(self):
-            return simpler
-        if any(any(axis.pads) for axis in self.axes):
-            return rewrites.with_explicit_padding(self)
-        return None
-
 
 class DepthwiseInt16(ConvInt16, DepthwiseConvolution):
     TYPES = (OpType.DEPTHWISE_CONV_2D,)
-
-    def lower(self) -> list[Node] | None:
-        """A lane has 32 bits, which over 500 taps can fill."""
-        return rewrites.without_groups(self) if self.rescaling.has_wide_sums else super().lower()
-
-    def passes(self, geometry: Geometry) -> Passes:
-        return Passes.over_taps(2 * geometry.tap_offsets().reshape(-1), self.rows.T)

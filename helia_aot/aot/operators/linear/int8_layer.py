@@ -1,18 +1,48 @@
-"""The rules and arithmetic of an int8 layer with weights."""
+"""int8 convolutions and dense layers: their rules and arithmetic."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from helia_aot.air.enums import DType
+from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import rule
-from helia_aot.aot.operators.linear.requantization import Requantization
-from helia_aot.aot.operators.linear.weighted import WeightedLayer
-from helia_aot.fixed_point import activation_range, quantize_multiplier, wrap32
+from helia_aot.aot.operators.linear.weighted import (
+    Convolution,
+    Dense,
+    DepthwiseConvolution,
+    WeightedLayer,
+)
+from helia_aot.fixed_point import activation_range, quantize_multiplier, rescale, wrap32
 
 _QUANTISE = "Convert the model to full int8, with a representative dataset."
+
+
+@dataclass(frozen=True)
+class Requantization:
+    multipliers: np.ndarray  # For each channel, like the next three.
+    shifts: np.ndarray  # Positive is to the left.
+    least_sums: np.ndarray
+    most_sums: np.ndarray
+    zero_point: int
+    low: int
+    high: int
+
+    def apply(self, sums: np.ndarray) -> np.ndarray:
+        scaled = rescale(sums, self.multipliers, self.shifts)
+        return np.clip(scaled + self.zero_point, self.low, self.high)
+
+    @property
+    def is_monotonic(self) -> bool:
+        """Whether nothing overflows, so that a larger sum never gives a smaller result."""
+        reach = np.maximum(-self.least_sums, self.most_sums).astype(np.float64)
+        return bool((np.ldexp(reach, np.maximum(self.shifts, 0)) < 2**31).all())
+
+    @property
+    def is_uniform(self) -> bool:
+        return not (np.ptp(self.multipliers) or np.ptp(self.shifts))
 
 
 class Int8Layer(WeightedLayer):
@@ -72,3 +102,15 @@ class Int8Layer(WeightedLayer):
         centred = inputs[0].astype(np.int32) - self.node.input().zero_point
         sums = self.sums(centred, self.weights.values).astype(np.int64) + self.bias_values
         return [self.requantization.apply(wrap32(sums))]
+
+
+class DenseInt8(Int8Layer, Dense):
+    TYPES = (OpType.FULLY_CONNECTED,)
+
+
+class ConvInt8(Int8Layer, Convolution):
+    TYPES = (OpType.CONV_2D,)
+
+
+class DepthwiseInt8(Int8Layer, DepthwiseConvolution):
+    TYPES = (OpType.DEPTHWISE_CONV_2D,)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,12 +12,9 @@ from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.air.options import BatchMatmulOptions, FullyConnectedOptions
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, Overlap, rule
-from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.aot.operators.linear import rewrites
-from helia_aot.aot.operators.linear.float_kernel import FloatProduct
 from helia_aot.aot.operators.linear.float_layers import FloatLayer, weight_scales
-from helia_aot.aot.operators.linear.int16_kernel import Int16Product, Passes, Rescaling
-from helia_aot.aot.operators.linear.int16_layers import unfit_bias
+from helia_aot.aot.operators.linear.int16_layers import Rescaling, unfit_bias
 from helia_aot.aot.operators.linear.pixel_walk import PixelWalk, Stretch
 from helia_aot.aot.operators.linear.weighted import WeightedLayer
 from helia_aot.errors import Unsupported
@@ -39,6 +36,7 @@ class Matmul(AotOperator):
 
     REQUIRED_INPUTS = 2
     CONSTANT_INPUTS = (2,)
+    CTX_BUF_USAGE: ClassVar[CtxBufUsage | None] = CtxBufUsage.NO_CTX  # Until a target's class says.
     TAKES_RIGHT_TRANSPOSED: bool  # What the kernel reads.
 
     output_type = WeightedLayer.output_type
@@ -157,7 +155,6 @@ def _transposed(side: Tensor) -> tuple[list[Node], Tensor]:
 class MatmulFloat(Matmul):
     TYPES = (OpType.BATCH_MATMUL,)
     INPUT_TYPES = {0: (DType.FLOAT32,), 1: (DType.FLOAT32, DType.INT8)}
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # weighted_f32, with and without Helium.
     TAKES_RIGHT_TRANSPOSED = False
 
     bias_type = FloatLayer.bias_type
@@ -181,17 +178,10 @@ class MatmulFloat(Matmul):
         )
         return [np.clip(sums + self.bias_values, *ACTIVATION_BOUNDS[self.options.activation])]
 
-    def kernel_calls(self) -> list[KernelCall]:
-        bias, scales = self.bias_values.astype(np.float32), weight_scales(self.right, self.channels)
-        activation = self.options.activation
-        product = FloatProduct(self.walk, self.right, bias, self.depth, activation, scales)
-        return [product.call(self.left, self.node.output)]
-
 
 class MatmulInt8(Matmul):
     TYPES = (OpType.BATCH_MATMUL,)
     INPUT_TYPES = {0: (DType.INT8,), 1: (DType.INT8,)}
-    CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # weighted_s16 keeps its sums there, with Helium.
     TAKES_RIGHT_TRANSPOSED = True
 
     @rule("Both sides and the output have one scale each", _QUANTISE)
@@ -237,16 +227,6 @@ class MatmulInt8(Matmul):
     def fits_dense_layer(self) -> bool:
         right = self.right
         return super().fits_dense_layer() and right.dtype is DType.INT8 and not right.zero_point
-
-    @cached_property
-    def product(self) -> Int16Product:
-        return Int16Product(self.walk, Passes.over_rows(self.right), self.rescaling)
-
-    def compute_scratch_size(self) -> int:
-        return self.product.scratch_bytes
-
-    def kernel_calls(self) -> list[KernelCall]:
-        return [self.product.call(self.left, self.ctx)]
 
 
 class MatmulInt16(MatmulInt8):

@@ -9,7 +9,7 @@ import numpy as np
 
 from helia_aot.air.graph import Shape, Tensor
 from helia_aot.air.window_geometry import Axis, patches, sliding_axes
-from helia_aot.aot.operators.base import AotOperator, rule
+from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
 from helia_aot.errors import Unsupported
 
 
@@ -19,6 +19,7 @@ class WeightedLayer(AotOperator):
     REQUIRED_INPUTS = 2
     CONSTANT_INPUTS: ClassVar[tuple[int, ...]] = (1, 2)
     CHANNEL_AXIS: ClassVar[int] = 0  # Of the weights.
+    CTX_BUF_USAGE: ClassVar[CtxBufUsage | None] = CtxBufUsage.NO_CTX  # Until a target's class says.
 
     @property
     def weights(self) -> Tensor:
@@ -96,6 +97,10 @@ class Convolution(WeightedLayer):
     def ranks(self) -> object:
         wrong = (t.describe() for t in (self.node.input(), self.weights) if len(t.shape) != 4)
         return next(wrong, None)
+
+    def takes_max_pool(self, rows: Axis, columns: Axis) -> bool:
+        """Whether the kernel can pool its result in these windows, which tile it."""
+        return False
 
     @cached_property
     def axes(self) -> tuple[Axis, Axis]:

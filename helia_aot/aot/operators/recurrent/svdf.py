@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,14 +15,9 @@ from helia_aot.air.options import (
     ReduceOptions,
 )
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
-from helia_aot.aot.operators.kernel_runtime import Address, Helium, KernelCall, KernelHelper
-from helia_aot.aot.operators.movement.moves import COPY
 from helia_aot.aot.operators.recurrent.base import (
-    UsesSums,
     centred_sums,
     mismatch,
-    row_of,
-    scaling_words,
     unfit_quantization,
 )
 from helia_aot.aot.operators.reduction.base import REQUANTIZE
@@ -34,13 +29,7 @@ from helia_aot.fixed_point import (
     wrap32,
 )
 
-STORE = KernelHelper(
-    "svdf_store", "svdf_store", helium=Helium.INTEGER, headers=("fixed_point", "scaling")
-)
-WEIGH = KernelHelper("svdf_weigh", "svdf_weigh", helium=Helium.INTEGER)
 _LONGEST_MEMORY = 4096  # svdf_store reaches eight filters with 16-bit offsets.
-_VECTOR = 16
-_MOST_UNROLLED = 4  # Vectors in a unit's memory.
 
 
 class Svdf(AotOperator):
@@ -49,6 +38,7 @@ class Svdf(AotOperator):
     REQUIRED_INPUTS = 3
     OUTPUTS = 2
     CONSTANT_INPUTS = (1, 2, 3)
+    CTX_BUF_USAGE: ClassVar[CtxBufUsage | None] = CtxBufUsage.NO_CTX  # Until a target's class says.
 
     def operand_types(self) -> tuple[tuple[DType, ...], ...]:
         """Of inputs 1 to 4."""
@@ -96,7 +86,6 @@ class Svdf(AotOperator):
 class FloatSvdf(Svdf):
     TYPES = (OpType.SVDF,)
     INPUT_TYPES = {0: (DType.FLOAT32,)}
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It is always lowered.
 
     def operand_types(self) -> tuple[tuple[DType, ...], ...]:
         weights = DType.FLOAT32, DType.INT8
@@ -151,7 +140,7 @@ class FloatSvdf(Svdf):
         return nodes
 
 
-class QuantizedSvdf(Svdf, UsesSums):
+class QuantizedSvdf(Svdf):
     """As in TFLite-Micro, the activation is left to the output's range, and a feature is clamped
     before the memory's zero point is added to it."""
 
@@ -196,61 +185,3 @@ class QuantizedSvdf(Svdf, UsesSums):
         memory = self.remembered(inputs[4], stored.astype(state.dtype.numpy))
         sums = (memory.astype(np.int64) * self.time_weights).sum(-1) + self.folded_bias
         return [np.clip(rescale(sums, *second) + output.zero_point, *output.dtype.limits), memory]
-
-    @property
-    def sum_count(self) -> int:
-        return self.node.input(2).shape[0]
-
-    def kernel_calls(self) -> list[KernelCall]:
-        source, output, memory = self.node.input(), self.node.output, self.memory
-        (filters, length), size = self.node.input(2).shape, memory.dtype.size
-        into_memory, into_output = self.multipliers
-        ageing = {"input": Address(memory, size), "output": memory, "bytes": memory.nbytes - size}
-        calls, sums = [KernelCall(COPY, ageing)], self.sums()
-        for row in range(source.shape[0]):
-            newest = Address(memory, row_of(memory, row).offset + (length - 1) * size)
-            calls += self.sums_calls(source, row, self.node.input(1).values, 0, sums)
-            calls += [
-                self._store(newest, filters, length, into_memory),
-                self._weigh(row),
-                self._store(row_of(output, row), self.units, 1, into_output),
-            ]
-        return calls
-
-    def _store(self, target: Address, count: int, stride: int, multiplier: float) -> KernelCall:
-        dtype, scaling = target.tensor.dtype, scaling_words(multiplier)
-        kernel = STORE.specialised(
-            dtype,
-            bits=8 * dtype.size,
-            into_memory=target.tensor is self.memory,
-            shifts_left=scaling["factor"] > 1,
-        )
-        fields = {
-            "sums": self.sums(),
-            "output": target,
-            "count": count,
-            "stride": stride * dtype.size,
-            "zero_point": target.tensor.zero_point,
-            "scaling": scaling,
-        }
-        return KernelCall(kernel, fields)
-
-    def _weigh(self, row: int) -> KernelCall:
-        dtype, weights = self.memory.dtype, self.time_weights
-        whole, rest = divmod(weights[0].nbytes, _VECTOR)
-        kernel = WEIGH.specialised(
-            dtype,
-            bits=8 * dtype.size,
-            length=weights.shape[1],
-            steps=[_VECTOR] * whole + [rest] * (rest > 0),
-            rest=rest,
-            unrolls=whole < _MOST_UNROLLED and self.units % 2 == 0,
-        )
-        fields = {
-            "memory": row_of(self.memory, row),
-            "weights": weights,
-            "bias": self.folded_bias.astype(np.int32),
-            "sums": self.sums(),
-            "units": self.units,
-        }
-        return KernelCall(kernel, fields)

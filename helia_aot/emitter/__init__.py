@@ -1,0 +1,1 @@
+"""Writes a planned model out as C and assembly."""

@@ -1,0 +1,65 @@
+"""A target's estimates of time and size, for the choices that trade one against the other."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from helia_aot.air.budget import Budget
+from helia_aot.aot.operators import AotOperator
+from helia_aot.aot.operators.linear.int8_layer import Int8Layer
+from helia_aot.aot.operators.linear.weighted import Convolution, WeightedLayer
+
+# How many percent of speed 1% more of the model's memory must buy.
+SPEED_FOR_RAM = 0.35
+SPEED_FOR_FLASH = 0.18
+TYPICAL_SCRATCH = 1024  # Bytes that any layer may take without paying for them.
+
+
+@dataclass(frozen=True)
+class Costs:
+    mac_cycles: float  # For a multiply-accumulate on one byte of input.
+    output_cycles: float  # To finish one output of a layer with weights.
+    byte_cycles: float  # For each byte that any other layer writes.
+    call_cycles: int = 150  # To enter and leave a layer.
+    call_flash: int = 120  # Bytes in a layer's descriptor and call.
+    typical_code: int = 8000  # Bytes in a model's kernels.
+    most_scratch: int = 8192  # Bytes. More gains under 1%.
+
+    def cycles(self, operator: AotOperator) -> int:
+        node = operator.node
+        if isinstance(operator, WeightedLayer):
+            products = operator.macs() * node.input().dtype.size
+            return int(products * self.mac_cycles + node.output.size * self.output_cycles)
+        written = 0 if operator.view() else sum(tensor.nbytes for tensor in node.outputs)
+        return int(written * self.byte_cycles)
+
+    def flash(self, operators: Iterable[AotOperator]) -> int:
+        weights = {layer.weights for layer in operators if isinstance(layer, WeightedLayer)}
+        return self.typical_code + sum(tensor.nbytes for tensor in weights)
+
+    def works_in_strips(self, operator: AotOperator) -> bool:
+        """Whether it goes down tall strips, so that its output can hardly replace its input."""
+        return False
+
+    def restart_cycles(self, operator: AotOperator) -> int:
+        """What each further band of rows adds to a layer, besides its call."""
+        return 0
+
+    def budgets(
+        self, layers: Sequence[Int8Layer], rooms: Mapping[Int8Layer, int], peak: int
+    ) -> dict[Int8Layer, Budget]:
+        """What each convolution may spend on speed.
+
+        `peak` is the model's RAM. A layer's room is how much more it could use before the model
+        needs as much as under a runtime that runs nothing in place.
+        """
+        cycles, flash = sum(map(self.cycles, layers)), self.flash(layers)
+        return {
+            layer: Budget(
+                free_scratch=max(TYPICAL_SCRATCH, rooms[layer] * 2 // 3),
+                free_overall=rooms[layer] + TYPICAL_SCRATCH,
+                gain_per_scratch_byte=SPEED_FOR_RAM / (peak + TYPICAL_SCRATCH),
+                cycles_per_flash_byte=SPEED_FOR_FLASH * cycles / flash,
+            )
+            for layer in layers
+            if isinstance(layer, Convolution)
+        }

@@ -1,0 +1,57 @@
+"""What the Helium kernels cost, and how a model's flash is shared out among them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from helia_aot.air.budget import Budget
+from helia_aot.aot.operators.base import AotOperator
+from helia_aot.aot.operators.linear.int8_layer import ConvInt8, Int8Layer
+from helia_aot.targets.costs import TYPICAL_SCRATCH, Costs
+
+WORD_PLANES = "DEPTHWISE_CONV_2D_BY_WORDS"  # The lowered form of an int8 depthwise layer.
+MOST_CHANNELS = 248  # In one call: strd reaches 1020 bytes, and a tile stores to two rows of sums.
+_STRIP_START_CYCLES = 16  # For each byte in a row of a depthwise layer's output.
+_DOZEN_SUMS = 12 * 4  # Bytes for each channel. With fewer pixels, requantising is mostly set-up.
+_MOST_FAST_KERNELS = 10  # In a deeper model, the shapes with the fewest outputs get compact code.
+_UNROLLED_PRODUCTS = 2400  # Shared among the shapes, at about 8 bytes of code each.
+_MOST_LAYERS = 32  # A model with more layers gets a smaller share of the two allowances above.
+_COMPACT_DEPTHWISE = 0.7  # Depthwise layers get compact code if that share falls below this.
+_MOST_UNROLLED = 320  # Products in one loop, since a loop instruction reaches back only 4 KB.
+
+
+class HeliumCosts(Costs):
+    def works_in_strips(self, operator: AotOperator) -> bool:
+        return operator.node.type == WORD_PLANES
+
+    def restart_cycles(self, operator: AotOperator) -> int:
+        output = operator.node.output
+        row_bytes = output.nbytes // output.shape[1] if self.works_in_strips(operator) else 0
+        return _STRIP_START_CYCLES * row_bytes
+
+    def budgets(
+        self, layers: Sequence[Int8Layer], rooms: Mapping[Int8Layer, int], peak: int
+    ) -> dict[Int8Layer, Budget]:
+        busiest = sorted(layers, key=lambda layer: -layer.node.output.size)
+        shapes = dict.fromkeys(one.weights.shape for one in busiest if isinstance(one, ConvInt8))
+        share = min(1, _MOST_LAYERS / max(len({layer.weights for layer in layers}), 1)) ** 2
+        fast_shapes = [*shapes][: max(1, int(share * _MOST_FAST_KERNELS))]
+        most_unrolled = min(int(share * _UNROLLED_PRODUCTS) // max(len(shapes), 1), _MOST_UNROLLED)
+        rooms, least_scratch = dict(rooms), {one: _DOZEN_SUMS * one.channels for one in layers}
+        for layer in layers:
+            if isinstance(layer, ConvInt8) and layer.channels > MOST_CHANNELS:  # Not in place.
+                apart = min(layer.node.input().nbytes, layer.node.output.nbytes)
+                rooms[layer] = max(0, rooms[layer] - apart)
+                least_scratch[layer] = min(least_scratch[layer], rooms[layer] + 2 * TYPICAL_SCRATCH)
+        budgets = super().budgets(layers, rooms, peak)
+        for layer, budget in budgets.items():
+            compact = layer.weights.shape not in fast_shapes
+            if not isinstance(layer, ConvInt8):  # Depthwise layers share kernels, so go together.
+                compact = share < _COMPACT_DEPTHWISE
+            budgets[layer] = replace(
+                budget,
+                free_scratch=max(budget.free_scratch, least_scratch[layer]),
+                free_overall=max(budget.free_overall, least_scratch[layer] * 4 // 3),
+                most_unrolled=0 if compact else most_unrolled,
+                compact=compact,
+            )
+        return budgets

@@ -1,0 +1,194 @@
+"""int8 CONV_2D. `conv_plan` explains the kernel's walk."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from helia_aot.air.enums import OpType
+from helia_aot.air.graph import Node, Tensor
+from helia_aot.air.options import FullyConnectedOptions
+from helia_aot.air.window_geometry import Axis
+from helia_aot.aot.operators.base import CtxBufUsage, Overlap
+from helia_aot.aot.operators.kernel_runtime import Address, Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.linear import rewrites
+from helia_aot.aot.operators.linear.dilation_phases import phase_by_phase
+from helia_aot.aot.operators.linear.int8_layer import ConvInt8
+from helia_aot.targets.helium.costs import MOST_CHANNELS
+from helia_aot.targets.helium.linear import conv_tile
+from helia_aot.targets.helium.linear.conv_plan import (
+    VECTOR,
+    ConvGeometry,
+    ConvPlan,
+    plan_convolution,
+)
+from helia_aot.targets.helium.linear.conv_tables import conv_tables
+from helia_aot.targets.helium.linear.requantize import (
+    GROUP,
+    RowWalk,
+    requantize_constants,
+    requantize_form,
+)
+
+CONV = KernelHelper(
+    "conv_s8", "conv_s8", helium=Helium.INTEGER, headers=("fixed_point", "dot_s8", "requantize")
+)
+_READ_AHEAD = 4 * VECTOR  # Of the weights, beyond the slack that every array has.
+_MOST_POOL_LINES = 4  # Each line of a pool's window takes a pointer.
+_MOST_POOL_TAPS = 9
+_SHALLOW = 16  # Up to this depth, zeros in the weights cost less than splitting the groups.
+
+
+class Conv(ConvInt8):
+    TYPES = (OpType.CONV_2D,)
+    CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # conv_s8 keeps sums and patches there, on every CPU.
+
+    def lower(self) -> list[Node] | None:
+        node = self.node
+        if self.groups > 1:
+            shallow = node.input().shape[3] <= _SHALLOW
+            return rewrites.without_groups(self) if shallow else rewrites.group_by_group(self)
+        if node.options.pads:  # Lowering has seen to them.
+            return None
+        if any(any(axis.pads) for axis in self.axes):
+            smaller = phase_by_phase(self) or rewrites.with_shared_border(self)
+            return smaller or rewrites.with_explicit_padding(self)
+        if node.input().size == self.rows.shape[1]:
+            weights = Tensor.constant(self.weights.name, self.rows, self.weights.quant)
+            inputs = [node.input(), weights, self.bias]
+            options = FullyConnectedOptions(node.options.activation)
+            return [replace(node, type=OpType.FULLY_CONNECTED, inputs=inputs, options=options)]
+        return None
+
+    def takes_max_pool(self, rows: Axis, columns: Axis) -> bool:
+        few_lines = rows.taps <= _MOST_POOL_LINES or columns.length == 1
+        few_taps = rows.taps * columns.taps <= _MOST_POOL_TAPS
+        return few_lines and few_taps and self.requantization.is_monotonic
+
+    @cached_property
+    def _window_bytes(self) -> np.ndarray:
+        """The input offset under each of a channel's weights."""
+        (rows, columns), (_, _, width, depth) = self.axes, self.node.input().shape
+        taps = rows.dilation * width * np.arange(rows.taps)[:, None]
+        taps = taps + columns.dilation * np.arange(columns.taps)
+        return (depth * taps[..., None] + np.arange(depth)).reshape(-1)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[range, ConvPlan]]:
+        """The channels of each call, and its plan."""
+        size = -(-self.channels // -(-self.channels // MOST_CHANNELS))
+        size += -size % GROUP
+        blocks = [range(self.channels)[at : at + size] for at in range(0, self.channels, size)]
+        return [(block, plan_convolution(self._geometry(len(block)))) for block in blocks]
+
+    def _geometry(self, channels: int) -> ConvGeometry:
+        offsets, (batch, height, width, depth) = self._window_bytes, self.node.input().shape
+        # The longest runs of one length: a dilated window's lines may touch without being a run.
+        lengths = len(offsets), len(offsets) // self.axes[0].taps, depth
+        runs = next(r for n in lengths if (np.diff(r := offsets.reshape(-1, n)) == 1).all())
+        pool, (_, out_height, out_width, _) = self.node.epilogue.pool, self.node.output.shape
+        images = batch, height * width * depth
+        lines = out_height, self.axes[0].stride * width * depth
+        columns = out_width, self.axes[1].stride * depth
+        overhang = (
+            max(0, out_height * pool[0] - self.axes[0].outputs),
+            max(0, out_width * pool[1] - self.axes[1].outputs),
+        )
+        if columns[0] * pool[1] == 1:  # Walk down the one column.
+            lines, columns, pool, overhang = (1, 0), lines, (1, pool[0]), (0, overhang[0])
+        if pool[0] == 1 and not overhang[1] and lines[1] == columns[0] * pool[1] * columns[1]:
+            lines, columns = (1, 0), (lines[0] * columns[0], columns[1])
+        if lines[0] * pool[0] == 1:  # Images are then as good as lines.
+            images, lines = (1, 0), images
+        starts, budget = tuple(runs[:, 0].tolist()), self.node.budget
+        return ConvGeometry(
+            starts, runs.shape[1], images, lines, columns, pool, channels, budget, overhang
+        )
+
+    def compute_scratch_size(self) -> int:
+        return max(plan.scratch_bytes for _, plan in self._blocks)
+
+    def overlap(self, input_index: int) -> Overlap | None:
+        """A chunk is written after it is read, and must end before what any later chunk reads."""
+        (_, plan), *others = self._blocks
+        if others:
+            return None
+        tables = conv_tables(plan, self.channels)
+        later_reads = np.minimum.accumulate(tables.sources[::-1])[::-1][1:]
+        room = later_reads - (tables.first_outputs[:-1] + plan.outputs) * self.channels
+        return Overlap(at_most=int(room.min(initial=self.node.input().nbytes)))
+
+    def kernel_calls(self) -> list[KernelCall]:
+        return [self._call(block, plan) for block, plan in self._blocks]
+
+    def _call(self, block: range, plan: ConvPlan) -> KernelCall:
+        geometry, window = plan.geometry, plan.window
+        tables = conv_tables(plan, self.channels)
+        table = tables.entries
+        helper = CONV.specialised(
+            f"k{self.rows.shape[1]}_c{len(block)}",
+            form=requantize_form(self.requantization),
+            walk=RowWalk(geometry.sums_pitch, len(block) % GROUP != 0, geometry.pool),
+            channels=len(block),
+            output_pitch=self.channels,
+            window=window,
+            compact=geometry.budget.compact,
+            ragged=any(geometry.overhang),
+            held=conv_tile.held_vectors(window),
+            steps=conv_tile.tile_steps(window, geometry.sums_pitch),
+            pointers=conv_tile.extra_pointers(window),
+            copies=conv_tile.patch_copies(geometry, window),
+            pairs=geometry.sums_pitch // 8,
+            entry={
+                "bytes": table.itemsize,
+                "ctype": f"{table.dtype}_t",
+                "load": "ldrh" if table.itemsize == 2 else "ldr",
+            },
+        )
+        groups = slice(block.start // GROUP, -(-block.stop // GROUP))
+        order = _evens_then_odds(block)
+        bias = self.folded_bias[order].astype(np.int32)
+        fields: dict[str, Any] = {
+            "weights": self._packed(plan, self.rows[order]),
+            # Later passes start from each pixel's own sums, so the first reads a bias for each too.
+            "bias": np.tile(bias, window.pixels if len(window.pass_offsets) > 1 else 1),
+            "ctx": self.ctx,
+            "input": self.node.input(),
+            "output": Address(self.node.output, block.start),
+            "constants": requantize_constants(self.requantization)[groups],
+            "zero_point": self.requantization.zero_point,
+            "outputs": plan.outputs,
+            "table": table,
+            "chunks": len(tables.sources),
+            "tiles": tables.tiles,
+            "sums_bytes": plan.sums_bytes,
+        }
+        return KernelCall(helper, fields)
+
+    def _packed(self, plan: ConvPlan, rows: np.ndarray) -> np.ndarray:
+        """For each pass: [pair, vector, channel, 16], and the step to any next pass."""
+        window, length = plan.window, plan.geometry.run_length
+        offsets = self._window_bytes
+        if window.gather_pitch:
+            run, within = np.divmod(np.arange(len(offsets)), length)
+            offsets = run * window.gather_pitch + within
+        lanes = np.add.outer(
+            np.add.outer(window.pass_offsets, window.vector_offsets), range(VECTOR)
+        )
+        # Each weight goes in the first lane that covers its byte; every other lane is zero.
+        covered, first_lane = np.unique(lanes, return_index=True)
+        packed = np.zeros((len(rows), lanes.size), np.int8)
+        packed[:, first_lane[np.searchsorted(covered, offsets)]] = rows
+        packed = (
+            packed.reshape(-1, 2, *lanes.shape).transpose(2, 0, 3, 1, 4).reshape(len(lanes), -1)
+        )
+        if len(lanes) > 1:
+            steps = np.append(np.diff(window.pass_offsets), 0).astype("<i4")
+            packed = np.concatenate([packed, steps.view(np.int8).reshape(-1, 4)], axis=1)
+        return np.pad(packed.reshape(-1), (0, _READ_AHEAD * window.runs_ahead))
+
+
+def _evens_then_odds(block: range) -> list[int]:
+    """The channel behind each sum. An odd count repeats one, to fill the last pair."""
+    return [*block[::2], *block[1::2], *block[: len(block) % 2]]

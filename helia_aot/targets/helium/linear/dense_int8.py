@@ -1,0 +1,141 @@
+"""int8 FULLY_CONNECTED. Loading weights bounds one row, so the input stays in registers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from helia_aot.air.enums import OpType
+from helia_aot.air.graph import Node, Tensor
+from helia_aot.air.options import ConvOptions
+from helia_aot.aot.operators.base import CtxBufUsage, Overlap
+from helia_aot.aot.operators.descriptor import CTX, Descriptor
+from helia_aot.aot.operators.kernel_runtime import Address, Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.linear.int8_layer import DenseInt8
+from helia_aot.aot.operators.linear.rewrites import reshaped
+from helia_aot.targets.helium.linear.conv_plan import VECTOR
+from helia_aot.targets.helium.linear.requantize import GROUP, requantize_constants, requantize_form
+
+SUMS_OFFSET = 8
+_HELD_VECTORS = 7  # The eighth register takes the weights.
+_WORD = 4
+_LEAST_TRIMMED = 1024  # Bytes of zeros that are worth a kernel of their own.
+_QUAD = 4  # Channels in each iteration.
+
+
+DENSE_SUMS = KernelHelper(
+    "dense_sums_s8",
+    helium=Helium.INTEGER,
+    headers=("dot_s8",),
+    descriptor=Descriptor(
+        "dense_sums",
+        input="const int8_t *",
+        start="const int32_t *: The biases, or the sums so far.",
+        weights="const int8_t *: [pass][pair of channels][vector][2][16, or fewer in the last]",
+        ctx=CTX.field("Two spare words, and then the sums."),
+        quads="uint32_t: Of channels.",
+        passes="uint32_t",
+    ),
+)
+REQUANTIZE_ROW = KernelHelper(
+    "requantize_row_s8",
+    helium=Helium.INTEGER,
+    headers=("fixed_point", "requantize"),
+    descriptor=Descriptor(
+        "requantize_row",
+        sums="const int32_t *",
+        output="int8_t *: Written in whole groups of 8.",
+        more_groups="uint32_t: After the first.",
+        zero_point="int32_t",
+        constants="const int32_t *",
+    ),
+)
+
+
+def dense_sums_calls(
+    source: Tensor, rows: np.ndarray, bias: np.ndarray, scratch: Tensor
+) -> list[KernelCall]:
+    """Leaves bias + rows · source at SUMS_OFFSET in `scratch`, as int32 in whole fours."""
+    spare = -len(rows) % _QUAD
+    vectors = np.pad(rows, ((0, spare), (0, -rows.shape[1] % VECTOR)))
+    vectors = vectors.reshape(len(vectors), -1, VECTOR)
+    total = vectors.shape[1]
+    passes = -(-total // _HELD_VECTORS)
+    fewer, longer_passes = divmod(total, passes)
+    groups = [(fewer + 1, longer_passes, VECTOR), (fewer, passes - longer_passes, VECTOR)]
+    unused = -rows.shape[1] % VECTOR // _WORD * _WORD
+    if unused * len(rows) > max(_LEAST_TRIMMED, rows.size // 32):  # The last pass leaves them out.
+        groups[1:] = (fewer, passes - longer_passes - 1, VECTOR), (fewer, 1, VECTOR - unused)
+    start: Address | np.ndarray = np.pad(bias, (0, spare)).astype(np.int32)
+    calls, done = [], 0
+    for held, count, last_bytes in groups:
+        if not count:
+            continue
+        taken = vectors[:, done : done + held * count].reshape(-1, 2, count, held, VECTOR)
+        kept = np.ones((held, 2, VECTOR), bool)
+        kept[-1, :, last_bytes:] = False
+        fields = {
+            "input": Address(source, done * VECTOR),
+            "start": start,
+            "weights": np.ascontiguousarray(taken.transpose(2, 0, 3, 1, 4)[:, :, kept]),
+            "ctx": {"buf": scratch},
+            "quads": len(vectors) // _QUAD,
+            "passes": count,
+        }
+        # Up to four registers need no saving.
+        values = {
+            "held": held,
+            "last_bytes": last_bytes,
+            "weights": f"q{held}",
+            "saved": f"d8-d{2 * held + 1}" if held > 3 else None,
+        }
+        key = f"dense_sums_s8_x{held}" + (f"_{last_bytes}" if last_bytes < VECTOR else "")
+        helper = replace(DENSE_SUMS, key=key, template=DENSE_SUMS.key, values=values)
+        calls.append(KernelCall(helper, fields))
+        start, done = Address(scratch, SUMS_OFFSET), done + held * count
+    return calls
+
+
+class DenseRow(DenseInt8):
+    TYPES = (OpType.FULLY_CONNECTED,)
+    CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # dense_sums_s8 keeps its sums there, on every CPU.
+
+    def lower(self) -> list[Node] | None:
+        """Several rows share each load of the weights, as the pixels of a convolution do."""
+        node, count = self.node, self.node.output.size // self.channels
+        if count == 1:
+            return None
+        pixels = reshaped(node.input(), (1, 1, count, self.weights.shape[1]))
+        weights = Tensor.constant(self.weights.name, self.rows[:, None, None], self.weights.quant)
+        result = node.output.like("pixels", (1, 1, count, self.channels))
+        options = ConvOptions(activation=node.options.activation)
+        return [
+            pixels,
+            Node(OpType.CONV_2D, [pixels.output, weights, self.bias], [result], options),
+            Node(OpType.RESHAPE, [result], node.outputs),
+        ]
+
+    def overlap(self, input_index: int) -> Overlap | None:
+        return Overlap(at_most=self.node.input().nbytes)  # All is read before any is written.
+
+    def output_slack(self) -> int:
+        return -self.channels % GROUP
+
+    def compute_scratch_size(self) -> int:
+        return SUMS_OFFSET + 4 * (self.channels + -self.channels % GROUP)
+
+    def kernel_calls(self) -> list[KernelCall]:
+        requantization, scratch = self.requantization, self.named_tensors["scratch"]
+        constants, uniform = requantize_constants(requantization), requantization.is_uniform
+        form = requantize_form(requantization)
+        finish = REQUANTIZE_ROW.specialised(
+            "uniform" if uniform else "by_channel", form=form, by_channel=not uniform
+        )
+        fields = {
+            "sums": Address(scratch, SUMS_OFFSET),
+            "output": self.node.output,
+            "more_groups": len(constants) - 1,
+            "zero_point": requantization.zero_point,
+            "constants": constants[:1] if uniform else constants,
+        }
+        sums = dense_sums_calls(self.node.input(), self.rows, self.folded_bias, scratch)
+        return [*sums, KernelCall(finish, fields)]

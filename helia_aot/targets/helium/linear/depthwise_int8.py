@@ -1,0 +1,204 @@
+"""int8 DEPTHWISE_CONV_2D. `depthwise_plan` explains the kernel's walk."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from helia_aot.air.enums import OpType
+from helia_aot.air.graph import Node
+from helia_aot.air.options import GatherOptions
+from helia_aot.aot.operators.base import CtxBufUsage, Overlap
+from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.linear import rewrites
+from helia_aot.aot.operators.linear.int8_layer import DepthwiseInt8, Int8Layer
+from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
+from helia_aot.targets.helium import TARGET
+from helia_aot.targets.helium.costs import WORD_PLANES
+from helia_aot.targets.helium.linear.conv_plan import VECTOR
+from helia_aot.targets.helium.linear.depthwise_line import line_loads
+from helia_aot.targets.helium.linear.depthwise_plan import (
+    LEAD_IN,
+    MOST_VECTORS,
+    DepthwisePlan,
+    plan_depthwise,
+)
+from helia_aot.targets.helium.linear.requantize import (
+    GROUP,
+    RowWalk,
+    requantize_constants,
+    requantize_form,
+)
+
+DEPTHWISE = KernelHelper(
+    "depthwise_s8",
+    "depthwise_s8",
+    helium=Helium.INTEGER,
+    headers=("fixed_point", "dot_s8", "requantize"),
+)
+_WORD = 4  # The transposition gathers four channels of a pixel at once.
+_SMALL_WINDOW = 64  # Up to this many bytes, an ordinary convolution beats rearranging the input.
+
+
+class Depthwise(DepthwiseInt8):
+    """Sees to it that the kernel's input has one channel for each output, in whole words."""
+
+    TYPES = (OpType.DEPTHWISE_CONV_2D,)
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It has no kernel of its own.
+
+    def lower(self) -> list[Node]:
+        node, source = self.node, self.node.input()
+        depth, spare = source.shape[3], -self.channels % _WORD
+        as_it_is = depth == self.channels and not spare
+        nodes = []
+        if depth != self.channels:
+            wanted = np.pad(np.arange(self.channels) // (self.channels // depth), (0, spare))
+            repeated = source.like("repeated", (*source.shape[:3], len(wanted)))
+            inputs = [source, rewrites.indices("channels", wanted)]
+            nodes = [Node(OpType.GATHER, [*inputs], [repeated], GatherOptions(axis=3))]
+        elif spare:
+            nodes = [rewrites.padded(source, [(0, 0), (0, 0), (0, 0), (0, spare)])]
+        source = nodes[0].output if nodes else source
+        last = replace(node, type=WORD_PLANES, inputs=[source, *node.inputs[1:]])
+        small = depth == 1 or (not as_it_is and depth * self.rows.shape[1] <= _SMALL_WINDOW)
+        if small or not DepthwiseByWords(last).is_feasible():
+            return rewrites.without_groups(self)
+        if depth % _WORD == 0 and rewrites.repeating_costs_more(self):
+            return rewrites.multiple_by_multiple(self)
+        return [*nodes, last]
+
+
+@dataclass(frozen=True)
+class _Tile:
+    first_input: int  # In bytes, like the next.
+    first_output: int
+    offsets: np.ndarray  # In words, from the first input.
+    wanted: np.ndarray
+
+
+class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
+    """The input may have spare channels after the real ones, to make a multiple of four."""
+
+    TYPES = (WORD_PLANES,)
+    CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # depthwise_s8 keeps planes and sums there, on every CPU.
+
+    @cached_property
+    def _plan(self) -> DepthwisePlan:
+        rows, columns = self.axes
+        if rows.length == rows.taps == 1:  # A signal runs down its strip, whichever axis it is on.
+            rows, columns = columns, rows
+        return plan_depthwise(rows, columns, -(-self.channels // _WORD), self.node.budget)
+
+    @cached_property
+    def _tiles(self) -> list[_Tile]:
+        plan, source = self._plan, self.node.input()
+        batch, depth = source.shape[0], source.shape[3]
+        tiles = []
+        for top, left in plan.tile_corners():
+            pixels, wanted = plan.source_pixels(top, left)
+            output = (top * plan.columns.outputs + left) * self.channels
+            offsets = (pixels - pixels.min()) * depth // _WORD
+            tiles.append(_Tile(int(pixels.min()) * depth, output, offsets, wanted))
+        return [
+            replace(
+                tile,
+                first_input=tile.first_input + image * source.nbytes // batch,
+                first_output=tile.first_output + image * self.node.output.nbytes // batch,
+            )
+            for image in range(batch)
+            for tile in tiles
+        ]
+
+    def is_feasible(self) -> bool:
+        rows, columns = self.axes
+        if rows.taps * columns.taps > MOST_VECTORS * VECTOR or rows.span * columns.span > 2**14:
+            return False
+        return self._plan.is_in_reach(-(-self.channels // _WORD))
+
+    def compute_scratch_size(self) -> int:
+        return self._plan.scratch_bytes
+
+    def overlap(self, input_index: int) -> Overlap:
+        """A tile must end before what it and later tiles read.
+
+        If output and input are whole pixels apart, a group writes only channels that it has
+        already read, so only the later tiles count.
+        """
+        plan, depth = self._plan, self.node.input().shape[3]
+        extent = ((plan.tile_rows - 1) * plan.columns.outputs + plan.line[1]) * self.channels
+        ends = np.array([tile.first_output + extent for tile in self._tiles])
+        reads = np.minimum.accumulate([tile.first_input for tile in self._tiles][::-1])[::-1]
+        anywhere = int((reads - ends).min())
+        in_step = int((reads[1:] - ends[:-1]).min(initial=0))
+        in_step -= in_step % math.lcm(depth, TARGET.alignment)
+        if depth == self.channels and in_step - anywhere > self.node.output.nbytes // 8:
+            return Overlap(at_most=in_step, at_least=in_step)
+        return Overlap(at_most=anywhere)
+
+    def kernel_calls(self) -> list[KernelCall]:
+        plan, loads = self._plan, line_loads(self._plan)
+        masked = any(any(axis.pads) for axis in self.axes)
+        helper = DEPTHWISE.specialised(
+            f"k{self.rows.shape[1]}",
+            form=requantize_form(self.requantization, adds_bias=True),
+            walk=RowWalk(4 * GROUP, partial_group=self.channels % GROUP != 0),
+            masked=masked,
+            compact=self.node.budget.compact,
+            loads=loads,
+            held={
+                p.weights: p.weights_offset
+                for load in loads
+                for p in load.products
+                if plan.holds_weights
+            },
+            vectors=plan.vector_offsets,
+            window_step=plan.window_step,
+            line_step=plan.line_step,
+            last_advance=plan.line_step - sum(load.advance for load in loads),
+            line_outputs=plan.line_outputs,
+        )
+        tables: dict[bytes, int] = {}
+        records = []
+        for tile in self._tiles:
+            table = _gather_table(tile, masked).tobytes()
+            at = tables.setdefault(table, len(tables) * len(table))
+            records.append((tile.first_input, tile.first_output, at))
+        fields = {
+            "input": self.node.input(),
+            "tables": np.frombuffer(b"".join(tables), np.uint16),
+            "ctx": self.ctx,
+            "plane_vectors": plan.plane_vectors,
+            "output": self.node.output,
+            "zero_point": self.requantization.zero_point,
+            "input_zero_point": self.node.input().zero_point,
+            "more_lines": plan.iterations - 1,
+            "tiles": np.array(records, np.uint32),
+            "tile_count": len(records),
+            "weights": self._packed(),
+            "channels": self.channels,
+            "line_skip": (plan.columns.outputs - plan.line[1] + 1) * self.channels,
+        }
+        return [KernelCall(helper, fields)]
+
+    def _packed(self) -> np.ndarray:
+        """For each group: a lead-in, [pair][vector][2][16] with even channels first, constants."""
+        plan = self._plan
+        vector = np.searchsorted(plan.vector_offsets, plan.tap_offsets, side="right") - 1
+        lanes = vector * VECTOR + plan.tap_offsets - np.take(plan.vector_offsets, vector)
+        constants = requantize_constants(self.requantization, self.folded_bias)
+        groups, vectors = len(constants), len(plan.vector_offsets)
+        weights = np.zeros((groups * GROUP, vectors * VECTOR), np.int8)
+        weights[: self.channels, lanes] = self.rows
+        weights = weights.reshape(groups, 2, 2, 2, vectors, VECTOR).transpose(0, 3, 1, 4, 2, 5)
+        words = np.ascontiguousarray(weights).reshape(groups, -1).view("<i4")
+        return np.concatenate(
+            [np.zeros((groups, LEAD_IN // 4), np.int32), words, constants], axis=1
+        )
+
+
+def _gather_table(tile: _Tile, masked: bool) -> np.ndarray:
+    """For each vector of a plane: four gathers' offsets, and a bit for each wanted position."""
+    gathers = tile.offsets.reshape(-1, 4, 4).transpose(0, 2, 1).reshape(-1, VECTOR)
+    masks = np.packbits(tile.wanted, bitorder="little").view("<u2")[:, None]
+    return np.concatenate([gathers, masks] if masked else [gathers], axis=1).astype("<u2")

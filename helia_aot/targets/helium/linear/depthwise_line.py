@@ -1,0 +1,55 @@
+"""Gives the loads and dot products of one line of a depthwise tile their registers."""
+
+from dataclasses import dataclass
+from itertools import count, cycle
+
+from helia_aot.targets.helium.linear.conv_plan import VECTOR
+from helia_aot.targets.helium.linear.depthwise_plan import DepthwisePlan
+
+_BYTE_REACH = 127
+_SUMS = (("r0", "r2"), ("r4", "r6"))
+
+
+@dataclass(frozen=True)
+class Product:
+    """One vector of one window, for a pair of channels."""
+
+    output: int
+    sums: tuple[str, str]
+    weights: tuple[str, str]
+    weights_offset: int
+    opens: bool
+    closes: bool
+
+
+@dataclass(frozen=True)
+class Load:
+    """One vector from each of two planes."""
+
+    registers: tuple[str, str]
+    advance: int  # Added to the pointers first, where `offset` alone would not reach.
+    offset: int
+    products: tuple[Product, ...]
+
+
+def line_loads(plan: DepthwisePlan) -> list[Load]:
+    vectors, shared = plan.vector_offsets, plan.windows_per_load
+    taken = 2 * len(vectors) * shared if plan.holds_weights else 4
+    inputs = cycle((f"q{n}", f"q{n + 1}") for n in range(taken, 8, 2))
+    streamed = count()
+    loads, pointer = [], 0
+    for first in range(0, plan.line_outputs, shared):
+        for index, vector in enumerate(vectors):
+            products = []
+            for later, output in enumerate(range(plan.line_outputs)[first : first + shared]):
+                n = 2 * (index + later if plan.holds_weights else next(streamed) % 2)
+                offset = 2 * VECTOR * index - later * plan.window_step
+                ends = index == 0, index == len(vectors) - 1
+                products.append(
+                    Product(output, _SUMS[output % 2], (f"q{n}", f"q{n + 1}"), offset, *ends)
+                )
+            offset = first * plan.window_step + vector - pointer
+            advance = offset if abs(offset) > _BYTE_REACH else 0
+            pointer += advance
+            loads.append(Load(next(inputs), advance, offset - advance, tuple(products)))
+    return loads

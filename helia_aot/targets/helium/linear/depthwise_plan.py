@@ -1,0 +1,151 @@
+"""Chooses how an int8 depthwise convolution walks its input.
+
+A dot product can sum a whole window only if one channel's taps lie within 16 bytes. So for each
+*tile* of the output, and each group of 8 channels, the input is first transposed into *planes*: a
+narrow strip for each channel, padding included. A 3x3 window fits one vector in a strip up to 6
+wide. The kernel then steps down the strip, making a *line* of outputs in each iteration.
+"""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from helia_aot.air.budget import Budget
+from helia_aot.air.window_geometry import Axis
+from helia_aot.targets.helium import TARGET
+from helia_aot.targets.helium.linear.conv_plan import VECTOR, even_sizes, overlapping_starts
+from helia_aot.targets.helium.linear.requantize import GROUP
+
+LEAD_IN = 4  # Zeros before a group's weights, so that they can be loaded from up to this far back.
+MOST_VECTORS = 16  # In one window.
+_WIDEST_STRIP = 6
+_MOST_HELD_WEIGHTS = 6
+_TABLE_BYTES = 34  # For each vector of a plane: 16 offsets and a mask.
+
+
+@dataclass(frozen=True)
+class DepthwisePlan:
+    rows: Axis
+    columns: Axis
+    line: tuple[int, int]  # Rows and columns of output in each iteration. One of them is 1.
+    iterations: int
+
+    @property
+    def line_outputs(self) -> int:
+        return self.line[0] * self.line[1]
+
+    @property
+    def tile_rows(self) -> int:
+        return self.iterations * self.line[0]
+
+    @cached_property
+    def pitch(self) -> int:
+        columns = self.columns
+        needed = (self.line[1] - 1) * columns.stride + columns.span
+        if self.line[1] < columns.outputs:
+            return needed
+        return min(
+            needed, max(columns.length + max(columns.pads), columns.span)
+        )  # One shared border.
+
+    @cached_property
+    def tap_offsets(self) -> np.ndarray:
+        down = self.rows.dilation * self.pitch * np.arange(self.rows.taps)
+        return (down[:, None] + self.columns.dilation * np.arange(self.columns.taps)).reshape(-1)
+
+    @cached_property
+    def vector_offsets(self) -> list[int]:
+        offsets = [0]
+        for tap in sorted(self.tap_offsets.tolist()):
+            if tap >= offsets[-1] + VECTOR:
+                offsets.append(tap)
+        return offsets
+
+    @property
+    def window_step(self) -> int:
+        """From one window of a line to the next."""
+        return self.columns.stride if self.line[1] > 1 else self.rows.stride * self.pitch
+
+    @property
+    def line_step(self) -> int:
+        return self.line[0] * self.rows.stride * self.pitch
+
+    @property
+    def windows_per_load(self) -> int:
+        """Two fit one load if the weights, loaded from further back, can serve the second."""
+        fits = self.window_step <= min(LEAD_IN, VECTOR - 1 - self.tap_offsets.max())
+        return 2 if fits and self.line_outputs > 1 else 1
+
+    @property
+    def holds_weights(self) -> bool:
+        return 2 * len(self.vector_offsets) * self.windows_per_load <= _MOST_HELD_WEIGHTS
+
+    @cached_property
+    def positions(self) -> int:
+        last = (self.iterations - 1) * self.line_step + (self.line_outputs - 1) * self.window_step
+        return last + int(self.tap_offsets.max()) + 1
+
+    @property
+    def plane_vectors(self) -> int:
+        return -(-self.positions // VECTOR)
+
+    @property
+    def scratch_bytes(self) -> int:
+        return GROUP * (VECTOR * self.plane_vectors + 4 * self.iterations * self.line_outputs)
+
+    def is_in_reach(self, pixel_words: int) -> bool:
+        """Of the immediate offsets in the weights, and the 16-bit offsets in the input."""
+        rows = min((self.tile_rows - 1) * self.rows.stride + self.rows.span, self.rows.length)
+        words = ((rows - 1) * self.columns.length + self.pitch) * pixel_words
+        return len(self.vector_offsets) <= MOST_VECTORS and words < 2**16
+
+    def tile_corners(self) -> list[tuple[int, int]]:
+        """Each tile's first output row and column."""
+        tops = overlapping_starts(self.rows.outputs, self.tile_rows).tolist()
+        lefts = overlapping_starts(self.columns.outputs, self.line[1]).tolist()
+        return [(top, left) for top in tops for left in lefts]
+
+    def source_pixels(self, top: int, left: int) -> tuple[np.ndarray, np.ndarray]:
+        """For each position of a tile's planes: an input pixel, and whether it is really wanted."""
+        position = np.arange(self.plane_vectors * VECTOR)
+        y, x = np.divmod(position, self.pitch)
+        y += top * self.rows.stride - self.rows.pads[0]
+        x += left * self.columns.stride - self.columns.pads[0]
+        inside = (y >= 0) & (y < self.rows.length) & (x >= 0) & (x < self.columns.length)
+        inside &= position < self.positions
+        pixel = y * self.columns.length + x
+        return np.where(inside, pixel, pixel[inside].min() if inside.any() else 0), inside
+
+    def cost(self, groups: int, budget: Budget) -> float:
+        bands = -(-self.rows.outputs // self.tile_rows)
+        strips = -(-self.columns.outputs // self.line[1])
+        vectors, outputs = len(self.vector_offsets), self.line_outputs
+        loads = -(-outputs // self.windows_per_load) + outputs * (not self.holds_weights)
+        per_line = max(4 * vectors * outputs, 4 * vectors * loads + outputs, 6)
+        per_group = 130 + 80 * self.plane_vectors + self.iterations * (4 * per_line + 13 * outputs)
+        tables = min(bands, 3) * min(strips, 3) * self.plane_vectors * _TABLE_BYTES
+        flash = tables + 12 * bands * strips + groups * GROUP * VECTOR * vectors
+        flash += outputs * (90 + 32 * vectors)
+        # A later strip still needs the input, so the output runs a whole band ahead of it.
+        lead = self.tile_rows * self.columns.outputs * groups * GROUP if strips > 1 else 0
+        return budget.price(bands * strips * groups * per_group, flash, self.scratch_bytes, lead)
+
+
+@cache
+def plan_depthwise(rows: Axis, columns: Axis, pixel_words: int, budget: Budget) -> DepthwisePlan:
+    groups = -(-pixel_words // 2)
+    lines = [(1, width) for width in range(1, min(columns.outputs, _WIDEST_STRIP) + 1)]
+    lines += [(height, 1) for height in range(2, min(rows.outputs, 5) + 1) if columns.outputs == 1]
+    most = TARGET.costs.most_scratch // (
+        6 * GROUP
+    )  # Outputs in a tile: each takes a sum, and some of a plane.
+    plans = (
+        DepthwisePlan(rows, columns, line, iterations)
+        for line in lines
+        for iterations in even_sizes(-(-rows.outputs // line[0]), most // (line[0] * line[1]) + 1)
+        if iterations * line[0] <= rows.outputs
+    )
+    return min(
+        plans, key=lambda plan: (not plan.is_in_reach(pixel_words), plan.cost(groups, budget))
+    )

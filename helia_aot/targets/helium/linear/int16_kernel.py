@@ -1,0 +1,156 @@
+"""Chooses the form of the kernel that multiplies in 16-bit lanes.
+
+It serves int16x8 layers, and matrix products whose operands both have zero points. For each pixel,
+a *pass* holds up to seven vectors of input and adds their products to every channel's sum in the
+scratch. A last loop rescales the sums.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from helia_aot.air.enums import DType
+from helia_aot.air.graph import Tensor
+from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.linear.int16_layers import Rescaling
+from helia_aot.aot.operators.linear.pixel_walk import PixelWalk
+from helia_aot.fixed_point import (
+    INT32_MAX,
+    activation_range,
+)
+
+LANES = 8
+MOST_HELD = 7  # The eighth register takes the weights.
+_SUM_LANES = 4
+
+WEIGHTED_S16 = KernelHelper(
+    "weighted_s16", "weighted_s16", helium=Helium.INTEGER, headers=("fixed_point", "pixel_walk")
+)
+
+
+def _method(rescaling: Rescaling) -> str:
+    """The top word of a product, shifted by at least one bit, rounds as the whole would."""
+    if rescaling.rounds_twice:
+        return "twice"
+    fits = (rescaling.largest_sums + np.abs(rescaling.bias)).max() <= INT32_MAX
+    return "once" if fits and rescaling.fixed_point[1].max() < -16 else "scalar"
+
+
+def _form(rescaling: Rescaling) -> dict[str, Any]:
+    low, high = activation_range(rescaling.activation, rescaling.output)
+    return {
+        "method": _method(rescaling),
+        "shifts_left": bool(rescaling.rounds_twice and rescaling.fixed_point[1].max() >= 0),
+        "type": rescaling.output.dtype.ctype,
+        "size": rescaling.output.dtype.size,
+        "zero_point": rescaling.output.zero_point,
+        "low": low,
+        "high": high,
+    }
+
+
+def _first_sums(rescaling: Rescaling) -> np.ndarray | None:
+    """What the sums start from, if not from zero."""
+    needed = _method(rescaling) != "scalar" and rescaling.bias.any()
+    return rescaling.bias.astype(np.int32) if needed else None
+
+
+def _constants(rescaling: Rescaling) -> np.ndarray:
+    multipliers, shifts = rescaling.fixed_point
+    if _method(rescaling) == "scalar":
+        by_channel = [rescaling.bias, rescaling.bias >> 32, multipliers, -shifts - 1]
+        return np.stack(by_channel, axis=1).astype(np.int32)
+    rows = [multipliers << 16, shifts + 16]
+    if rescaling.rounds_twice:
+        rows = [multipliers, np.minimum(shifts, 0)]
+        rows += [np.maximum(shifts, 0)] if _form(rescaling)["shifts_left"] else []
+    padded = np.pad(rows, ((0, 0), (0, -len(shifts) % _SUM_LANES)))
+    return padded.reshape(len(rows), -1, _SUM_LANES).swapaxes(0, 1).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class Passes:
+    """How a pixel's input and the weights are read."""
+
+    count: int
+    held: int
+    weights: Tensor | np.ndarray
+    offsets: np.ndarray | None = None  # Of each vector of input. Without them, the input is a row.
+    row_depth: int = 0  # Of that row, and of each channel's row of weights.
+    is_depthwise: bool = False
+
+    @classmethod
+    def over_runs(cls, starts: np.ndarray, runs: np.ndarray) -> "Passes":
+        """For constant weights [channel, run, value], where each run of int16 has a start."""
+        vectors = np.pad(runs, ((0, 0), (0, 0), (0, -runs.shape[2] % LANES)))
+        offsets = np.add.outer(starts, 2 * np.arange(0, vectors.shape[2], LANES)).reshape(-1)
+        # A pass costs about one vector more than it holds.
+        held = min(range(1, MOST_HELD + 1), key=lambda n: -(-len(offsets) // n) * (n + 1))
+        spare = -len(offsets) % held
+        packed = np.pad(vectors.reshape(len(runs), -1), ((0, 0), (0, spare * LANES)))
+        packed = packed.reshape(len(runs), -1, held * LANES).swapaxes(0, 1)
+        return cls(len(packed), held, packed, np.pad(offsets, (0, spare)).astype(np.int32))
+
+    @classmethod
+    def over_taps(cls, starts: np.ndarray, taps: np.ndarray) -> "Passes":
+        """For depthwise weights [tap, channel]: a pass is one tap of eight channels."""
+        packed = np.pad(taps, ((0, 0), (0, -taps.shape[1] % LANES)))
+        packed = packed.reshape(len(taps), -1, LANES).swapaxes(0, 1)
+        return cls(len(taps), 1, packed, starts.astype(np.int32), is_depthwise=True)
+
+    @classmethod
+    def over_rows(cls, weights: Tensor) -> "Passes":
+        """For weights that stay as they lie. No pass may run past the end of their rows."""
+        depth = weights.shape[-1]
+        vectors = -(-depth // LANES)
+        held = max(n for n in range(1, MOST_HELD + 1) if vectors % n == 0)
+        return cls(vectors // held, held, weights, row_depth=depth)
+
+
+@dataclass(frozen=True)
+class Int16Product:
+    walk: PixelWalk
+    passes: Passes
+    rescaling: Rescaling
+
+    @property
+    def scratch_bytes(self) -> int:
+        channels = len(self.rescaling.bias)
+        return (8 if self.rescaling.has_wide_sums else 4) * (channels + -channels % LANES)
+
+    def call(self, source: Tensor, ctx: dict[str, Tensor | None]) -> KernelCall:
+        passes, rescaling, channels = self.passes, self.rescaling, len(self.rescaling.bias)
+        weights, first_sums = passes.weights, _first_sums(rescaling)
+        if first_sums is None and (passes.count > 1 or passes.is_depthwise):
+            first_sums = np.zeros(channels * (1 + rescaling.has_wide_sums), np.int32)
+        helper = WEIGHTED_S16.specialised(
+            f"c{channels}",
+            walk=self.walk.form(),
+            channels=channels,
+            input=_operand(source.dtype, source.zero_point),
+            weights=_operand(
+                DType(str(weights.dtype)), weights.zero_point if isinstance(weights, Tensor) else 0
+            ),
+            held=passes.held,
+            several=passes.count > 1,
+            row_depth=passes.row_depth,
+            depthwise=passes.is_depthwise,
+            wide=rescaling.has_wide_sums,
+            accumulates=first_sums is not None,
+            finish=_form(rescaling),
+        )
+        fields = {
+            "walk": self.walk.fields(source, weights, rescaling.output),
+            "ctx": ctx,
+            "first_sums": first_sums,
+            "offsets": passes.offsets,
+            "passes": passes.count,
+            "constants": _constants(rescaling),
+        }
+        return KernelCall(helper, fields)
+
+
+def _operand(dtype: DType, zero_point: int) -> dict[str, Any]:
+    load = "vldrb.s16" if dtype is DType.INT8 else "vldrh.u16"
+    return {"type": dtype.ctype, "size": dtype.size, "load": load, "zero_point": zero_point}

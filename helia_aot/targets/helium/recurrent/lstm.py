@@ -1,0 +1,65 @@
+"""One step of an int8 LSTM."""
+
+import math
+
+import numpy as np
+
+from helia_aot.aot.operators.elementwise.sigmoid_s16 import sigmoid_table
+from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.recurrent.base import row_of
+from helia_aot.aot.operators.recurrent.lstm_int8 import (
+    BIAS,
+    FROM_HIDDEN,
+    FROM_INPUT,
+    UNIT_SCALE,
+    LstmStep,
+)
+from helia_aot.targets.helium.recurrent.sums import LANES, UsesSums, scaling_words
+
+STEP = KernelHelper(
+    "lstm_step", "lstm_step", helium=Helium.INTEGER, headers=("fixed_point", "scaling")
+)
+
+
+class Step(UsesSums, LstmStep):
+    TYPES = LstmStep.TYPES
+
+    def _stacked(self, part: int) -> np.ndarray:
+        """Each gate's sums start on a whole vector."""
+        values = np.stack([t.values.reshape(self.units, -1) for t in self.of_gates(part)])
+        return np.concatenate(np.pad(values, ((0, 0), (0, -self.units % LANES), (0, 0))))
+
+    @property
+    def sum_count(self) -> int:
+        return 4 * (self.units + -self.units % LANES)
+
+    def kernel_calls(self) -> list[KernelCall]:
+        source, (hidden, cell) = self.node.input(), self.node.outputs
+        sums, recurrent_sums = self.sums(), self.sums("recurrent")
+        power = int(math.log2(cell.scale))
+        kernel = STEP.specialised(
+            f"q{-power}",
+            admit_shift=29 + power,
+            cell_shift=12 + power,
+            shifts_left=(self.multipliers.max(axis=0) > 0.999).tolist(),
+        )
+        weights, recurrent, bias = map(self._stacked, (FROM_INPUT, FROM_HIDDEN, BIAS))
+        calls = []
+        for row in range(hidden.shape[0]):
+            fields = {
+                "sums": sums,
+                "recurrent_sums": recurrent_sums,
+                "units": self.units,
+                "gate_scalings": [[*map(scaling_words, pair)] for pair in self.multipliers],
+                "table": np.pad(sigmoid_table() - 2**15, (0, 1), mode="edge"),
+                "cell": row_of(cell, row),
+                "hidden": row_of(hidden, row),
+                "low": self.node.options.low,
+                "high": self.node.options.high,
+                "zero_point": hidden.zero_point,
+                "hidden_scaling": scaling_words(UNIT_SCALE**2 / hidden.scale),
+            }
+            calls += self.sums_calls(source, row, weights, bias.ravel(), sums)
+            calls += self.sums_calls(hidden, row, recurrent, 0, recurrent_sums)
+            calls.append(KernelCall(kernel, fields))
+        return calls

@@ -1,0 +1,59 @@
+"""What the recurrent layers share: int8 matrix products, and the rescaling of their sums."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from helia_aot.air.enums import DType
+from helia_aot.air.graph import Tensor
+from helia_aot.aot.operators.base import AotOperator, CtxBufUsage
+from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
+from helia_aot.aot.operators.movement.moves import COPY
+from helia_aot.aot.operators.recurrent.base import row_of
+from helia_aot.fixed_point import quantize_multiplier, wrap32
+from helia_aot.targets.helium.linear.dense_int8 import SUMS_OFFSET, dense_sums_calls
+
+LANES = 4
+
+
+def scaling_words(real: float) -> dict[str, int]:
+    """A `<prefix>_scaling_t`."""
+    multiplier, shift = map(int, quantize_multiplier(real))
+    return {
+        "factor": 1 << max(shift, 0),
+        "multiplier": multiplier,
+        "rounds": int(shift < 0),
+        "shift": min(shift, 0),
+    }
+
+
+class UsesSums(AotOperator):
+    """Multiplies int8 matrices by the rows of its inputs, one row of the batch at a time."""
+
+    # dense_sums_s8 keeps its sums there, with and without Helium.
+    CTX_BUF_USAGE: ClassVar[CtxBufUsage | None] = CtxBufUsage.REQUIRED
+    CTX_BUF_BACKING_TENSOR_NAMES = ("scratch",)
+
+    @property
+    def sum_count(self) -> int:
+        raise NotImplementedError
+
+    def compute_scratch_size(self) -> int:
+        return SUMS_OFFSET + 4 * (self.sum_count + -self.sum_count % LANES)
+
+    def sums(self, name: str = "scratch") -> Address:
+        """Each further name gets working memory of the same size."""
+        scratch = self.named_tensors.setdefault(name, self.named_tensors["scratch"].like(name))
+        return Address(scratch, SUMS_OFFSET)
+
+    def sums_calls(
+        self, source: Tensor, row: int, weights: np.ndarray, bias: np.ndarray | int, sums: Address
+    ) -> list[KernelCall]:
+        depth, calls = weights.shape[1], []
+        folded = wrap32(bias - source.zero_point * weights.sum(axis=1, dtype=np.int64))
+        if row:  # The sums need their input on a word boundary.
+            aligned = Tensor("row", DType.INT8, (depth,))
+            aligned = self.named_tensors.setdefault(f"row_of_{depth}", aligned)
+            fields = {"input": row_of(source, row), "output": aligned, "bytes": depth}
+            source, calls = aligned, [KernelCall(COPY, fields)]
+        return calls + dense_sums_calls(source, weights, folded, sums.tensor)

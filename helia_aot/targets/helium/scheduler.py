@@ -1,0 +1,201 @@
+"""Template filters that order Helium instructions so that the core's pipes overlap.
+
+A kernel is written in dataflow order, and these filters interleave it. They follow registers, P0
+and the flags, and keep stores in order. They do not follow memory: a block must not load what it
+stores. A block has no labels or branches; instructions joined by ";" stay together.
+"""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import cycle, islice, repeat
+
+from helia_aot.targets.helium.timing import Cost, Pipeline, cost_of
+
+_WRITE_BACK = re.compile(r"\[(\w+)(?:[^\]]*\]!|\],)")
+_POST_INCREMENT = re.compile(r"\[(\w+)\], #(\d+)")
+_TRUNCATING_NARROW = re.compile(r"vqshr(u?)n([bt])\.s(\d+) q(\d), q(\d), #(\d+)")
+_IMPLICIT_WRITES = (
+    ("vctp|vmsr|vpt|vcmp", "p0"),
+    (r"cmp|tst|(add|sub|mov|ls[lr])s\b", "flags"),
+    ("v?st", "memory"),
+)
+_MOST_ROTATION = 24  # Instructions of one iteration that may start during the one before.
+_MOST_AHEAD = 12
+_SEARCH_EFFORT = 3000  # Instructions scheduled while looking for a loop's best order.
+
+
+@dataclass(frozen=True)
+class _Step:
+    """Steps that differ only in their immediates are equal, so that loops share one search."""
+
+    costs: tuple[Cost, ...]
+    reads: frozenset[str]
+    writes: frozenset[str]
+
+
+def interleaved(text: str) -> str:
+    return _straight(_lines(text), Pipeline())
+
+
+def pipelined(text: str, runs_ahead: bool = False, compact: bool = False) -> str:
+    """Code of the form `before / repeat rN / body / afterwards / after`, as an overlapped loop.
+
+    The body runs once more than rN says, since a copy of it finishes the last iteration. With
+    `runs_ahead` there is no copy and rN is the count, but the loads that start one more iteration
+    must be harmless. With `compact`, iterations do not overlap, and need no copy either.
+    The loop takes lr, and the labels 8 and 9.
+    """
+    before, counter, rest = re.split(r"^ *repeat (\w+).*$", text, flags=re.MULTILINE)
+    body, after = map(_lines, rest.partition("afterwards")[::2])
+    if compact:
+        start = interleaved(f"{before}add lr, {counter}, #1")
+        loop = f"    dls lr, lr\n8:\n{_straight(body, Pipeline())}    le lr, 8b\n"
+        return start + loop + _straight(after, Pipeline())
+    parts = _rotate(tuple(map(_step, body)), runs_ahead)
+    head, kernel, tail = ([body[index] for index in part] for part in parts)
+    if runs_ahead:  # Take back the steps that the extra head gave to pointers that are used again.
+        used = {name for line in after for name in _step(line).reads}
+        stepped = (found for line in head for found in _POST_INCREMENT.findall(line))
+        tail = [f"sub {name}, {name}, #{step}" for name, step in stepped if name in used]
+    return (
+        _straight(_lines(before) + head, Pipeline())
+        + f"    wls lr, {counter}, 9f\n8:\n{_render(kernel)}    le lr, 8b\n9:\n"
+        + _straight(tail + after, _after(map(_step, kernel[-8:])))
+    )
+
+
+def _straight(lines: list[str], pipeline: Pipeline) -> str:
+    block = _Block([*map(_step, lines)])
+    return _render(lines[index] for index in block.schedule(block.urgencies(), pipeline))
+
+
+@cache
+def _rotate(body: tuple[_Step, ...], runs_ahead: bool) -> tuple[list[int], list[int], list[int]]:
+    """The body's (head, loop, tail): each turn of the loop is a tail mixed with the next head."""
+    costs = [cost for step in body for cost in step.costs]
+    held = (sum(c.hold for c in costs if c.pipe == p) for p in ("memory", "multiply", "integer"))
+    bound = max(sum(cost.stall for cost in costs), *held)
+    attempts = islice(_attempts(body, runs_ahead), max(14, _SEARCH_EFFORT // len(body)))
+    tries = []
+    for order, split, by_urgency, noise in attempts:
+        turned = order[split:] + order[:split]
+        block = _Block([body[index] for index in turned])
+        ranks = block.urgencies() if by_urgency else range(0, -len(body), -1)
+        priorities = [rank + extra for rank, extra in zip(ranks, noise, strict=False)]
+        loop = [turned[i] for i in block.schedule(priorities, _after(block.steps[-2:]))]
+        pipeline = _after(body[index] for index in loop[-8:])
+        start = pipeline.now
+        cycles = _after((body[index] for index in loop), pipeline).now - start
+        tries.append((cycles, order[:split], loop, order[split:]))
+        if cycles <= bound:
+            break
+    return min(tries, key=lambda found: found[0])[1:]
+
+
+def _attempts(
+    body: Sequence[_Step], runs_ahead: bool
+) -> Iterator[tuple[list[int], int, bool, Iterable[float]]]:
+    """An order, the length of its head, how to rank steps, and noise for the ranks."""
+
+    def longest_head(order: list[int]) -> int:
+        stores = (place for place, index in enumerate(order) if "memory" in body[index].writes)
+        return min(_MOST_AHEAD, *stores) if runs_ahead else min(len(body), _MOST_ROTATION)
+
+    written = [*range(len(body))]
+    for split in range(4, min(longest_head(written), _MOST_AHEAD) + 1):
+        yield written, split, False, repeat(0)  # The author's order is often right as it is.
+    whole = _Block(body)
+    chance = random.Random(0).random  # The one method whose results Python promises to keep.
+    for order in cycle([written, whole.schedule(whole.urgencies(), Pipeline())]):
+        split = 1 + int(chance() * longest_head(order))
+        yield order, split, chance() < 0.5, [4 * chance() for _ in body]
+
+
+def _after(steps: Iterable[_Step], pipeline: Pipeline | None = None) -> Pipeline:
+    pipeline = pipeline or Pipeline()
+    for step in steps:
+        for cost in step.costs:
+            pipeline.issue(cost)
+    return pipeline
+
+
+class _Block:
+    """Straight code, and which steps must follow which."""
+
+    def __init__(self, steps: Sequence[_Step]) -> None:
+        self.steps = steps
+        self.followers: list[set[int]] = [set() for _ in steps]
+        writer: dict[str, int] = {}
+        readers: dict[str, list[int]] = {}
+        for index, step in enumerate(steps):
+            for name in step.reads | step.writes:
+                if name in writer:
+                    self.followers[writer[name]].add(index)
+            for name in step.writes:
+                for reader in readers.pop(name, ()):
+                    self.followers[reader].add(index)
+                writer[name] = index
+            for name in step.reads - step.writes:
+                readers.setdefault(name, []).append(index)
+
+    def urgencies(self) -> list[int]:
+        """The cycles that must pass between each step and the end."""
+        urgency = [0] * len(self.steps)
+        for index in reversed(range(len(self.steps))):
+            cost = self.steps[index].costs[-1]
+            for follower in self.followers[index]:
+                other = self.steps[follower].costs[0]
+                feeds = not set(cost.writes).isdisjoint(other.reads)
+                delay = max(cost.latency if feeds else 1, cost.hold * (cost.pipe == other.pipe))
+                urgency[index] = max(urgency[index], delay + urgency[follower])
+        return urgency
+
+    def schedule(self, priorities: Sequence[float], pipeline: Pipeline) -> list[int]:
+        """Always issues what can start soonest, and of those the one with the highest priority."""
+
+        def preference(index: int) -> tuple[int, float, int]:
+            start = max(pipeline.now, pipeline.ready(self.steps[index].costs[0]))
+            return start, -priorities[index], index
+
+        waiting = Counter(follower for followers in self.followers for follower in followers)
+        ready = [index for index in range(len(self.steps)) if not waiting[index]]
+        order = []
+        while ready:
+            order.append(min(ready, key=preference))
+            ready.remove(order[-1])
+            _after([self.steps[order[-1]]], pipeline)
+            for follower in self.followers[order[-1]]:
+                waiting[follower] -= 1
+                if not waiting[follower]:
+                    ready.append(follower)
+        return order
+
+
+def _lines(text: str) -> list[str]:
+    lines = re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL).splitlines()
+    return [" ".join(line.split()) for line in lines if line.strip()]
+
+
+@cache
+def _step(source: str) -> _Step:
+    instructions = [part.strip() for part in source.split(";")]
+    costs = tuple(map(cost_of, instructions))
+    reads = {name for cost in costs for name in cost.reads}
+    writes = {name for cost in costs for name in cost.writes}
+    for instruction in instructions:
+        writes.update(_WRITE_BACK.findall(instruction))
+        writes.update(name for form, name in _IMPLICIT_WRITES if re.match(form, instruction))
+        reads.update(["p0"] if re.match("vpst|vpsel", instruction) else [])
+    return _Step(costs, frozenset(reads), frozenset(writes))
+
+
+def _render(lines: Iterable[str]) -> str:
+    def by_macro(found: re.Match[str]) -> str:
+        unsigned, half, bits, *operands = found.groups()
+        return f"QSHR{unsigned.upper()}N {bits}, {int(half == 't')}, {', '.join(operands)}"
+
+    return "".join(f"    {_TRUNCATING_NARROW.sub(by_macro, line)}\n" for line in lines)
