@@ -1,6 +1,6 @@
 """Flashes and checks one board or a bench of them. On a bench, one bad kit stops no other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -72,6 +72,19 @@ def check_boards(
     for board, report in bench.items():
         with _recording_failure(report, bench):
             _check(board, rows, report, interaction)
+    return [*bench.values()]
+
+
+def on_each_board(
+    boards: Sequence[Board],
+    work: Callable[[Board, Repl], Report],
+    interaction: Interaction = SILENT,
+) -> list[Report]:
+    """Connects to each board in turn. A lone board's failure is raised."""
+    bench = {board: Report(board.label, board.serial) for board in boards}
+    for board, report in bench.items():
+        with _recording_failure(report, bench), board.connect(interaction) as repl:
+            bench[board] = work(board, repl)
     return [*bench.values()]
 
 

@@ -30,6 +30,10 @@ def show_reports(
         _show_bench(reports)
     else:
         _show_board(reports[0])
+    raise_failures(reports)
+
+
+def raise_failures(reports: Sequence[Report]) -> None:
     if failed := [report for report in reports if report.failure]:
         raise PackError(
             f"{len(failed)} of {len(reports)} kits failed.",

@@ -1,7 +1,9 @@
-from packager.cli.options import Json, Port, Sdk
+from packager.cli.options import AllKits, Json, Port, Sdk
 
 
-def command(port: Port = None, sdk: Sdk = None, as_json: Json = False) -> None:
+def command(
+    port: Port = None, all_kits: AllKits = False, sdk: Sdk = None, as_json: Json = False
+) -> None:
     """Show the board's edge_ai.models().
 
     The board is the kit that is plugged in, or else this folder's virtual board.
@@ -10,13 +12,18 @@ def command(port: Port = None, sdk: Sdk = None, as_json: Json = False) -> None:
     """
     from packager.boards.deploy import check_boards
     from packager.boards.target import find_boards, find_sdk
-    from packager.cli.board_report import show_models
+    from packager.cli.board_report import raise_failures, show_models
     from packager.cli.terminal import Terminal, print_json
 
     terminal = Terminal()
-    boards = find_boards(find_sdk(sdk), port, interaction=terminal)
-    (report,) = check_boards(boards, None, terminal)
-    if as_json:
-        print_json(report.models)
+    boards = find_boards(find_sdk(sdk), port, all_kits, terminal)
+    reports = check_boards(boards, None, terminal)
+    if as_json and all_kits:
+        print_json({"boards": [report.as_json() for report in reports]})
+    elif as_json:
+        print_json(reports[0].models)
     else:
-        show_models(report.board, report.models)
+        for report in reports:
+            if not report.failure:
+                show_models(report.board, report.models)
+    raise_failures(reports)

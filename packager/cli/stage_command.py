@@ -1,11 +1,12 @@
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from packager.cli.groups import ModelAndCard
-from packager.cli.options import Json, Port, Sdk, UnneededYes
+from packager.cli.options import AllKits, Json, Port, Sdk, UnneededYes
 
 Output = Annotated[
     Path | None,
@@ -29,6 +30,7 @@ def command(
     output: Output = None,
     data: Data = None,
     port: Port = None,
+    all_kits: AllKits = False,
     sdk: Sdk = None,
     yes: UnneededYes = False,
     as_json: Json = False,
@@ -41,6 +43,7 @@ def command(
     Example: bento-pack stage model_int8.tflite --labels idle,circle,shaking
     """
     from packager.base.output_folder import write_file
+    from packager.boards.deploy import on_each_board
     from packager.boards.staging import upload
     from packager.boards.target import find_boards, find_sdk
     from packager.boards.virtual.board import VirtualBoard
@@ -69,15 +72,14 @@ def command(
             out.print(f"Wrote {output}: {container.size:,} bytes, unsigned.")
         terminal.note(f"It takes float32, which no kit's loader has been seen to run. {_UNTRIED}")
         return
-    (board,) = find_boards(find_sdk(sdk), port, interaction=terminal)
+    boards = find_boards(find_sdk(sdk), port, all_kits, terminal)
     lifetime = "A staged model is gone after a reset. `bento-pack add-model` installs it for good."
-    if isinstance(board, VirtualBoard) and not board.sim.port():
+    if isinstance(board := boards[0], VirtualBoard) and not board.sim.port():
         board.recording = prepared.recording
         lifetime = (
             "A staged model is gone after a reset, and the virtual board was on only for this "
             "check. To keep the row, run `bento-pack sim` in another terminal first."
         )
-    with board.connect(terminal) as repl:
-        report = upload(board, repl, container, terminal)
-    show_reports([report], as_json, facts)
+    reports = on_each_board(boards, partial(upload, container=container, ui=terminal), terminal)
+    show_reports(reports, as_json, facts, bench=all_kits)
     terminal.note(f"{lifetime}\n{_UNTRIED}")
