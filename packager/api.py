@@ -66,13 +66,14 @@ def pack(
     npu: bool = False,
     original: AnyPath | None = None,
     config: AnyPath | None = None,
+    yes: bool = False,
     **card: object,
 ) -> Pack:
     """Wraps a .tflite, a Ready Model or a Studio export in the engine's contract.
 
     Other keywords are keys of the model card, and override it: `labels=["idle", "wave"]`.
     """
-    options = PackOptions(_cpu(cpu), npu, _optional(config), _optional(original))
+    options = PackOptions(_cpu(cpu), npu, _optional(config), _optional(original), yes=yes)
     made = make_pack(_draft(model, card), options)
     if output is not None:
         write_folder(Path(output).expanduser(), made.files)

@@ -1,12 +1,14 @@
+from dataclasses import replace
+
 from packager.cli.groups import ModelAndCard, Packing
-from packager.cli.options import Json, OutputFolder, UnneededYes
+from packager.cli.options import Json, OutputFolder, Yes
 
 
 def command(
     draft: ModelAndCard,
     output: OutputFolder,
     options: Packing,
-    yes: UnneededYes = False,
+    yes: Yes = False,
     as_json: Json = False,
 ) -> None:
     """Write a model's C pack: the four AIM_ functions and its registry row.
@@ -21,7 +23,7 @@ def command(
     from packager.cli.terminal import out, print_json
     from packager.outputs.aim.make import make_pack
 
-    pack = make_pack(draft, options)
+    pack = make_pack(draft, replace(options, yes=yes))
     write_folder(output, pack.files)
     if as_json:
         print_json(summary_json(pack) | {"folder": str(output)})

@@ -89,6 +89,7 @@ def prepare(draft: Draft, options: PackOptions, choices: Choices, data: Path | N
         link_once=True,
         lacks_npu=target.virtual,
         allow_guesses=target.virtual,
+        yes=choices.yes,
         save_card=not choices.dry_run,
     )
     pack, recording = pack_and_recording(draft, options, data)

@@ -51,6 +51,7 @@ class PackOptions:
     lacks_npu: bool = False  # The virtual board, where `npu` gives the same model's CPU build.
     link_once: bool = False  # Identical kernels in several packs link once.
     allow_guesses: bool = False  # For the virtual board alone.
+    yes: bool = False  # The user has confirmed in advance.
     save_card: bool = True  # Answers to questions are saved beside the model.
 
 

@@ -42,7 +42,7 @@ def run_all(tree):
 def test_two_archives_two_exports_and_two_compiled_models_share_one_image(tmp_path):
     tree = new_tree(tmp_path)
     for name, score in {"dog": 0.75, "cat": 0.125}.items():
-        archive = ready_model(tmp_path / f"{name}_lib_eval.a", f"-DSCORE={score}f")
+        archive = ready_model(tmp_path / f"{name}_lib.a", f"-DSCORE={score}f")
         install(tree, import_pack(draft_of(archive, MICROPHONE)))
     for name, weights in {"wave": "0.1f, 0.6f, 0.3f", "knock": "0.2f, 0.1f, 0.7f"}.items():
         export = studio_export(tmp_path / name, {"0.1f, 0.6f, 0.3f": weights})
@@ -76,7 +76,7 @@ def test_slots_are_filled_by_a_compiled_model_and_by_archives(tmp_path):
     (tree.models_dir / "motion_pack.h").write_bytes(vendors["motion_pack.h"])
     course = {"units": "sensors", "labels": "idle,circle,shaking"}
     install(tree, make_pack(draft_of(MODELS / "imu_course_int8.tflite", course)), slot="motion")
-    install(tree, import_pack(draft_of(ready_model(tmp_path / "cough_lib_eval.a"))))
+    install(tree, import_pack(draft_of(ready_model(tmp_path / "cough_lib.a"))))
     bell = ready_model(tmp_path / "bell.a", "-DSCORE=0.875f")
     install(tree, import_pack(draft_of(bell, MICROPHONE | {"labels": "quiet,alarm"})), slot="alarm")
 

@@ -14,7 +14,7 @@ from packager.native.elf import BadElf, Image, read_elf
 from packager.native.stamps import STAMP, stamp_of
 from packager.native.toolchain import find_binutil
 from packager.outputs.imported.archive import BadArchive, Member, read_members
-from packager.outputs.imported.export import Export, labels_in, read_bounded
+from packager.outputs.imported.export import Export, read_bounded
 
 TOOL_SECONDS = 20
 
@@ -40,10 +40,10 @@ class ReadyModel(Export):
         sections = [section for found in self._objects for section in found.sections]
         self.weights_bytes = sum(s.size for s in sections if _WEIGHTS.fullmatch(s.name))
         self.flash_bytes = self.weights_bytes
-        header = path.with_name(f"{path.stem.removesuffix('_eval')}.h")
-        if header.is_file():
-            self.labels = labels_in(macros(read_bounded(header).decode("latin-1")), header)
-            self.class_count = len(self.labels) if self.labels else None
+        has_run_counter = any(name.startswith("number_of_runs") for name in self._globals)
+        self.is_for_evaluation = has_run_counter or "_eval" in path.stem.lower()
+        if header := _find_header(path):
+            self._read_header(macros(read_bounded(header).decode("latin-1")), "IMAI_")
 
     def entry_prefix(self, name: str) -> str:
         return f"IMAI_{name.upper()}_"
@@ -111,6 +111,14 @@ class ReadyModel(Export):
         left += [name for found in objects for name in _sections_to_move(found)]
         if left:
             raise InputError(f"objcopy did not rename {left[0]!r} in {self.path}", _GET_GCC_BUILD)
+
+
+def _find_header(archive: Path) -> Path | None:
+    """Infineon keeps it two folders up, in `ready_models`. People also put it alongside."""
+    name = re.sub(r"(?i)_eval$", "", archive.stem) + ".h"
+    folder = archive.absolute().parent
+    places = (place / name for place in (folder, folder.parent, folder.parent.parent))
+    return next(filter(Path.is_file, places), None)
 
 
 def _model_name(stem: str) -> str:

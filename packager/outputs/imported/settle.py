@@ -32,6 +32,8 @@ def import_pack(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Pack:
     period_ms = draft.card.period_ms or DEFAULT_PERIOD_MS
     draft.show("period_ms", str(period_ms))
     assumptions = draft.finish(options.allow_guesses)
+    if export.is_for_evaluation:
+        _confirm_evaluation(draft, options.yes)
     if options.save_card:
         draft.save()
 
@@ -50,6 +52,19 @@ def import_pack(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Pack:
         assumptions=assumptions,
         settings=draft.settings,
     )
+
+
+def _confirm_evaluation(draft: Draft, yes: bool) -> None:
+    terms = (
+        f"{draft.model.name} is an evaluation build. Its licence forbids alteration, and adding it "
+        "renames the symbols in a copy. It also stops giving verdicts after a fixed number of "
+        "inferences."
+    )
+    if not (yes or draft.interaction.can_ask):
+        raise InputError(terms, "If you have its maker's permission, add --yes to go ahead.")
+    draft.interaction.note(terms)
+    if not (yes or draft.interaction.confirm("Rename it all the same?")):
+        raise InputError("Nothing was changed.")
 
 
 def _refuse_compiler_settings(draft: Draft, options: PackOptions) -> None:

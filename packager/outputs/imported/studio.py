@@ -1,18 +1,14 @@
 """A DEEPCRAFT Studio export: `model.c`, with `model.h` beside it."""
 
 import codecs
-import math
 import re
 from pathlib import Path
 
 from packager.base.errors import InputError
 from packager.base.rendering import render
-from packager.engine.contract import ENTRY_POINTS, WEIGHTS_SECTION, Sensor
-from packager.engine.feed import FEEDS
+from packager.engine.contract import ENTRY_POINTS, WEIGHTS_SECTION
 from packager.native.c_source import DIRECTIVE, defined_globals, live_code, macros
-from packager.outputs.imported.export import Export, labels_in, read_bounded
-
-RATE_TOLERANCE = 0.01
+from packager.outputs.imported.export import Export, read_bounded
 
 _COUNT_MACRO = "DATA_OUT_COUNT"
 _CONSOLE_HEADER = "cy_retarget_io.h"  # The SDK leaves it out: the other core owns the UART.
@@ -42,18 +38,11 @@ class StudioExport(Export):
         code = live_code(self._source, keep_strings=True)
         self._check_api(code)
 
-        self.labels = labels_in(defined, path)
-        self.class_count = self._count(defined, _COUNT_MACRO)
-        self._width = self._count(defined, "DATA_IN_COUNT")
         self._rate = _frequency(code, "data_in")
+        self._read_header(defined, self._prefix)
+        self.sensor = self.likely_sensor if self._rate else None
         if verdicts := _frequency(code, "data_out"):
             self.period_ms = min(max(round(1000 / verdicts), 1), 65_535)
-        sensor = next((s for s, feed in FEEDS.items() if feed.width == self._width), None)
-        if not sensor:
-            raise self._misfit(*Sensor)
-        self.check_sensor(sensor)
-        self.likely_sensor = sensor
-        self.sensor = sensor if self._rate else None
 
         sizes = dict(re.findall(rf"\b({'|'.join(_MEMORIES)})\s++(\d{{1,10}}) bytes", self._source))
         self.flash_bytes = min(int(sizes.get("Readonly", 0)), 2**32 - 1)
@@ -61,12 +50,6 @@ class StudioExport(Export):
 
     def entry_prefix(self, name: str) -> str:
         return f"AIM_{name.upper()}_"
-
-    def check_sensor(self, sensor: Sensor) -> None:
-        feed = FEEDS[sensor]
-        on_pace = math.isclose(self._rate or feed.rate_hz, feed.rate_hz, rel_tol=RATE_TOLERANCE)
-        if self._width != feed.width or not on_pace:
-            raise self._misfit(sensor)
 
     def renamed(self, name: str) -> dict[str, bytes]:
         header = f"{name}_studio.h"
@@ -128,22 +111,6 @@ class StudioExport(Export):
                     f"{self.path} has another API: {function} does not take one array of floats",
                     _EXPORT_AGAIN,
                 )
-
-    def _count(self, defined: dict[str, str], macro: str) -> int:
-        text = defined.get(self._prefix + macro, "")
-        if not (found := re.fullmatch(r"[( ]*+([1-9]\d{0,5})[uU) ]*+", text)):
-            raise InputError(
-                f"{self._prefix}{macro} of {self.path} is {text!r:.40}, not a count", _EXPORT_AGAIN
-            )
-        return int(found[1])
-
-    def _misfit(self, *sensors: Sensor) -> InputError:
-        rate = f" at {self._rate:g} Hz" if self._rate else ""
-        feeds = (f"{s} gives {FEEDS[s].width} at {FEEDS[s].rate_hz} Hz" for s in sensors)
-        return InputError(
-            f"{self.path} takes {self._width} values at a time{rate}, but {', '.join(feeds)}",
-            "Train it in Studio on what the board's feed gives.",
-        )
 
     def _data_type(self) -> str | None:
         """The middleware's component that the export insists on, unless the firmware has it."""

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from packager.base.errors import InputError
-from packager.engine.contract import Sensor
+from packager.engine.contract import PackOptions, Sensor
 from packager.outputs.imported import import_pack
 from tests.support.exports import ready_model
 from tests.support.packs import draft_of
@@ -17,7 +17,7 @@ FLAGS = {"labels": "quiet,bark", "sensor": "mic"}
 
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
-    return ready_model(tmp_path_factory.mktemp("โมเดล ready") / "dog_lib_eval.a")
+    return ready_model(tmp_path_factory.mktemp("โมเดล ready") / "dog_lib.a")
 
 
 def binutil(name, *arguments):
@@ -76,10 +76,52 @@ def test_members_with_one_long_name_are_both_kept(archive, tmp_path):
 
 
 def test_a_slots_own_archive_needs_no_flags_and_any_other_does(archive, tmp_path):
-    row = import_pack(draft_of(shutil.copy(archive, tmp_path / "alarm_siren_lib_eval.a"))).row
+    row = import_pack(draft_of(shutil.copy(archive, tmp_path / "alarm_siren_lib.a"))).row
     assert (row.title, row.sensor, row.labels[1]) == ("Alarm Detection", Sensor.MIC, "alarm")
     with pytest.raises(InputError, match=r"(?s)--sensor.*--labels"):
         import_pack(draft_of(archive))
+
+
+def in_infineons_layout(archive, folder, header):
+    builds = folder / "ready_models/CONFIG_Debug/TOOLCHAIN_GCC_ARM"
+    builds.mkdir(parents=True)
+    lines = (f"#define IMAI_{name} {value}\r\n" for name, value in header.items())
+    (folder / "ready_models/dog_lib.h").write_text("".join(lines))
+    return shutil.copy(archive, builds / "dog_lib_eval.a")
+
+
+CONFIRMED = PackOptions(yes=True)
+HEADER = {"DATA_IN_COUNT": "(1)", "DATA_OUT_COUNT": "(2)", "DATA_OUT_SYMBOLS": '{"quiet", "woof"}'}
+
+
+def test_the_header_is_found_two_folders_up(archive, tmp_path):
+    source = in_infineons_layout(archive, tmp_path, HEADER)
+    pack = import_pack(draft_of(source, {"sensor": "mic"}), CONFIRMED)
+    assert pack.row.labels == ("quiet", "woof")
+
+
+@pytest.mark.parametrize(
+    ("header", "sensor", "words"),
+    [
+        ({"DATAIN_COUNT": "(1)", "DATAOUT_COUNT": "(9)"}, "mic", "gives 9 scores"),
+        ({"DATAIN_COUNT": "(4)", "DATAOUT_COUNT": "(2)"}, "mic", "takes 4 values at a time"),
+        (HEADER, "imu", "takes 1 values at a time, but imu gives 6"),
+        (HEADER | {"DATA_OUT_COUNT": "(3)"}, "mic", "names 2 labels, but counts 3"),
+    ],
+)
+def test_counts_that_the_engine_cannot_serve_are_refused(archive, tmp_path, header, sensor, words):
+    source = in_infineons_layout(archive, tmp_path, header)
+    with pytest.raises(InputError, match=words):
+        import_pack(draft_of(source, FLAGS | {"sensor": sensor}), CONFIRMED)
+
+
+def test_an_evaluation_build_is_renamed_only_with_consent(archive, tmp_path):
+    by_name = shutil.copy(archive, tmp_path / "dog_lib_eval.a")
+    by_counter = ready_model(tmp_path / "dog.a", "-Dframes_seen=number_of_runs")
+    for source in by_name, by_counter:
+        with pytest.raises(InputError, match=r"(?s)forbids alteration.*inferences.*--yes"):
+            import_pack(draft_of(source, FLAGS))
+        assert "dog_lib.a" in import_pack(draft_of(source, FLAGS), CONFIRMED).files
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_a_call_that_is_switched_off(tree):
 
 
 def test_a_weak_stub_that_beats_an_archive(tree, tmp_path):
-    install(tree, import_pack(draft_of(ready_model(tmp_path / "cough_lib_eval.a"))))
+    install(tree, import_pack(draft_of(ready_model(tmp_path / "cough_lib.a"))))
     edit(tree, MAKEFILE, "AI_SLOT_PROVIDED_", "UNUSED_")
     with pytest.raises(PackError, match="IMAI_COUGH_init is still the weak stub"):
         audit(make_build(tree), tree)
