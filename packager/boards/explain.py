@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from packager.base.errors import PackError
+from packager.native.toolchain import ARM_GCC_HINT
 
 MISMATCH = r"\bdiff \d+ address|Verify Failed|contents differ"
 FLASH_WITH_MODUSTOOLBOX = (
@@ -75,6 +76,11 @@ _BUILD: Known = (
         r"(?:rror|\*\*\*).*getlibs|mtb_shared\S*: No such file",
         "The SDK's libraries have not been fetched.",
         "Run `make getlibs` in each project and apply third_party_patches: see the SDK's README.",
+    ),
+    (
+        r"arm-none-eabi-\w+: (?:No such file|(?:[Cc]ommand )?not found)",
+        "The SDK needs the Arm GCC, and there is none.",
+        ARM_GCC_HINT,
     ),
     (
         r"No rule to make target .(\S+\.[chS])\b",

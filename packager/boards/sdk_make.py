@@ -13,6 +13,7 @@ from packager.base.errors import PackError
 from packager.base.interaction import Interaction
 from packager.boards.board import Firmware
 from packager.boards.explain import FLASH_WITH_MODUSTOOLBOX, MISMATCH, explain_build, explain_flash
+from packager.native.toolchain import arm_gcc
 
 MODUSTOOLBOX_HINT = (
     "Install ModusToolbox 3.6 from Infineon. If it is in an unusual place, set CY_TOOLS_PATHS "
@@ -107,4 +108,6 @@ def _environment() -> dict[str, str]:
         environment.setdefault("CY_TOOLS_PATHS", tools.as_posix())  # The SDK misses /opt/Tools.
         if sys.platform == "win32":  # Its makefiles need the make and bash of modus-shell.
             environment["PATH"] = f"{tools / 'modus-shell' / 'bin'};{environment['PATH']}"
+    if gcc := arm_gcc():  # The SDK builds MicroPython with whichever one is on PATH.
+        environment["PATH"] += os.pathsep + os.path.dirname(gcc.command[0])
     return environment

@@ -23,6 +23,10 @@ HANDSHAKE_SECONDS = 1.0
 # The kit polls a 256-byte ring, which mpremote's 256-byte writes could overrun.
 _CHUNK_BYTES = 128
 _CHUNK_SECONDS = 0.015
+_SKIP_MAIN = (
+    "Unplug the kit for ten seconds, and hold its user button while you plug it in: that skips "
+    "main.py."
+)
 
 
 class PortLostError(PackError):
@@ -151,8 +155,8 @@ def _why_there_is_no_prompt(port: str, heard: bytes) -> PackError:
     if not heard:
         return PackError(
             f"The board on {port} is silent.",
-            "Unplug it for ten seconds and try again. If it stays silent, its main.py may never "
-            "sleep, or its firmware may have no MicroPython: the SDK's mtb-only variant has none.",
+            f"Its main.py may never sleep. {_SKIP_MAIN} If it stays silent, its firmware may have "
+            "no MicroPython: the SDK's mtb-only variant has none.",
         )
     text = heard.decode(errors="replace")
     last = repr(text[-60:])
@@ -163,6 +167,6 @@ def _why_there_is_no_prompt(port: str, heard: bytes) -> PackError:
         )
     return PackError(
         f"The board on {port} is running something that Ctrl-C does not stop. It printed {last}",
-        "A main.py that never sleeps, or that catches KeyboardInterrupt, does this. Unplug the kit "
-        "and run this command as you plug it in; then put a time.sleep_ms() in the loop.",
+        "A main.py that never sleeps, or that catches KeyboardInterrupt, does this. "
+        f"{_SKIP_MAIN} Then put a time.sleep_ms() in the loop.",
     )

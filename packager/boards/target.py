@@ -46,6 +46,13 @@ class Target:
     ) -> Sequence[Board]:
         """The boards to flash, with the user's consent. A virtual one senses `recording`."""
         if not self.board:
+            if not Tree(self.tree).builds_micropython:
+                raise InputError(
+                    f"{self.tree} builds the mtb-only variant, and flashing that would take "
+                    "MicroPython off the kit.",
+                    "Give --sdk the tree bento-firmware-template-mtb-mpy, and leave BENTO_VARIANT "
+                    "at mtb-mpy. `add-model --no-flash` only builds.",
+                )
             kits = choose_kits(port, every, interaction)
             confirm_flashing(kits, yes, interaction)
             return kits

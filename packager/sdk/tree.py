@@ -1,6 +1,7 @@
 """Where things are in the SDK's firmware tree, and how the tree is found."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +19,7 @@ SIGNED_LIBRARIES = "lib"
 ENGINE_API = f"{SIGNED_LIBRARIES}/edge_ai/api.txt"
 STATE = ".bento-pack"
 
+_VARIANT = re.compile(r"(?m)^ *(?:export +|override +)*BENTO_VARIANT[ \t]*([?:]*=)[ \t]*([\w-]+)")
 _MICROPYTHON_TEMPLATE = "bento-firmware-template-mtb-mpy"  # A folder of the SDK's repository.
 
 
@@ -32,6 +34,14 @@ class Tree:
     @property
     def models_dir(self) -> Path:
         return self.root / MODELS
+
+    @property
+    def builds_micropython(self) -> bool:
+        """Reads BENTO_VARIANT as make does: the environment beats `?=`, and loses to `=`."""
+        variant = os.environ.get("BENTO_VARIANT")
+        for operator, value in _VARIANT.findall(self.text("common.mk")):
+            variant = variant if variant and operator == "?=" else value
+        return (variant or "").strip() != "mtb-only"
 
     def read(self, path: str) -> bytes | None:
         try:

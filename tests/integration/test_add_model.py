@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import shutil
 import signal
@@ -13,6 +14,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import soundfile
 
 import packager
 from packager.boards import kit
@@ -54,6 +56,17 @@ def test_the_registry_goes_from_six_rows_to_seven_and_back():
     assert report["known_answer_test"] and report["version_confirmed"]
     assert "has 6 rows" in run("remove", "Fall Detection", *VIRTUAL)
     assert len(titles()) == 6
+
+
+def test_the_main_job_needs_neither_litert_nor_soxr(monkeypatch, tmp_path):
+    """An Intel Mac and Windows on Arm have no build of them."""
+    hide = "import sys; sys.modules.update(ai_edge_litert=None, soxr=None)"
+    (tmp_path / "sitecustomize.py").write_text(hide)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    assert "Verdict from" in run("add-model", "fall.tflite", "--data", "fall_sample.csv", *VIRTUAL)
+    assert "pip install ai-edge-litert" in run("stage", "fall.tflite", "-o", "f.bstg", status=1)
+    soundfile.write("fast.wav", [0.0] * 99, 44_100)
+    assert "pip install soxr" in run("sim", "--replay", "fast.wav", "--once", status=1)
 
 
 def test_two_commands_at_once_both_land():

@@ -1,5 +1,7 @@
 """Building with make, flashing and checking kits, on a bench of stand-ins."""
 
+import json
+import shutil
 import time
 from contextlib import closing
 from pathlib import Path
@@ -16,6 +18,7 @@ from packager.boards.explain import explain_build
 from packager.boards.target import find_boards, find_target
 from packager.boards.virtual.engine import Quirks
 from packager.boards.virtual.tree import build_tree
+from packager.cli import build_app
 from packager.cli.board_report import show_reports
 from packager.commands.doctor import feed_test
 from packager.commands.doctor.findings import State
@@ -174,6 +177,54 @@ def test_one_bad_kit_does_not_stop_the_bench(bench, level_image, capsys):
     assert rows == [["A1", "FAILED"], ["B2", "passed"], ["C3", "passed"]]
     reports = check_boards(find_boards(None, every=True), LEVEL)
     assert {report.serial for report in reports if report.failure} == {"A1"}
+
+
+def test_a_bench_is_staged_and_listed_and_a_busy_kit_fails_alone(bench, older, capsys):
+    def command(*arguments):
+        return build_app()([*map(str, arguments), "--all", "--json"], standalone_mode=False)
+
+    def boards():
+        return {board["serial"]: board for board in json.loads(capsys.readouterr().out)["boards"]}
+
+    bench.plug_in("A1", older)
+    bench.plug_in("B2", older)
+    with serial.Serial(bench.ports["A1"], exclusive=True), pytest.raises(PackError, match="1 of 2"):
+        command("stage", Path(__file__).parents[3] / "examples/fall.tflite")
+    assert {name: board["passed"] for name, board in boards().items()} == {"A1": False, "B2": True}
+    command("list")
+    last_rows = {name: board["models"][-1]["name"] for name, board in boards().items()}
+    assert last_rows == {"A1": "Level", "B2": "Fall Detection"}
+
+
+@pytest.mark.parametrize(
+    ("line", "environment"),
+    [
+        ("BENTO_VARIANT?=mtb-only", ""),
+        ("BENTO_VARIANT := mtb-only \r", "mtb-mpy"),
+        ("BENTO_VARIANT?=mtb-mpy", "mtb-only"),
+    ],
+)
+def test_firmware_without_micropython_is_refused_before_it_is_built(
+    bench, monkeypatch, line, environment
+):
+    (bench.sdk / "common.mk").write_text(f"# BENTO_VARIANT=mtb-mpy\n{line}\n")
+    monkeypatch.setenv("BENTO_VARIANT", environment)
+    with pytest.raises(InputError, match="take MicroPython off the kit"):
+        flash(bench)
+    assert not (bench.sdk / "build").exists()
+
+
+def test_make_is_given_the_arm_gcc_that_is_not_on_the_path(bench, monkeypatch, tmp_path):
+    tools, gcc = tmp_path / "bin", shutil.which("arm-none-eabi-gcc")
+    home = tmp_path / "Infineon/Tools/mtb-gcc-arm-eabi/14.2.1/gcc/bin"
+    for folder in tools, home:
+        folder.mkdir(parents=True)
+    for name in "make", "find", "mkdir", "printf":
+        (tools / name).symlink_to(shutil.which(name))
+    (home / "arm-none-eabi-gcc").symlink_to(gcc)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PATH", str(tools))
+    assert find_target(bench.sdk).build().elf.is_file()
 
 
 def test_a_busy_port_does_not_stop_the_bench(bench, older):

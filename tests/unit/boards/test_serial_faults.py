@@ -89,7 +89,8 @@ def test_no_prompt(chatter, advice):
 def test_main_py_that_swallows_ctrl_c(plug_in):
     stubborn = "import time\nwhile 1:\n try:\n  while 1: print('tick'); time.sleep(.05)\n except: 0"
     with plug_in(main=stubborn) as cable:
-        assert "Ctrl-C does not stop" in failure(cable.name)
+        message = failure(cable.name)
+        assert "Ctrl-C does not stop" in message and "user button" in message
 
 
 def test_main_py_is_interrupted_and_never_rerun(plug_in, tmp_path, patient):
