@@ -17,7 +17,6 @@ from packager.engine.contract import (
     WEIGHTS_SECTION,
     Pack,
     PackOptions,
-    Row,
     Setting,
 )
 from packager.outputs.aim.registration import registration_files
@@ -54,19 +53,11 @@ def pack_and_recording(
 
 def build_pack(recipe: Recipe, options: PackOptions) -> Pack:
     name, front_end = recipe.name, recipe.front_end
-    entry_prefix = f"AIM_{name.upper()}_"
     module, settings = _compile(recipe, options)
-    wrapper = Wrapper(recipe, entry_prefix, module)
-    row = Row(
-        title=recipe.title,
-        description=recipe.description,
-        sensor=front_end.sensor,
-        labels=recipe.scores.labels,
-        flash_bytes=module.weights_bytes,
-        period_ms=recipe.period_ms,
-    )
+    wrapper = Wrapper(recipe, module)
+    entry_prefix, row = wrapper.entry_prefix, wrapper.row
     files = {file: text for file, text in module.files.items() if file != "CMakeLists.txt"}
-    files |= front_end.files(name) | wrapper.files() | registration_files(name, entry_prefix, row)
+    files |= wrapper.files() | registration_files(name, entry_prefix, row)
     buffers = module.ram_bytes + wrapper.ring_bytes
     elsewhere = module.bytes_placed_outside(WEIGHTS_SECTION)
     return Pack(
@@ -94,13 +85,13 @@ def _compile(recipe: Recipe, options: PackOptions) -> tuple[CompiledModule, list
         rules=load_rules(options.config),
     )
     if not recipe.npu_source:
-        return compile_model(_model_of_one_run(recipe.model, recipe), choices), []
+        return compile_model(model_of_one_run(recipe.model, recipe), choices), []
     loaded = load_for_npu(recipe.npu_source)
-    module = replace(loaded, model=_model_of_one_run(loaded.model, recipe)).compile(choices)
+    module = replace(loaded, model=model_of_one_run(loaded.model, recipe)).compile(choices)
     return module, [Setting("npu", module.describe(), "Vela")]
 
 
-def _model_of_one_run(whole: Model, recipe: Recipe) -> Model:
+def model_of_one_run(whole: Model, recipe: Recipe) -> Model:
     model = scoring_model(whole, recipe.scores.output_index)
     if not recipe.keep_state:
         start_each_run_afresh(model)

@@ -4,9 +4,12 @@ from packager.base.rendering import render
 from packager.engine.contract import Row
 
 
+def header_file(name: str, entry_prefix: str, row: Row) -> dict[str, str]:
+    return {f"{name}_pack.h": _render("pack.h.j2", name, entry_prefix, row)}
+
+
 def registration_files(name: str, entry_prefix: str, row: Row) -> dict[str, str]:
-    return {
-        f"{name}_pack.h": _render("pack.h.j2", name, entry_prefix, row),
+    return header_file(name, entry_prefix, row) | {
         f"{name}_register.c": _render("register.c.j2", name, entry_prefix, row),
         f"{name}_row.txt": _render("row.txt.j2", name, entry_prefix, row),
     }

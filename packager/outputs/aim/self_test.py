@@ -6,11 +6,19 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Model, Tensor
+from helia_aot.c_text import c_float
 from helia_aot.interpreter import Interpreter
 from packager.base.errors import InputError
 from packager.recipe.recipe import Recipe
 
 HASH_FACTOR = 0x9E3779B1
+NOISE_IN_C = f"""\
+static float noise(uint32_t n, float lowest, float step) {{
+  uint32_t mixed = n * {HASH_FACTOR}u;
+  mixed = (mixed ^ mixed >> 15) * {HASH_FACTOR}u;
+  return lowest + step * (float)(mixed >> 24);
+}}
+"""
 # Loud noise drives most classifiers to one constant answer, which a damaged model gives too.
 # So a few signals are tried: a seed, and how many halvings quieter than the input's range.
 _SIGNALS = ((1, 2), (2, 3), (3, 1), (4, 4), (5, 6), (6, 0))
@@ -33,6 +41,10 @@ class Noise:
         mixed = (mixed ^ mixed >> 15) * np.uint32(HASH_FACTOR)
         return self.lowest + self.step * (mixed >> 24)
 
+    def in_c(self, n: str) -> str:
+        """A call of NOISE_IN_C's function."""
+        return f"noise({n} + {self.seed}u, {c_float(self.lowest)}, {c_float(self.step)})"
+
 
 @dataclass(frozen=True)
 class KnownAnswer:
@@ -46,7 +58,7 @@ def known_answer(recipe: Recipe, columns: int, exact: bool = True) -> KnownAnswe
     geometry, interpreter = recipe.front_end.geometry, Interpreter(recipe.model)
     tried = []
     for seed, quieter in _SIGNALS:
-        noise = _noise(recipe.input, seed << 24, quieter)
+        noise = noise_for(recipe.input, seed << 24, quieter)
         window = noise.values(columns * geometry.features).reshape(columns, -1)[-geometry.window :]
         interpreter.reset()
         outputs = interpreter.run([window if geometry.time_first else window.T])
@@ -62,12 +74,12 @@ def known_answer(recipe: Recipe, columns: int, exact: bool = True) -> KnownAnswe
         )
     _, noise, output = min(tried, key=lambda attempt: attempt[0])
     is_exact = exact and is_integer_inside(recipe.model)
-    return KnownAnswer(noise, output, _tolerance(recipe.scores.tensor, output, is_exact))
+    return KnownAnswer(noise, output, tolerance_for(recipe.scores.tensor, output, is_exact))
 
 
-def _noise(tensor: Tensor, seed: int, quieter: int) -> Noise:
+def noise_for(tensor: Tensor, seed: int, quieter: int) -> Noise:
     """Steps are powers of two, so float32 holds every value exactly."""
-    if tensor.dtype is DType.FLOAT32:
+    if tensor.dtype in (DType.FLOAT32, DType.FLOAT16):
         span = _FLOAT_RANGE / 2**quieter
         return Noise(seed, -span / 2, span / 256)
     low, high = tensor.dtype.limits
@@ -83,7 +95,7 @@ def is_integer_inside(model: Model) -> bool:
     )
 
 
-def _tolerance(tensor: Tensor, output: np.ndarray, is_exact: bool) -> float:
+def tolerance_for(tensor: Tensor, output: np.ndarray, is_exact: bool) -> float:
     size = max(1.0, float(np.abs(output.astype(float) - tensor.zero_point).max()) * tensor.scale)
     if is_exact:
         return 1e-6 * size if tensor.dtype is DType.FLOAT32 else 0.0

@@ -10,8 +10,9 @@ from helia_aot.air.arithmetic import align_up
 from helia_aot.air.enums import DType
 from helia_aot.compiler import CompiledModule
 from packager.base.rendering import render
+from packager.engine.contract import Row
 from packager.native.checksum import Stored, checksum
-from packager.outputs.aim.self_test import HASH_FACTOR, known_answer
+from packager.outputs.aim.self_test import NOISE_IN_C, known_answer
 from packager.outputs.npu.module import NpuModule
 from packager.recipe.recipe import Recipe
 
@@ -31,8 +32,23 @@ class Holding(StrEnum):
 @dataclass(frozen=True)
 class Wrapper:
     recipe: Recipe
-    entry_prefix: str
     module: CompiledModule
+    shares_model: bool = False  # Other code runs the model too, between any two frames.
+
+    @property
+    def entry_prefix(self) -> str:
+        return f"AIM_{self.recipe.name.upper()}_"
+
+    @property
+    def row(self) -> Row:
+        return Row(
+            title=self.recipe.title,
+            description=self.recipe.description,
+            sensor=self.recipe.front_end.sensor,
+            labels=self.recipe.scores.labels,
+            flash_bytes=self.module.weights_bytes,
+            period_ms=self.recipe.period_ms,
+        )
 
     @property
     def block(self) -> int:
@@ -45,7 +61,7 @@ class Wrapper:
         if recipe.front_end.revises_window or recipe.norm.varies_in_time:
             return Holding.LATE
         is_direct = self.block == recipe.hop and recipe.front_end.geometry.time_first
-        return Holding.DIRECT if is_direct else Holding.RING
+        return Holding.DIRECT if is_direct and not self.shares_model else Holding.RING
 
     @property
     def runs_per_window(self) -> int:
@@ -66,6 +82,7 @@ class Wrapper:
         constants = self._constants(conversion["gain"], conversion["bias"])
         values = {
             "prefix": recipe.name,
+            "shares_model": self.shares_model,
             "entry": self.entry_prefix,
             "geometry": geometry,
             "hop": recipe.hop,
@@ -79,12 +96,12 @@ class Wrapper:
             "scores": recipe.scores,
             "answer": known_answer(recipe, columns, exact=not recipe.npu_source),
             "uses_npu": bool(recipe.npu_source),
-            "hash_factor": HASH_FACTOR,
+            "noise_function": NOISE_IN_C,
             "constants": constants,
             "checksum": checksum(constants),
             **conversion,
         }
-        return {
+        return recipe.front_end.files(recipe.name) | {
             f"{recipe.name}_{name}": render("packager.outputs.aim", f"{name}.j2", **values)
             for name in ("pack.c", "input.h", "scores.h", "self_test.c")
         }
