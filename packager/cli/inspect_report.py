@@ -10,8 +10,8 @@ from packager.cli.pack_summary import print_summary, summary_json
 from packager.cli.tables import print_table
 from packager.cli.terminal import out
 from packager.commands.measure.inspection import CODE_THAT_BROKE_THE_LINK, ArenaPicture, Inspection
+from packager.commands.measure.npu_comparison import CAVEAT, Comparison
 from packager.engine.contract import WEIGHTS_SECTION
-from packager.outputs.npu.comparison import CAVEAT, Comparison
 from packager.sdk.limits import WEIGHTS_FREE_WITH_SIX_MODELS
 
 _PICTURE_WIDTH = 48

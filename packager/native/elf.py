@@ -1,4 +1,4 @@
-"""The sections and symbols of a 32-bit Arm ELF file, as plain values."""
+"""The sections and symbols of a 32-bit ELF file, as plain values."""
 
 import io
 import struct
@@ -11,9 +11,11 @@ from elftools.elf.elffile import ELFFile
 
 MAX_SECTIONS = 20_000
 MAX_SYMBOLS = 1_000_000
-MAX_NAME_BYTES_PER_BYTE = 4  # Names may overlap in the file, so they could fill any memory.
+# Names may overlap in the file, so a small file could hold enough of them to fill any memory.
+MAX_NAME_BYTES_PER_BYTE = 4
 
-_SYMBOL = struct.Struct("<IIIBBH")  # Elf32_Sym. A firmware has too many for pyelftools' pace.
+# Elf32_Sym. It is unpacked here because pyelftools is too slow for a whole firmware's symbols.
+_SYMBOL = struct.Struct("<IIIBBH")
 _LOCAL, _WEAK = 0, 2
 _FUNCTION, _FILE = 2, 4
 
@@ -51,19 +53,21 @@ class Image:
     attributes: Mapping[str, object]  # Arm's build attributes, such as TAG_ABI_VFP_ARGS.
 
 
-def read_elf(data: bytes) -> Image:
+def read_elf(data: bytes, *, any_machine: bool = False) -> Image:
+    """Unless `any_machine`, it must be for a Cortex-M."""
     if not data.startswith(b"\x7fELF"):
         raise BadElf("not an ELF object")
     try:
-        return _read(ELFFile(io.BytesIO(data)), data)
+        return _read(ELFFile(io.BytesIO(data)), data, any_machine)
     except BadElf:
         raise
     except Exception as error:  # pyelftools meets a wild offset with whatever error comes first.
         raise BadElf("damaged") from error
 
 
-def _read(elf: ELFFile, data: bytes) -> Image:
-    if elf["e_machine"] != "EM_ARM" or elf.elfclass != 32 or not elf.little_endian:
+def _read(elf: ELFFile, data: bytes, any_machine: bool) -> Image:
+    is_foreign = elf["e_machine"] != "EM_ARM" and not any_machine
+    if is_foreign or elf.elfclass != 32 or not elf.little_endian:
         raise BadElf(f"built for {elf.get_machine_arch()}, not for a little-endian Cortex-M")
     if elf.num_sections() > MAX_SECTIONS:
         raise BadElf(f"over the limit of {MAX_SECTIONS:,} sections")
@@ -80,7 +84,8 @@ def _read(elf: ELFFile, data: bytes) -> Image:
         names = _raw(headers[table["sh_link"]], data)
         symbols = tuple(_within(name_bytes, _symbols(_raw(table, data), names, sections)))
     if stored := by_type.get("SHT_ARM_ATTRIBUTES"):
-        # The first part is the whole file's. A walk past it never ends if a length is zero.
+        # Only the first part is read, which holds the attributes of the whole file. pyelftools
+        # would loop for ever on a later part whose length is zero.
         first = next(next(stored.iter_subsections()).iter_subsubsections())
         attributes = {attribute.tag: attribute.value for attribute in first.iter_attributes()}
     return Image(elf["e_type"] != "ET_REL", tuple(sections), symbols, attributes)

@@ -1,10 +1,10 @@
-"""Finds C compilers, binutils and QEMU, and builds sources into an image."""
+"""Finds C compilers and binutils, and runs them."""
 
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -16,6 +16,7 @@ from packager.base.errors import PackError
 
 HOST = "host"
 CORTEX_M55 = "cortex-m55"
+RUNTIME = Path(__file__).with_name("templates")  # Start-up code, input and output, and a `main`.
 
 # The defaults of the vendor's build recipe, apart from the processor's flags.
 FIRMWARE_FLAGS = ("-Os", "-DNDEBUG", "-g", "-Wall", "-ffunction-sections", "-fdata-sections")
@@ -25,10 +26,8 @@ ARM_GCC_HINT = (
     "Install the Arm GNU toolchain: `apt install gcc-arm-none-eabi libnewlib-arm-none-eabi`, "
     "or `brew install --cask gcc-arm-embedded`. ModusToolbox comes with it too."
 )
-QEMU_HINT = "Install QEMU 6.2 or later: `apt install qemu-system-arm`, or `brew install qemu`."
 
 _FIRST_GCC_WITH_HELIUM = (10,)
-_FIRST_QEMU_WITH_HELIUM = (6, 2)
 _MODUSTOOLBOX_GCC = (  # As (folder, pattern): its installers do not put the compiler on PATH.
     ("/Applications", "mtb-gcc-arm-eabi/*/gcc/bin"),
     ("/opt/Tools", "mtb-gcc-arm-eabi/*/gcc/bin"),
@@ -71,9 +70,25 @@ class Compiler:
     compile_flags: tuple[str, ...] = ()
     link_flags: tuple[str, ...] = ()
 
+    @property
+    def platform_source(self) -> str:
+        """The file of `RUNTIME` that starts a program on this processor."""
+        return "platform_host.c" if self.cpu == HOST else "platform_qemu.c"
+
     def compile(self, source: Path, output: Path, flags: Sequence[str] = ()) -> Path:
         self._call([*self.compile_flags, *flags, "-c", source, "-o", output], source)
         return output
+
+    def compile_all(self, objects: Mapping[Path, Path], flags: Sequence[str] = ()) -> None:
+        """Compiles each source to its object, in parallel. No object is left half written."""
+
+        def compile_one(source: Path) -> None:
+            draft = objects[source].with_suffix(".partial.o")
+            self.compile(source, draft, flags).replace(objects[source])
+
+        # The largest go first, so that no core is left with one long job at the end.
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            list(pool.map(compile_one, sorted(objects, key=os.path.getsize, reverse=True)))
 
     def link(self, objects: Iterable[Path], image: Path, flags: Sequence[str] = ()) -> Path:
         self._call([*objects, *flags, *self.link_flags, "-o", image], image)
@@ -87,20 +102,11 @@ class Compiler:
         flags: Sequence[str] = (),
         link_flags: Sequence[str] = (),
     ) -> Path:
-        """Compiles `.c` and `.S` files in parallel, and links them with any `.o` and `.a` files.
-
-        `flags` (-I, -D and so on) go to both steps. For Cortex-M, the sources bring their own
-        start-up code, and `link_flags` a linker script.
-        """
-        with TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
-
-            def as_object(number: int, source: Path) -> Path:
-                if source.suffix in (".o", ".a"):
-                    return source
-                return self.compile(source, Path(folder, f"{number}_{source.stem}.o"), flags)
-
-            jobs = [pool.submit(as_object, *numbered) for numbered in enumerate(sources)]
-            return self.link([job.result() for job in jobs], image, [*flags, *link_flags])
+        """For sources that need no runtime, as in a shared library. `flags` go to both steps."""
+        with TemporaryDirectory() as folder:
+            objects = {source: Path(folder, f"{n}.o") for n, source in enumerate(sources)}
+            self.compile_all(objects, flags)
+            return self.link(objects.values(), image, [*flags, *link_flags])
 
     def _call(self, arguments: processes.Command, subject: Path) -> None:
         status, output = processes.run([*self.command, *arguments])
@@ -167,20 +173,6 @@ def find_binutil(name: str) -> str:
     if not path:
         raise PackError(f"arm-none-eabi-{name} was not found.", ARM_GCC_HINT)
     return path
-
-
-def find_qemu() -> str | None:
-    path = shutil.which("qemu-system-arm")
-    return path if path and tool_version(path, "--version") >= _FIRST_QEMU_WITH_HELIUM else None
-
-
-def qemu_command(image: Path, cpu: str = CORTEX_M55) -> list[str]:
-    """Runs `image` with semihosting, through which it reaches stdin, stdout and the exit status."""
-    qemu = find_qemu()
-    if not qemu:
-        raise PackError("qemu-system-arm was not found.", QEMU_HINT)
-    machine = ["-M", CORES[cpu].qemu_machine, "-display", "none", "-monitor", "none"]
-    return [qemu, *machine, "-serial", "null", "-semihosting", "-kernel", str(image)]
 
 
 def _arm_tool(name: str) -> str | None:

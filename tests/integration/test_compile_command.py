@@ -6,8 +6,8 @@ import pytest
 
 import packager
 from helia_aot.compiler import Cpu
-from packager.commands.measure.build import building
 from packager.native import toolchain
+from packager.native.build import building
 from tests.support.cli import EXAMPLES, MODELS, ROOT, bento_pack
 
 FALL = EXAMPLES / "fall.tflite"

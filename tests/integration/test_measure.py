@@ -6,11 +6,11 @@ import pytest
 
 import packager
 from packager.commands.measure.benchmark import benchmark
-from packager.commands.measure.build import building
 from packager.commands.measure.emulator import open_emulator
 from packager.commands.measure.inspection import inspect
 from packager.commands.measure.profile import profile
 from packager.native import toolchain
+from packager.native.build import building
 from tests.support.cli import EXAMPLES, MODELS, bento_pack
 from tests.support.packs import draft_of, write_classifier
 
@@ -85,7 +85,7 @@ def test_counts_of_a_known_loop():
         short, long = run(100), run(200)
     assert long.total.instructions - short.total.instructions == 100 * 3
     assert long.total.cycles - short.total.cycles == 100 * 4
-    assert int(short.output, 16) == 40
+    assert short.records == [40]
 
 
 @pytest.mark.qemu

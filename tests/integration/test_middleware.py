@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import packager
+from firmware_stubs import STUBS
 from packager.boards.virtual import board
-from packager.boards.virtual.tree import STUBS
 from packager.engine.feed import IMU_FEED_TO_SENSORS
 from packager.native import toolchain
 from packager.outputs.npu.vela import run_vela
@@ -58,7 +58,7 @@ def test_a_studio_export_runs_on_qemu(monkeypatch, compiler):
 
 
 def test_a_studio_export_runs_without_qemu(monkeypatch):
-    monkeypatch.setattr(board, "find_qemu", lambda: None)
+    monkeypatch.setattr(board, "default_cpu", lambda: "host")
     assert_scores_are_the_networks(export_of(NETWORK.read_bytes()))
 
 
@@ -69,7 +69,7 @@ def test_a_ready_model_runs_on_qemu():
 
 @pytest.mark.arm_gcc
 def test_a_ready_model_says_that_it_needs_qemu(monkeypatch):
-    monkeypatch.setattr(board, "find_qemu", lambda: None)
+    monkeypatch.setattr(board, "default_cpu", lambda: "host")
     with pytest.raises(packager.PackError, match="Arm code, which needs QEMU"):
         packager.add_model(ready_model(Path("cough_lib.a")), port="virtual")
 

@@ -5,7 +5,6 @@ def test_add(target):
     check([Case(random_add(rng)) for rng in seeds(40)], target)
 """
 
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,20 +13,23 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
-from elftools.elf.elffile import ELFFile
 
 from helia_aot.air.graph import Model
 from helia_aot.compiler import CompileOptions, compile_model, load_model
 from helia_aot.interpreter import Interpreter
 from helia_aot.registry import RegistryContext
-from packager.commands.measure.emulator import build_plugin
-from packager.native import toolchain
+from packager.commands.verify.drivers import record_of
+from packager.native import qemu, toolchain
+from packager.native.build import building
+from packager.native.elf import read_elf
+from packager.native.program import DRIVER, REPLAY, StoppedError, start_image
 from tests.support.oracles import tflm
 
 HERE = Path(__file__).parent
 # "numpy" is the operators' own arithmetic; "host" is the portable C, under sanitizers.
 TARGETS = ["numpy", "host", pytest.param("cortex-m55", marks=pytest.mark.qemu)]
 SANITIZERS = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
+ARRAYS = ("t_weights", "t_arena", "t_state")  # An access just outside one of these is a failure.
 
 
 @dataclass
@@ -100,60 +102,53 @@ def _compare(got, expected, case, what):
     np.testing.assert_allclose(got, expected, rtol=0, atol=allowed, err_msg=what)
 
 
+def checked_compiler(cpu):
+    """On the host, the sanitizers watch what it builds."""
+    compiler = toolchain.find_compiler(cpu)
+    if cpu != "host":
+        return compiler
+    return replace(compiler, command=(*compiler.command, *SANITIZERS), compile_flags=())
+
+
 def run_module(module, runs, target, compiler=None, flags=()):
     """The outputs of each run of each entry, for a module with the prefix `t`."""
-    compiler = compiler or toolchain.find_compiler(target)
-    if target == "host":
-        compiler = replace(compiler, command=(*compiler.command, *SANITIZERS), compile_flags=())
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        for file, text in (module.files | {"batch.h": _entry_table(module, runs)}).items():
-            (folder / file).write_text(text)
-        feed = (values.tobytes() for entry in runs for inputs in entry for values in inputs)
-        (folder / "in.bin").write_bytes(b"".join(feed))
-        image = compiler.build(
-            [HERE / "batch_driver.c", *sorted(folder.glob("*.[cS]"))],
-            folder / "image.elf",
-            flags=["-Wall", "-Wextra", "-Werror", "-g0", f"-I{folder}", *flags],
-            link_flags=[] if target == "host" else [f"-T{HERE / 'batch.ld'}"],
-        )
-        command = [image] if target == "host" else _strict_qemu(image, target)
-        done = subprocess.run(
-            command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=300
-        )
-        written = memoryview((folder / "out.bin").read_bytes())
-    results = []
-    for (entry, graph), inputs in zip(module.model.entries.items(), runs, strict=True):
-        results.append([[] for _ in inputs])
-        for outputs in results[-1]:
-            for tensor in graph.outputs:
-                assert len(written) >= tensor.nbytes, (
-                    f"exit status {done.returncode} in {entry}: "
-                    f"{[node.type for node in graph.nodes]}\n{done.stderr.decode()}"
-                )
-                values = np.frombuffer(written[: tensor.nbytes], tensor.dtype.numpy)
-                outputs.append(values.reshape(tensor.shape))
-                written = written[tensor.nbytes :]
-    assert done.returncode == 0, done.stderr.decode()
-    return results
+    driver = {"batch.h": _entry_table(module), DRIVER: (HERE / "batch_driver.c").read_text()}
+    flags = ["-Wall", "-Wextra", "-Werror", *flags]
+    with building(module.files | driver, compiler or checked_compiler(target), flags) as build:
+        image = build.link_program(REPLAY, apart=ARRAYS)
+        options = [] if target == "host" else _strict_memory_option(image, target)
+        with start_image(image, target, None, options) as program:
+            entries = enumerate(zip(module.model.entries.items(), runs, strict=True))
+            return [_run_entry(program, n, *entry, inputs) for n, (entry, inputs) in entries]
 
 
-def _strict_qemu(image, cpu):
-    with image.open("rb") as file:
-        symbols = ELFFile(file).get_section_by_name(".symtab")
-        found = (symbols.get_symbol_by_name(name) for name in ("t_weights", "t_arena", "t_state"))
-        spans = [(hits[0]["st_value"], hits[0]["st_size"]) for hits in found if hits]
-    objects = "".join(f",object={start}:{start + size}" for start, size in spans)
-    return [*toolchain.qemu_command(image, cpu), "-plugin", f"{_strict_memory()[1]}{objects}"]
+def _run_entry(program, index, name, graph, runs):
+    items = [
+        np.uint32([index, number]).tobytes() + b"".join(values.tobytes() for values in inputs)
+        for number, inputs in enumerate(runs)
+    ]
+    program.record, where = record_of(graph.outputs), f"{name}: {[n.type for n in graph.nodes]}"
+    try:
+        records = program.run(np.array(items)).records
+    except StoppedError as error:
+        raise AssertionError(f"{error.problem} In {where}") from None
+    assert len(records) == len(runs), f"a write beyond the entry's tensors, in {where}"
+    return [[*map(np.asarray, record)] for record in records]
+
+
+def _strict_memory_option(image, cpu):
+    symbols = read_elf(image.read_bytes(), any_machine=True).symbols
+    spans = (f"object={s.address}:{s.address + s.size}" for s in symbols if s.name in ARRAYS)
+    return qemu.plugin_option(_strict_memory()[1], *spans)
 
 
 @cache
 def _strict_memory():
     folder = TemporaryDirectory()
-    return folder, build_plugin(HERE / "strict_memory.c", Path(folder.name))
+    return folder, qemu.build_plugin(HERE / "strict_memory.c", Path(folder.name), "cortex-m55")
 
 
-def _entry_table(module, runs):
+def _entry_table(module):
     arena = module.plan.regions[0]
     operators = {operator.node: operator for operator in module.layers}
     lines = [
@@ -162,7 +157,7 @@ def _entry_table(module, runs):
         "extern uint8_t t_arena[];",
         "static const entry_t entries[] = {",
     ]
-    for (name, graph), inputs in zip(module.model.entries.items(), runs, strict=True):
+    for name, graph in module.model.entries.items():
         tensors = [tensor for inner in graph.with_subgraphs() for tensor in inner.inputs]
         for node in (node for inner in graph.with_subgraphs() for node in inner.nodes):
             tensors += node.outputs
@@ -174,5 +169,5 @@ def _entry_table(module, runs):
             for ports in (graph.inputs, graph.outputs)
         )
         functions = f"t_{name}_run, t_{name}_input, t_{name}_output"
-        lines.append(f"{{{functions}, {len(inputs)}, {max(ends, default=0)}, {', '.join(sizes)}}},")
-    return "\n".join([*lines, "{0}};\n"])
+        lines.append(f"{{{functions}, {max(ends, default=0)}, {', '.join(sizes)}}},")
+    return "\n".join([*lines, "};\n"])

@@ -18,9 +18,9 @@ from ai_edge_litert import schema_py_generated as schema
 from elftools.elf.elffile import ELFFile
 
 from packager.boards.virtual.cm55 import start_cm55
-from packager.boards.virtual.tree import LINKER_SCRIPT, STUBS
-from packager.commands.measure.build import building
+from packager.commands.verify.drivers import KIT_STACK_BYTES
 from packager.native import toolchain
+from packager.native.build import building
 from tests.support.oracles import tflm
 
 Request = IntEnum(
@@ -216,16 +216,13 @@ class Harness:
 @contextmanager
 def start_harness(files, driver, cpu=toolchain.HOST):
     """Builds the module or pack "m". For the Cortex-M55, that is with the SDK's flags."""
-    is_native, core = cpu == toolchain.HOST, STUBS / "lib/cm55_core"
-    platform = core / ("platform_host.c" if is_native else "platform_qemu.c")
-    own = {path.name: path.read_bytes() for path in (platform, core / "platform.h")}
-    own["harness.c"] = Path(__file__).with_name("ethos_u_harness.c").read_bytes()
+    is_native = cpu == toolchain.HOST
+    own = {"harness.c": Path(__file__).with_name("ethos_u_harness.c").read_bytes()}
     sources = {name: text for name, text in files.items() if name != "m_register.c"} | own
     flags = ["-Wextra", "-Werror", *["-DIS_PACK"] * ("m_pack.h" in files)]
     flags += [] if is_native else ["-DBENTO_HAS_EDGE_AI=1"]
     with building(sources, toolchain.find_compiler(cpu), flags) as build:
-        script = [] if is_native else ["-T", str(STUBS / LINKER_SCRIPT)]
-        image = build.compiler.link(build.objects, build.folder / "harness", script).read_bytes()
+        image = build.link_program(stack_bytes=KIT_STACK_BYTES).read_bytes()
     if not is_native:
         section = ELFFile(io.BytesIO(image)).get_section_by_name(".ml_weights")
         driver.section = range(section["sh_addr"], section["sh_addr"] + section["sh_size"])

@@ -1,14 +1,10 @@
 """Runs a front end by itself, as NumPy or as C."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
-from packager.commands.verify.drivers import front_end_files
-from packager.commands.verify.programs import start_program
-from packager.native import toolchain
-from tests.support.batch import SANITIZERS
+from packager.commands.verify.drivers import start_front_end
+from tests.support.batch import checked_compiler
 
 CPUS = ["host", pytest.param("cortex-m55", marks=pytest.mark.qemu)]
 
@@ -28,16 +24,12 @@ def compiled_windows(front_end, recordings, cpu):
     """The first window of each recording. Silence between them clears the front end's buffer."""
     geometry = front_end.geometry
     revised = geometry.window * front_end.revises_window
-    shape = (revised, geometry.features) if revised else (geometry.features,)
-    compiler = toolchain.find_compiler(cpu)
-    if cpu == "host":
-        compiler = replace(compiler, command=(*compiler.command, *SANITIZERS), compile_flags=())
-    files = front_end_files(front_end, geometry.features, revised)
+    compiler = checked_compiler(cpu)
     step = geometry.frames_per_column
     gap = 2 * geometry.frames_to_first_column // step * step + step
     gap += -geometry.frames_to_first_column % step
     windows, flags = [], ["-Wall", "-Wextra", "-Werror"]
-    with start_program(files, np.dtype(("f4", shape)), compiler, flags) as program:
+    with start_front_end(front_end, geometry.features, compiler, flags, revised) as program:
         for recording in recordings:
             frames = first_window_frames(front_end, recording)
             records = program.run(frames).records

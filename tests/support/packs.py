@@ -8,8 +8,7 @@ import numpy as np
 from packager.base.interaction import SILENT, Interaction
 from packager.card.draft import COMMAND_LINE, Draft
 from packager.card.files import check_card
-from packager.commands.verify.drivers import pack_files
-from packager.commands.verify.programs import start_program
+from packager.commands.verify.drivers import start_pack
 from packager.native import toolchain
 from tests.support.model_builder import GraphBuilder, options
 
@@ -67,10 +66,9 @@ def draft_of(model, flags=None, person=SILENT):
 
 def replay(pack, frames, target="host", compiler=None, flags=()):
     """How many frames had gone in at each verdict, and the verdicts."""
-    record = np.dtype((np.float32, len(pack.row.labels)))
     compiler = compiler or toolchain.find_compiler(target)
     flags = ["-Wall", "-Wextra", "-Werror", *flags]
-    with start_program(pack_files(pack), record, compiler, flags) as run:
+    with start_pack(pack, compiler, flags) as run:
         answer = run.run(np.asarray(frames, np.float32))
     return [item + 1 for item in answer.items], answer.records
 

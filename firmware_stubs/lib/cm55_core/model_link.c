@@ -9,6 +9,7 @@
 #include "model_link.h"
 
 #include "ai_task.h"
+#include "board.h"
 #include "platform.h"
 
 enum { OP_STATUS, OP_ROW, OP_START, OP_STOP, OP_UNLOAD, OP_DEFINE_SET, OP_FEED, OP_ADD_STAGED };
@@ -142,7 +143,7 @@ static void send_status(void)
     const struct {
         uint32_t count, heap_free;
         ai_status_t task;
-    } status = {ai_engine_model_count(), platform_heap_free(), *ai_task_status()};
+    } status = {ai_engine_model_count(), board_heap_free(), *ai_task_status()};
     send('=', &status, sizeof status);
 }
 

@@ -1,6 +1,6 @@
 #include "ai_task.h"
 
-#include "platform.h"
+#include "board.h"
 
 enum { SET_ALL = 252, SET_INTRUDER, SET_ROOM, SET_MIC };
 enum { FIRST_OLD_SET = 13, LAST_OLD_SET = 15, MAX_SET_MEMBERS = 8 };
@@ -129,9 +129,9 @@ void ai_task_pass(ai_sensor_t sensor, const float *frame, ai_publish_t *publish)
             (void)model->enqueue(frame); /* A frame that is refused is lost. */
         }
         float scores[AI_MAX_CLASSES];
-        const uint32_t started = platform_ticks();
+        const uint32_t started = board_ticks();
         if (model->dequeue(scores) == 0) {
-            publish(s_row, scores, platform_microseconds_since(started));
+            publish(s_row, scores, board_microseconds_since(started));
         }
     }
 }

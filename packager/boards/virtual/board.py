@@ -19,7 +19,8 @@ from packager.boards.virtual.micropython import obtain_micropython
 from packager.boards.virtual.power import AS_INFERRED, start_engine, start_python
 from packager.boards.virtual.presence import Presence
 from packager.boards.virtual.tree import build_tree, create_tree, refresh_library
-from packager.native.toolchain import CORTEX_M55, HOST, BuildError, find_compiler, find_qemu
+from packager.native.qemu import default_cpu
+from packager.native.toolchain import HOST, BuildError, find_compiler
 from packager.recordings.recording import Recording
 
 FOLDER = ".bento"
@@ -72,7 +73,7 @@ class VirtualBoard(Board):
             create_tree(self.tree)
 
     def build(self, tree: Path, interaction: Interaction) -> Firmware:
-        compiler = find_compiler(CORTEX_M55 if find_qemu() else HOST)
+        compiler = find_compiler(default_cpu())
         log = self.folder / "build.log"
         log.unlink(missing_ok=True)
         with interaction.step(f"Building the virtual board's firmware with {compiler.name}"):

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from packager.base import processes
 from packager.base.errors import PackError
-from packager.native.toolchain import QEMU_HINT, find_qemu, qemu_command
+from packager.native.qemu import QEMU_HINT, find_qemu, qemu_command
 
 ANSWER_SECONDS = 15.0  # As long as the kit's select() waits.
 

@@ -6,16 +6,15 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import firmware_stubs
+from firmware_stubs import STUBS
 from packager.base.errors import PackError
-from packager.native.toolchain import HOST, QEMU_HINT, Compiler
+from packager.native.qemu import QEMU_HINT
+from packager.native.toolchain import HOST, RUNTIME, Compiler
 from packager.sdk.makefile import ai_models, ignored_paths
 from packager.sdk.tree import CM55, MAKEFILE, MODELS
 
-STUBS = Path(firmware_stubs.__file__).parent
 BUILD = f"{CM55}/build"
 IMAGE = f"{BUILD}/KIT_PSE84_AI/Release/proj_cm55.elf"
 LINKER_SCRIPT = "bsps/TARGET_KIT_PSE84_AI/pse84_ns_cm55.ld"
@@ -36,6 +35,7 @@ def create_tree(tree: Path, *, with_engine_source: bool = False) -> Path:
     for source in STUBS.rglob("*"):
         if source.is_file() and source.suffix not in (".py", ".pyc"):
             _copy(source, draft / source.relative_to(STUBS))
+    _copy_platform(draft)
     if with_engine_source:
         (draft / "lib/edge_ai/ai_engine.c").rename(draft / MODELS / "ai_engine.c")
     return draft.rename(tree)
@@ -47,6 +47,7 @@ def refresh_library(tree: Path) -> None:
         copy = tree / source.relative_to(STUBS)
         if not (tree / MODELS / source.name).exists():
             _copy(source, copy)
+    _copy_platform(tree)
 
 
 def build_tree(tree: Path, compiler: Compiler) -> Path:
@@ -70,19 +71,14 @@ def build_tree(tree: Path, compiler: Compiler) -> Path:
     objects = tree / BUILD / "objects"
     objects.mkdir(parents=True, exist_ok=True)
 
-    def compiled(source: Path) -> Path:
+    def object_of(source: Path) -> Path:
         key = _digest([compiler, flags], _with_includes(source, headers))
-        output = objects / f"{source.stem}-{key}.o"
-        if not output.exists():
-            draft = output.with_suffix(".partial.o")
-            compiler.compile(source, draft, [*flags, *includes]).replace(output)
-        return output
+        return objects / f"{source.stem}-{key}.o"
 
-    # The largest go first, so that no core is left with one long job at the end.
-    sources = [file for file in files if file.suffix in (".c", ".S")]
-    sources.sort(key=lambda source: -source.stat().st_size)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        current = sorted(pool.map(compiled, sources))
+    wanted = {file: object_of(file) for file in files if file.suffix in (".c", ".S")}
+    missing = {source: output for source, output in wanted.items() if not output.exists()}
+    compiler.compile_all(missing, [*flags, *includes])
+    current = sorted(wanted.values())
     for stale in set(objects.iterdir()) - set(current):
         stale.unlink()
 
@@ -90,6 +86,11 @@ def build_tree(tree: Path, compiler: Compiler) -> Path:
     image.parent.mkdir(parents=True, exist_ok=True)
     script = [] if native else ["-T", str(tree / LINKER_SCRIPT)]
     return compiler.link([*current, *archives], image, script)
+
+
+def _copy_platform(tree: Path) -> None:
+    for source in RUNTIME.glob("platform*"):
+        _copy(source, tree / "lib/cm55_core" / source.name)
 
 
 def _copy(source: Path, copy: Path) -> None:

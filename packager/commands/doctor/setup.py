@@ -14,6 +14,7 @@ from packager.boards.serial_repl import why_port_will_not_open
 from packager.boards.virtual.micropython import find_micropython
 from packager.commands.doctor.findings import Finding, State
 from packager.native import toolchain
+from packager.native.qemu import QEMU_HINT, find_qemu
 from packager.outputs.npu import vela
 from packager.sdk.records import read_records
 from packager.sdk.routes.choose import builds_engine, can_register
@@ -52,10 +53,10 @@ def _binutils() -> Finding:
 
 
 def _qemu() -> Finding:
-    if qemu := toolchain.find_qemu():
+    if qemu := find_qemu():
         return Finding(State.OK, "QEMU", qemu)
     without = "the virtual board will run portable C on this computer, and no Helium code"
-    return Finding(State.ABSENT, "QEMU", without, toolchain.QEMU_HINT)
+    return Finding(State.ABSENT, "QEMU", without, QEMU_HINT)
 
 
 def _vela() -> Finding:

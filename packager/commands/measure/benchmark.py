@@ -19,11 +19,12 @@ from packager.base.interaction import SILENT, Interaction
 from packager.card.draft import Draft
 from packager.card.files import card_path
 from packager.card.schema import Card
-from packager.commands.measure.build import building, footprint
 from packager.commands.measure.emulator import Emulator, open_emulator
+from packager.commands.measure.footprint import footprint
 from packager.commands.measure.profile import PREFIX, run_once
 from packager.engine.contract import PackOptions, Sensor
 from packager.engine.feed import FEEDS
+from packager.native.build import building
 from packager.outputs.aim.make import build_pack
 from packager.outputs.module import make_module
 from packager.recipe.recipe import Recipe
@@ -49,7 +50,7 @@ class Result:
 
     @property
     def peer_counts(self) -> dict[str, int]:
-        """For a verdict, the peer runs the whole window."""
+        """The peer reuses nothing between windows, so a verdict costs it one whole run."""
         theirs = self.peer | {"verdict_cycles": self.peer.get("cycles", 0)}
         return {key: theirs[key] for key in self.counts if theirs.get(key)}
 
@@ -151,7 +152,7 @@ def _whole_run(source: Path, emulator: Emulator) -> dict[str, int]:
     module = make_module(source, PREFIX)
     with building(module.files, emulator.compiler) as build:
         sizes, run = footprint(module, build), run_once(module, build, emulator)
-    stack = int(run.output, 16)
+    (stack,) = run.records
     return {
         "cycles": run.total.cycles,
         "ram": sizes.ram + stack,
@@ -162,7 +163,7 @@ def _whole_run(source: Path, emulator: Emulator) -> dict[str, int]:
 
 
 def _recipe(source: Path) -> Recipe | None:
-    """How `add-model` would pack it for the virtual board, if it would, and with our C alone."""
+    """How `add-model` would pack it. None if it would not, or if the pack has the user's own C."""
     try:
         recipe = propose_recipe(Draft(source, Card(name=PREFIX)), _PACK_OPTIONS)
     except InputError:

@@ -2,27 +2,27 @@
 
 from dataclasses import dataclass, replace
 
+from firmware_stubs import STUBS
 from helia_aot.compiler import CompiledModule, Cpu
 from helia_aot.errors import CompileError
 from helia_aot.memory.placement import Region
 from helia_aot.rules import TensorKind
 from packager.base.errors import InputError
 from packager.base.interaction import SILENT
-from packager.boards.virtual.tree import STUBS
 from packager.card.draft import Draft
-from packager.commands.measure.build import (
+from packager.commands.measure.footprint import (
     Footprint,
-    building,
     footprint,
     section_sizes,
     without_sections,
 )
 from packager.commands.measure.layers import Layer, describe_layers
+from packager.commands.measure.npu_comparison import Comparison, compare
 from packager.engine.contract import FIRMWARE_MACRO, FOR_THE_KIT, WEIGHTS_SECTION, Pack, PackOptions
 from packager.native import toolchain
+from packager.native.build import building
 from packager.outputs.aim.make import make_pack
 from packager.outputs.module import make_module
-from packager.outputs.npu.comparison import Comparison, compare
 from packager.outputs.npu.original import settle_original
 from packager.recipe.units import WrongUnitsError
 from packager.sdk.limits import WEIGHTS_FREE_WITH_SIX_MODELS

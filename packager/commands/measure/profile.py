@@ -8,10 +8,11 @@ import numpy as np
 from helia_aot.air.graph import Tensor
 from helia_aot.compiler import CompiledModule
 from packager.base.interaction import SILENT, Interaction
-from packager.commands.measure.build import Build, building, without_sections
 from packager.commands.measure.cycles import LAYER, Spent
 from packager.commands.measure.emulator import Emulator, Run, open_emulator
+from packager.commands.measure.footprint import without_sections
 from packager.commands.measure.layers import Layer, describe_layers
+from packager.native.build import Build, building
 from packager.outputs.module import make_module
 
 PREFIX = "measured"
@@ -47,7 +48,7 @@ def profile(source: Path, config: Path | None = None, interaction: Interaction =
 
 def run_once(module: CompiledModule, build: Build, emulator: Emulator) -> Run:
     inputs, layers = module.model.main.inputs, max(len(module.layers), 1)
-    random = np.random.RandomState(0)  # Its stream is frozen, so the counts are too.
+    random = np.random.RandomState(0)  # NumPy never changes this generator, so counts repeat.
     feed = b"".join(_random_values(tensor, random).tobytes() for tensor in inputs)
     prefix = module.options.prefix
     return emulator.run(build, "run_model.c.j2", feed, layers, prefix=prefix, inputs=inputs)

@@ -15,10 +15,9 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Model, Node, Tensor
 from helia_aot.interpreter import Interpreter
-from packager.commands.verify.drivers import model_files, record_of
+from packager.commands.verify.drivers import record_of, start_model
 from packager.commands.verify.findings import Difference
 from packager.commands.verify.litert import LiteRt
-from packager.commands.verify.programs import start_program
 from packager.native.toolchain import Compiler
 from packager.outputs.aim.self_test import is_integer_inside
 
@@ -136,8 +135,7 @@ class Diagnosis:
         graph, node = model.main, model.main.nodes[cut]
         graph.nodes, graph.outputs = graph.nodes[: cut + 1], [node.output]
         items = np.array([tuple(inputs) for inputs in history], record_of(graph.inputs))
-        files = model_files(model, self.compiler.cpu, self.litert.keep_state)
-        with start_program(files, record_of(graph.outputs), self.compiler) as program:
+        with start_model(model, self.compiler, self.litert.keep_state) as program:
             found = _joined([[*record] for record in program.run(items).records])
         expected = _joined([*map(Interpreter(model).run, history)])
         allowed = FLOAT_ROUNDING * _size(expected) if node.output.dtype is DType.FLOAT32 else 0

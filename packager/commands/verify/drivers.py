@@ -1,52 +1,68 @@
-"""The files of each program that `verify` runs: generated C, and a driver for `replay.h`."""
+"""The programs that `verify` runs: generated C under a driver for `replay.h`."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 
 import numpy as np
 
 from helia_aot.air.graph import Model, Tensor
 from helia_aot.compiler import CompileOptions, Cpu, compile_model
 from packager.base.rendering import render
-from packager.engine.contract import Pack
+from packager.engine.contract import FIRMWARE_MACRO, Pack
 from packager.engine.feed import FEEDS
 from packager.frontends.base import FrontEnd
+from packager.native.program import DRIVER, Program, start_program
+from packager.native.toolchain import CORTEX_M55, Compiler
 
-DRIVER = "replay-driver.c"  # No generated file's name has a hyphen.
+KIT_STACK_BYTES = 6 * 1024  # The least that the kit's inference task gets.
+
+Started = AbstractContextManager[Program]
 
 
-def front_end_files(front_end: FrontEnd, features: int, revised: int = 0) -> dict[str, str]:
-    """Records are columns or, with `revised`, windows of that many revised columns."""
+def start_front_end(
+    front_end: FrontEnd,
+    features: int,
+    compiler: Compiler,
+    flags: Sequence[str] = (),
+    revised: int = 0,
+) -> Started:
+    """An item is a frame. A record is a column or, with `revised`, a window of that many."""
     width = FEEDS[front_end.sensor].width
     values = {"prefix": "front", "width": width, "features": features, "revised": revised}
-    driver = render(__package__, "replay_front_end.c.j2", **values)
-    return {**front_end.files("front"), DRIVER: driver}
+    files = front_end.files("front") | {
+        DRIVER: render(__package__, "replay_front_end.c.j2", **values)
+    }
+    record = np.dtype((np.float32, (revised, features) if revised else (features,)))
+    return start_program(files, record, compiler, flags)
 
 
-def model_files(model: Model, cpu: str, keep_state: bool) -> dict[str, str]:
+def start_model(model: Model, compiler: Compiler, keep_state: bool) -> Started:
     """An item is `record_of` the model's inputs, and a record is that of its outputs."""
-    options = CompileOptions("tested", Cpu(cpu))
-    driver = render(
-        __package__,
-        "replay_model.c.j2",
-        prefix=options.prefix,
-        graph=model.main,
-        keep_state=keep_state,
-    )
-    return {**compile_model(model, options).files, DRIVER: driver}
+    module = compile_model(model, CompileOptions("tested", Cpu(compiler.cpu)))
+    values = {"prefix": "tested", "graph": model.main, "keep_state": keep_state}
+    files = module.files | {DRIVER: render(__package__, "replay_model.c.j2", **values)}
+    return start_program(files, record_of(model.main.outputs), compiler)
 
 
-def record_of(tensors: Sequence[Tensor]) -> np.dtype:
-    return np.dtype([("", tensor.dtype.numpy, tensor.shape) for tensor in tensors])
-
-
-def pack_files(pack: Pack) -> dict[str, bytes | str]:
+def start_pack(pack: Pack, compiler: Compiler, flags: Sequence[str] = ()) -> Started:
+    """An item is a frame, and a record is a verdict. The kit's core gets the kit's own stack."""
+    classes = len(pack.row.labels)
     driver = render(
         __package__,
         "replay_pack.c.j2",
         name=pack.name,
         entry=pack.entry_prefix,
         width=FEEDS[pack.row.sensor].width,
-        classes=len(pack.row.labels),
+        classes=classes,
     )
-    files = {name: data for name, data in pack.files.items() if name != f"{pack.name}_register.c"}
-    return {**files, DRIVER: driver}
+    files = {**pack.files, DRIVER: driver.encode()}
+    del files[f"{pack.name}_register.c"]
+    record = np.dtype((np.float32, (classes,)))
+    if compiler.cpu != CORTEX_M55:
+        return start_program(files, record, compiler, flags)
+    flags = [*flags, f"-D{FIRMWARE_MACRO}=1"]
+    return start_program(files, record, compiler, flags, KIT_STACK_BYTES)
+
+
+def record_of(tensors: Sequence[Tensor]) -> np.dtype:
+    return np.dtype([("", tensor.dtype.numpy, tensor.shape) for tensor in tensors])

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from packager.base.errors import InputError
-from packager.commands.verify.drivers import front_end_files
+from packager.commands.verify.drivers import start_front_end
 from packager.commands.verify.findings import FeatureMatch
 from packager.commands.verify.preset_search import MATCH, Sample, search_presets
-from packager.commands.verify.programs import start_program
 from packager.commands.verify.stream import column_width
 from packager.engine.contract import Sensor
 from packager.frontends.spectral import SpectralFrontEnd
@@ -48,9 +47,7 @@ def _error(sample: Sample, recipe: Recipe, compiler: Compiler) -> float:
     """The features may have been saved before normalisation or after it."""
     front_end = recipe.front_end
     if front_end.has_user_code:
-        width = column_width(front_end)
-        record = np.dtype((np.float32, (width,)))
-        with start_program(front_end_files(front_end, width), record, compiler) as program:
+        with start_front_end(front_end, column_width(front_end), compiler) as program:
             columns = program.run(sample.frames).records
     else:
         preemphasis = front_end.steps.preemphasis if isinstance(front_end, SpectralFrontEnd) else 0

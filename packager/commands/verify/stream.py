@@ -8,16 +8,16 @@ import numpy as np
 from packager.base.errors import InputError
 from packager.base.interaction import Interaction
 from packager.commands.verify.diagnosis import Diagnosis, Run, gap
-from packager.commands.verify.drivers import front_end_files, pack_files
+from packager.commands.verify.drivers import start_front_end, start_pack
 from packager.commands.verify.findings import Confusion, Difference, Findings
 from packager.commands.verify.litert import LiteRt, start_litert
-from packager.commands.verify.programs import Answer, InitFailedError, start_program
 from packager.commands.verify.timeline import Timeline
 from packager.commands.verify.truth import Truth, match_labels, stranger_note
 from packager.engine.contract import PackOptions, Sensor
 from packager.engine.feed import FEEDS, IMU_AXES
 from packager.frontends.base import FrontEnd
 from packager.frontends.spectral import SpectralFrontEnd
+from packager.native.program import Answer, InitFailedError
 from packager.native.toolchain import Compiler
 from packager.outputs.aim.make import build_pack
 from packager.recipe.model_input import input_range, share_outside
@@ -40,12 +40,11 @@ def replay_recording(
     recording = _at_least_one_window(recording, front_end)
     findings.notes += recording.notes
     pack = findings.pack = build_pack(recipe, PackOptions(cpu=compiler.cpu))
-    width = column_width(front_end)
     step = VERDICTS_PER_REQUEST * recipe.hop * front_end.geometry.frames_per_column
     with (
         start_litert(recipe.source, recipe.keep_state) as litert,
-        start_program(pack_files(pack), _floats(len(pack.row.labels)), compiler) as whole,
-        start_program(front_end_files(front_end, width), _floats(width), compiler) as front,
+        start_pack(pack, compiler) as whole,
+        start_front_end(front_end, column_width(front_end), compiler) as front,
     ):
         comparison, done = _Comparison(recipe, recording, litert, compiler, findings), 0
         for frames in _requests(recording, step):
@@ -231,7 +230,3 @@ def _at_least_one_window(recording: Recording, front_end: FrontEnd) -> Recording
 def _requests(recording: Recording, frames: int) -> Iterator[np.ndarray]:
     for block in recording.blocks():
         yield from np.split(block, range(frames, len(block), frames))
-
-
-def _floats(count: int) -> np.dtype:
-    return np.dtype((np.float32, (count,)))

@@ -13,10 +13,9 @@ from packager.base.interaction import Interaction
 from packager.card.draft import Draft
 from packager.card.labels import ADDED_NEGATIVE, settle_labels
 from packager.commands.verify.diagnosis import Diagnosis, Run, gap
-from packager.commands.verify.drivers import model_files, record_of
+from packager.commands.verify.drivers import record_of, start_model
 from packager.commands.verify.findings import Confusion, Findings
 from packager.commands.verify.litert import start_litert
-from packager.commands.verify.programs import start_program
 from packager.commands.verify.timeline import Timeline
 from packager.commands.verify.truth import match_labels, stranger_note
 from packager.native.toolchain import Compiler
@@ -81,10 +80,9 @@ def replay_inputs(
     def real(outputs: Sequence[np.ndarray]) -> list[np.ndarray]:
         return [_real(*pair) for pair in zip(outputs, graph.outputs, strict=True)]
 
-    files = model_files(model, compiler.cpu, keep_state)
     with (
         start_litert(findings.model, keep_state) as litert,
-        start_program(files, record_of(graph.outputs), compiler) as program,
+        start_model(model, compiler, keep_state) as program,
     ):
         diagnosis = Diagnosis(model, litert, compiler, list, real, "the outputs")
         for start in range(0, count, RUNS_PER_REQUEST):

@@ -8,8 +8,8 @@ from helia_aot.compiler import CompileOptions, compile_model, load_model
 from helia_aot.errors import CompileError
 from packager import InputError
 from packager.card.rules_file import read_rules
-from packager.commands.measure.build import building
 from packager.native import toolchain
+from packager.native.build import building
 from tests.support.batch import Case, check, random_runs, run_module
 from tests.support.cli import EXAMPLES, bento_pack
 from tests.support.int8_layers import Stack

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from helia_aot.compiler import CompileOptions, compile_model, load_model
-from packager.commands.measure.build import building
 from packager.native import toolchain
+from packager.native.build import building
 from packager.native.elf import read_elf
 from tests.support.cli import EXAMPLES, MODELS
 from tests.support.model_builder import GraphBuilder, options

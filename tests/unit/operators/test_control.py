@@ -184,7 +184,7 @@ def test_a_loop_that_is_known_not_to_end_is_refused(model, words):
 def test_a_loop_that_turns_out_not_to_end_fails_the_run():
     model, runs = load_model(swapping(None, 0)), from_starts(0)
     module = compile_model(replace(model, entries={"m": model.main}), CompileOptions("t"))
-    with pytest.raises(AssertionError, match="exit status 4"):
+    with pytest.raises(AssertionError, match="a call gave an error"):
         run_module(module, [runs], "host")
     with pytest.raises(CompileError, match="has not ended"):
         Interpreter(model).run(runs[0])

@@ -6,6 +6,7 @@
 #define REPLAY_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 /* What is under test supplies these. Both give 0 on success. A step reads one item. */
 int replay_start(void);

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from packager.base.errors import PackError
+from packager.commands.measure import npu_comparison as comparison
 from packager.outputs.module import make_module
-from packager.outputs.npu import comparison
 from tests.support.cli import MODELS
 from tests.support.model_builder import GraphBuilder, options
 

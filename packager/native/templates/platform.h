@@ -1,4 +1,4 @@
-/* What differs between QEMU and the host. */
+/* Standard input and output, for a program on QEMU or on the host. */
 #ifndef PLATFORM_H
 #define PLATFORM_H
 
@@ -8,9 +8,5 @@
 /* Waits for input and gives how much came: 0 when the other end has gone. */
 size_t platform_read(char *buffer, size_t capacity);
 void platform_write(const char *text, size_t length);
-
-uint32_t platform_ticks(void);
-uint32_t platform_microseconds_since(uint32_t ticks);
-uint32_t platform_heap_free(void);
 
 #endif

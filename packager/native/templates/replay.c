@@ -1,20 +1,15 @@
 #include "replay.h"
 
-#include <stdint.h>
+#include "platform.h"
 
 enum { EXIT_START_FAILED = 3, EXIT_STEP_FAILED = 4 };
 
 static uint32_t item;
 static int input_ended;
 
-#ifdef __thumb__
-#include "platform.h"
-
 /* Each semihosting call stops the emulator, so they are few and large. */
 static char input[8192], output[8192];
 static size_t input_used, input_size, output_size;
-
-static void open_streams(void) {}
 
 static void flush(void)
 {
@@ -42,41 +37,6 @@ void replay_write(const void *data, size_t size)
     }
 }
 
-#else
-#include <fcntl.h>
-#include <stdio.h>
-#include <unistd.h>
-
-static FILE *output;
-
-/* What a user's own function prints goes to stderr, and not into the records. */
-static void open_streams(void)
-{
-#ifdef _WIN32
-    _setmode(0, _O_BINARY);
-    _setmode(1, _O_BINARY);
-#endif
-    output = fdopen(dup(1), "wb");
-    dup2(2, 1);
-}
-
-static void flush(void)
-{
-    fflush(output);
-}
-
-void replay_read(void *data, size_t size)
-{
-    input_ended = fread(data, 1, size, stdin) < size;
-}
-
-void replay_write(const void *data, size_t size)
-{
-    fwrite(data, 1, size, output);
-}
-
-#endif
-
 void replay_begin_record(void)
 {
     replay_write(&item, sizeof item);
@@ -84,7 +44,6 @@ void replay_begin_record(void)
 
 int main(void)
 {
-    open_streams();
     if (replay_start()) {
         return EXIT_START_FAILED;
     }
