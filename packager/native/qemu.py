@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from helia_aot.targets.cpus import Cpu
 from packager.base.errors import PackError
-from packager.native.toolchain import CORES, CORTEX_M55, HOST, find_compiler, tool_version
+from packager.native.toolchain import CORTEX_M55, HOST, find_compiler, tool_version
 
 QEMU_HINT = (
     "Install QEMU 6.2 or later: `apt install qemu-system-arm` (`qemu-system-misc` for RISC-V), "
@@ -47,7 +48,7 @@ _MACHINES = {
 
 
 def machine_of(cpu: str) -> Machine:
-    return _MACHINES[CORES[cpu].qemu_machine]
+    return _MACHINES[Cpu(cpu).core.qemu_machine]
 
 
 def find_qemu(cpu: str = CORTEX_M55) -> str | None:
@@ -72,7 +73,7 @@ def qemu_version(cpu: str) -> tuple[int, ...]:
 
 def qemu_command(image: Path, cpu: str = CORTEX_M55) -> list[str]:
     """Runs `image` with semihosting, through which it reaches stdin, stdout and the exit status."""
-    machine = ["-M", CORES[cpu].qemu_machine, *machine_of(cpu).options]
+    machine = ["-M", Cpu(cpu).core.qemu_machine, *machine_of(cpu).options]
     headless = ["-display", "none", "-monitor", "none", "-serial", "null"]
     return [require_qemu(cpu), *machine, *headless, "-semihosting", "-kernel", str(image)]
 

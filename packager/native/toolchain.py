@@ -11,11 +11,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from helia_aot.targets.cpus import Cpu
 from packager.base import processes
 from packager.base.errors import PackError
 
-HOST = "host"
-CORTEX_M55 = "cortex-m55"
+HOST, CORTEX_M55 = Cpu.HOST, Cpu.CORTEX_M55
 RUNTIME = Path(__file__).with_name("templates")  # Start-up code, input and output, and a `main`.
 
 # The defaults of the vendor's build recipe, apart from the processor's flags.
@@ -26,6 +26,7 @@ ARM_GCC_HINT = (
     "Install the Arm GNU toolchain: `apt install gcc-arm-none-eabi libnewlib-arm-none-eabi`, "
     "or `brew install --cask gcc-arm-embedded`. ModusToolbox comes with it too."
 )
+RISCV_TOOLS = "riscv64-unknown-elf-"  # They build for 32 bits too.
 
 _FIRST_GCC_WITH_HELIUM = (10,)
 _MODUSTOOLBOX_GCC = (  # As (folder, pattern): its installers do not put the compiler on PATH.
@@ -33,23 +34,6 @@ _MODUSTOOLBOX_GCC = (  # As (folder, pattern): its installers do not put the com
     ("/opt/Tools", "mtb-gcc-arm-eabi/*/gcc/bin"),
     ("~/Infineon/Tools", "mtb-gcc-arm-eabi/*/gcc/bin"),
 )
-
-
-@dataclass(frozen=True)
-class Core:
-    """How each tool names a Cortex-M processor."""
-
-    gcc_fpu: str | None
-    zig_cpu: str
-    qemu_machine: str
-
-
-CORES = {
-    CORTEX_M55: Core("fpv5-d16", "cortex_m55+mve_fp", "mps3-an547"),
-    "cortex-m33": Core("fpv5-sp-d16", "cortex_m33+dsp+fp_armv8d16sp", "mps2-an505"),
-    "cortex-m4": Core("fpv4-sp-d16", "cortex_m4+vfp4d16sp", "mps2-an386"),
-    "cortex-m0plus": Core(None, "cortex_m0plus", "mps2-an385"),  # A Cortex-M3 runs its code.
-}
 
 
 class BuildError(PackError):
@@ -116,7 +100,13 @@ class Compiler:
 
 def find_compiler(cpu: str) -> Compiler:
     """The system's compiler for `cpu`, or else the one that is installed with this package."""
-    return (system_compiler() if cpu == HOST else arm_gcc(cpu)) or zig(cpu)
+    return (system_compiler() if cpu == HOST else cross_gcc(cpu)) or zig(cpu)
+
+
+def cross_gcc(cpu: str) -> Compiler | None:
+    if Cpu(cpu).core.architecture == "arm":
+        return arm_gcc(cpu)
+    return _gcc(shutil.which(f"{RISCV_TOOLS}gcc"), cpu, "picolibc.specs")
 
 
 def system_compiler() -> Compiler | None:
@@ -132,17 +122,15 @@ def arm_gcc(cpu: str = CORTEX_M55) -> Compiler | None:
     path = _arm_tool("gcc")
     if not path or tool_version(path, "-dumpversion") < _FIRST_GCC_WITH_HELIUM:
         return None
-    if not os.path.isabs(processes.run([path, "-print-file-name=nano.specs"])[1].strip()):
+    return _gcc(path, cpu, "nano.specs")
+
+
+def _gcc(path: str | None, cpu: str, libc: str) -> Compiler | None:
+    if not path or not os.path.isabs(processes.run([path, f"-print-file-name={libc}"])[1].strip()):
         return None
-    fpu = CORES[cpu].gcc_fpu
-    floats = ("-mfloat-abi=hard", f"-mfpu={fpu}") if fpu else ("-mfloat-abi=soft",)
-    return Compiler(
-        "arm-none-eabi-gcc",
-        cpu,
-        (path, f"-mcpu={cpu}", "-mthumb", *floats, "--specs=nano.specs"),
-        FIRMWARE_FLAGS,
-        ("-nostartfiles", "-Wl,--gc-sections", "-lm"),
-    )
+    command = (path, *Cpu(cpu).core.gcc_flags, f"--specs={libc}")
+    link_flags = ("-nostartfiles", "-Wl,--gc-sections", "-lm")
+    return Compiler(Path(path).stem, cpu, command, FIRMWARE_FLAGS, link_flags)
 
 
 def zig(cpu: str) -> Compiler:
@@ -154,14 +142,14 @@ def zig(cpu: str) -> Compiler:
     if cpu == HOST:
         # Linked without -O, zig would first spend ten seconds on building its debug runtime.
         return Compiler("zig cc", cpu, command, HOST_FLAGS, ("-O2", "-s", "-lm"))
-    core = CORES[cpu]
-    target = f"thumb-freestanding-{'eabihf' if core.gcc_fpu else 'eabi'}"
-    # Zig has no libc for Cortex-M. Its runtime has memcpy and the common maths; musl declares them.
-    headers = [home / "lib/libc/include" / name for name in ("arm-linux-musl", "generic-musl")]
+    core = Cpu(cpu).core
+    # Zig has no bare-metal libc. Its runtime has memcpy and the common maths; musl declares them.
+    musl = "arm-linux-musl" if core.architecture == "arm" else "riscv32-linux-musl"
+    headers = [home / "lib/libc/include" / name for name in (musl, "generic-musl")]
     return Compiler(
         "zig cc",
         cpu,
-        (*command, "-target", target, f"-mcpu={core.zig_cpu}"),
+        (*command, "-target", core.zig_target, f"-mcpu={core.zig_cpu}"),
         (*FIRMWARE_FLAGS, "-fshort-enums", *(f"-idirafter{folder}" for folder in headers)),
         ("-Os", "-g", "-Wl,--gc-sections"),
     )

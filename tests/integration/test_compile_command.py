@@ -25,7 +25,7 @@ def test_the_same_input_gives_the_same_bytes(tmp_path):
 
 
 @pytest.mark.arm_gcc
-@pytest.mark.parametrize("cpu", [*map(Cpu, toolchain.CORES), Cpu.HOST])
+@pytest.mark.parametrize("cpu", Cpu)
 def test_each_cpu_s_module_builds_for_it(cpu):
     files = packager.compile(MODELS / "imu_mlp_norm_int8_fio.tflite", prefix="m", cpu=cpu).files
     assert ("m_helium.S" in files) == (cpu is Cpu.CORTEX_M55)

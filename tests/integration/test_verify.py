@@ -8,15 +8,15 @@ import soundfile
 from ai_edge_litert.tools import flatbuffer_utils
 from typer.testing import CliRunner
 
-from helia_aot.aot import symbols
+from helia_aot.emitter import symbols
 from packager.base.errors import InputError, PackError
 from packager.cli import build_app
 from packager.commands.demo import examples_folder
 from packager.commands.measure.inspection import inspect
-from packager.commands.verify import litert
 from packager.commands.verify.report import write_report
 from packager.commands.verify.run import VerifyOptions, verify
 from packager.frontends import spectral
+from packager.native import litert
 from packager.outputs.aim.make import make_pack
 from packager.outputs.aim.wrapper import Wrapper
 from packager.outputs.staged import make as staging

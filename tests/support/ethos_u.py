@@ -12,11 +12,11 @@ from contextlib import contextmanager
 from enum import IntEnum
 from pathlib import Path
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from elftools.elf.elffile import ELFFile
 
+from packager.base.flatbuffer import pack, unpack
 from packager.boards.virtual.cm55 import start_cm55
 from packager.commands.verify.drivers import KIT_STACK_BYTES
 from packager.native import toolchain
@@ -30,16 +30,6 @@ CALLS = ("ml_init", "ml_deinit", "reserve", "release", "invoke")
 HANDLE = 0x5500
 CACHE_LINE = 32
 TYPES = {v: k.lower() for k, v in vars(schema.TensorType).items() if isinstance(v, int)}
-
-
-def unpack(flatbuffer):
-    return schema.ModelT.InitFromPackedBuf(flatbuffer, 0)
-
-
-def pack_model(model):
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    return bytes(builder.Output())
 
 
 def size_of(tensor):
@@ -176,7 +166,7 @@ class Driver:
                 graph.operators.insert(0, layer)
         graph.inputs, graph.outputs = [i for i in self._seen if i in needed], outputs
         assert needed.intersection(self._original.subgraphs[0].inputs) <= {*graph.inputs}
-        return tflm(pack_model(part), [[self._seen[index] for index in graph.inputs]])[0]
+        return tflm(pack(part), [[self._seen[index] for index in graph.inputs]])[0]
 
 
 class Harness:

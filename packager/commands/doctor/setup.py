@@ -1,12 +1,12 @@
 """Examines the compilers, QEMU, MicroPython, ModusToolbox, the SDK's tree and the ports."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from packager.base.errors import PackError
+from packager.base.libraries import check_litert
 from packager.boards.board import VIRTUAL
 from packager.boards.kit import Kit, find_kits
 from packager.boards.sdk_make import MODUSTOOLBOX_HINT, SDK_RELEASE, find_make, find_modustoolbox
@@ -31,6 +31,7 @@ def examine_setup(sdk: Path | None, port: str | None = None) -> list[Finding]:
         _binutils(),
         _qemu(),
         _micropython(),
+        _litert(),
         _vela(),
         *_build_tools(State.PROBLEM if sdk else State.ABSENT),
         *_tree(sdk),
@@ -57,6 +58,14 @@ def _qemu() -> Finding:
         return Finding(State.OK, "QEMU", qemu)
     without = "the virtual board will run portable C on this computer, and no Helium code"
     return Finding(State.ABSENT, "QEMU", without, QEMU_HINT)
+
+
+def _litert() -> Finding:
+    try:
+        check_litert("Checking against the desktop")
+    except PackError as error:
+        return Finding(State.ABSENT, "LiteRT", "verify, stage and quantize need it", error.advice)
+    return Finding(State.OK, "LiteRT", "the desktop reference")
 
 
 def _vela() -> Finding:
@@ -105,7 +114,7 @@ def _tree(sdk: Path | None) -> Iterator[Finding]:
     if not (builds_engine(tree) or can_register(tree)):
         advice = "Update the SDK. Until then only `--route slot` works."
         yield Finding(State.ABSENT, "SDK engine", "it has no ai_engine_register", advice)
-    if re.search(r"^BENTO_VARIANT\s*\?=\s*mtb-only", tree.text("common.mk"), re.MULTILINE):
+    if not tree.builds_micropython:
         advice = "Use the mtb-mpy template: the check needs MicroPython."
         yield Finding(State.PROBLEM, "SDK variant", "mtb-only has no REPL", advice)
     in_release_repository = (sdk.parent / "bento-release.sh").exists()

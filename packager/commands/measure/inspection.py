@@ -82,7 +82,7 @@ def inspect(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Inspection:
     """With `npu`, the model may be a Vela file. The pack is then the NPU's, but not the module."""
     source, cpu, interaction = draft.model, options.cpu, draft.interaction
     draft.interaction = SILENT  # Nothing is asked.
-    if cpu not in toolchain.CORES:
+    if cpu == Cpu.HOST:
         raise InputError(f"{cpu} has no flash to measure", "Give --cpu a Cortex-M core.")
     options = replace(options, allow_guesses=True, save_card=False)
     plain = settle_original(draft, options).model

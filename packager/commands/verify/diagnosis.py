@@ -17,7 +17,7 @@ from helia_aot.air.graph import Graph, Model, Node, Tensor
 from helia_aot.interpreter import Interpreter
 from packager.commands.verify.drivers import record_of, start_model
 from packager.commands.verify.findings import Difference
-from packager.commands.verify.litert import LiteRt
+from packager.native.litert import LiteRt
 from packager.native.toolchain import Compiler
 from packager.outputs.aim.self_test import is_integer_inside
 

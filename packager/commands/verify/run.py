@@ -12,12 +12,12 @@ from packager.card.model_file import read_tflite
 from packager.card.schema import Card
 from packager.commands.verify.features import compare_features
 from packager.commands.verify.findings import Findings
-from packager.commands.verify.litert import refuse_what_litert_misreads
 from packager.commands.verify.stream import replay_recording
 from packager.commands.verify.tensors import Inputs, read_inputs, replay_inputs, shape_refusal
 from packager.engine.contract import PackOptions, Sensor
 from packager.frontends.imu import looks_like_imu
 from packager.native import toolchain
+from packager.native.litert import refuse_what_litert_misreads
 from packager.native.qemu import default_cpu
 from packager.recipe.resolve import resolve_recipe
 from packager.recipe.units import WrongUnitsError

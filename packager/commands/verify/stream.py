@@ -7,16 +7,17 @@ import numpy as np
 
 from packager.base.errors import InputError
 from packager.base.interaction import Interaction
+from packager.card.model_file import read_tflite
 from packager.commands.verify.diagnosis import Diagnosis, Run, gap
 from packager.commands.verify.drivers import start_front_end, start_pack
 from packager.commands.verify.findings import Confusion, Difference, Findings
-from packager.commands.verify.litert import LiteRt, start_litert
 from packager.commands.verify.timeline import Timeline
 from packager.commands.verify.truth import Truth, match_labels, stranger_note
 from packager.engine.contract import PackOptions, Sensor
 from packager.engine.feed import FEEDS, IMU_AXES
 from packager.frontends.base import FrontEnd
 from packager.frontends.spectral import SpectralFrontEnd
+from packager.native.litert import LiteRt, start_litert
 from packager.native.program import Answer, InitFailedError
 from packager.native.toolchain import Compiler
 from packager.outputs.aim.make import build_pack
@@ -42,7 +43,7 @@ def replay_recording(
     pack = findings.pack = build_pack(recipe, PackOptions(cpu=compiler.cpu))
     step = VERDICTS_PER_REQUEST * recipe.hop * front_end.geometry.frames_per_column
     with (
-        start_litert(recipe.source, recipe.keep_state) as litert,
+        start_litert(recipe.source, read_tflite(recipe.source), recipe.keep_state) as litert,
         start_pack(pack, compiler) as whole,
         start_front_end(front_end, column_width(front_end), compiler) as front,
     ):

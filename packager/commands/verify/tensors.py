@@ -12,12 +12,13 @@ from packager.base.errors import InputError
 from packager.base.interaction import Interaction
 from packager.card.draft import Draft
 from packager.card.labels import ADDED_NEGATIVE, settle_labels
+from packager.card.model_file import read_tflite
 from packager.commands.verify.diagnosis import Diagnosis, Run, gap
 from packager.commands.verify.drivers import record_of, start_model
 from packager.commands.verify.findings import Confusion, Findings
-from packager.commands.verify.litert import start_litert
 from packager.commands.verify.timeline import Timeline
 from packager.commands.verify.truth import match_labels, stranger_note
+from packager.native.litert import start_litert
 from packager.native.toolchain import Compiler
 from packager.recipe.model_input import input_range, share_outside
 from packager.recordings.arrays import checked_numbers, read_arrays, read_labelled_array
@@ -81,7 +82,7 @@ def replay_inputs(
         return [_real(*pair) for pair in zip(outputs, graph.outputs, strict=True)]
 
     with (
-        start_litert(findings.model, keep_state) as litert,
+        start_litert(findings.model, read_tflite(findings.model), keep_state) as litert,
         start_model(model, compiler, keep_state) as program,
     ):
         diagnosis = Diagnosis(model, litert, compiler, list, real, "the outputs")

@@ -8,8 +8,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from packager.base.errors import PackError
 from packager.base.flatbuffer import Flatbuffer
-from packager.commands.verify.litert import start_litert
+from packager.card.model_file import read_tflite
 from packager.frontends.imu import ImuFrontEnd
+from packager.native.litert import start_litert
 from packager.outputs.staged.container import FEED
 from packager.recipe.recipe import Recipe
 from packager.recordings.recording import Recording
@@ -37,7 +38,7 @@ class Agreement:
 
 def settle_shapes(model: Flatbuffer, source: Path) -> None:
     """TFLite-Micro believes the stored shapes, which some exports get wrong."""
-    with start_litert(source, keep_state=True, rewritten=model.encode()) as runtime:
+    with start_litert(source, model.encode(), keep_state=True) as runtime:
         runtime.restart(keep_tensors=True)
         runtime.run([[np.zeros(model.shape(model.graph.inputs[0]), np.float32)]])
         for index, values in runtime.tensors(range(len(model.graph.tensors))).items():
@@ -57,10 +58,10 @@ def measure_agreement(
     else:
         data, windows = "made-up movement", _made_up_windows(depth)
     inputs = ([recipe.model_input(front_end.columns(window))] for window in windows)
-    with start_litert(recipe.source, recipe.keep_state) as original:
+    with start_litert(recipe.source, read_tflite(recipe.source), recipe.keep_state) as original:
         expected = np.array([scores.apply(y[scores.output_index]) for y in original.run(inputs)])
     # As on the board, nothing resets the model's state between runs.
-    with start_litert(recipe.source, keep_state=True, rewritten=flatbuffer) as rewritten:
+    with start_litert(recipe.source, flatbuffer, keep_state=True) as rewritten:
         found = np.array([y[0].ravel() for y in rewritten.run([np.array(x)] for x in windows)])
     differences = np.abs(found.clip(0, 1) - expected).max(axis=1)
     if not np.median(differences) <= _LARGEST_USUAL_DIFFERENCE:

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from helia_aot.errors import CompileError
+from packager.base import flatbuffer
 from packager.base.errors import InputError, PackError
 from packager.engine.contract import PackOptions
 from packager.outputs.aim.make import make_pack
@@ -16,7 +17,7 @@ from packager.outputs.npu import vela
 from packager.outputs.npu.module import load_for_npu, read_vela_output
 from packager.outputs.staged.make import prepare
 from tests.support.cli import MODELS
-from tests.support.ethos_u import Driver, Request, pack_model, start_harness, unpack
+from tests.support.ethos_u import Driver, Request, start_harness
 from tests.support.packs import Person, draft_of, write_classifier
 
 pytest.importorskip("ethosu.vela", reason="needs Vela: pip install ethos-u-vela")
@@ -73,12 +74,12 @@ def test_an_original_that_is_not_near_is_asked_for():
 
 
 def test_another_original_is_refused():
-    model = unpack(ORIGINAL.read_bytes())
+    model = flatbuffer.unpack(ORIGINAL.read_bytes())
     for tensor in model.subgraphs[0].tensors:
         if tensor.type == 2 and tensor.quantization.scale is not None:  # A bias, trained again.
             buffer = model.buffers[tensor.buffer]
             buffer.data = (buffer.data.view("<i4") + 37).view(np.uint8)
-    ORIGINAL.write_bytes(pack_model(model))
+    ORIGINAL.write_bytes(flatbuffer.pack(model))
     with pytest.raises(InputError, match="their weights differ"):
         make_pack(draft_of(COMPILED, CARD), NPU)
     write_classifier(ORIGINAL)
@@ -125,14 +126,14 @@ def test_another_accelerator_is_refused(flags, message):
     ],
 )
 def test_a_damaged_file_is_refused(part, word, value, message):
-    model = unpack(COMPILED.read_bytes())
+    model = flatbuffer.unpack(COMPILED.read_bytes())
     graph = model.subgraphs[0]
     owner = graph.tensors[graph.operators[0].inputs[0]] if part == "stream" else model.metadata[-1]
     words = model.buffers[owner.buffer].data.view("<i4").copy()
     words[word] = value
     model.buffers[owner.buffer].data = words.view(np.uint8)
     with pytest.raises(CompileError, match=message):
-        read_vela_output(pack_model(model))
+        read_vela_output(flatbuffer.pack(model))
 
 
 def test_what_vela_cannot_place_or_read_is_explained():

@@ -1,5 +1,6 @@
 """The process that LiteRT runs in. It answers each pickled request with a result or an error."""
 
+import math
 import os
 import pickle
 import sys
@@ -13,7 +14,7 @@ class Worker:
     def load(self, flatbuffer: bytes, keep_tensors: bool) -> None:
         self._interpreter = Interpreter(
             model_content=flatbuffer,
-            experimental_op_resolver_type=OpResolverType.BUILTIN_REF,  # The rest round otherwise.
+            experimental_op_resolver_type=OpResolverType.BUILTIN_REF,  # As TFLite-Micro rounds.
             experimental_preserve_all_tensors=keep_tensors,
         )
         self._interpreter.allocate_tensors()
@@ -30,7 +31,18 @@ class Worker:
                 found[index] = self._interpreter.get_tensor(index)
         return found
 
+    def _resize_for(self, inputs: list[np.ndarray]) -> None:
+        """The file stores an open axis with the size 1."""
+        is_resized = False
+        for port, values in zip(self._inputs, inputs, strict=True):
+            if values.size != math.prod(port["shape"]):
+                self._interpreter.resize_tensor_input(port["index"], values.shape)
+                port["shape"], is_resized = values.shape, True
+        if is_resized:
+            self._interpreter.allocate_tensors()
+
     def _run_once(self, inputs: list[np.ndarray], keep_state: bool) -> list[np.ndarray]:
+        self._resize_for(inputs)
         if not keep_state:
             self._interpreter.reset_all_variables()
         for port, values in zip(self._inputs, inputs, strict=True):

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Model
 from packager.base import processes
 from packager.base.errors import PackError
+from packager.base.libraries import check_litert
 
 WORKER = Path(__file__).with_name("litert_worker.py")
 SILENT_SECONDS = 120
@@ -24,24 +26,19 @@ SILENT_SECONDS = 120
 _QUANTIZED_DIMENSION = 16  # The field's place in its table's vtable.
 
 
+@dataclass
 class LiteRt:
-    def __init__(
-        self,
-        name: str,
-        flatbuffer: bytes,
-        keep_state: bool,
-        worker: subprocess.Popen,
-        pool: ThreadPoolExecutor,
-    ) -> None:
-        self.keep_state = keep_state
-        self._name, self._flatbuffer = name, _mended(flatbuffer)
-        self._worker, self._pool = worker, pool
+    _name: str
+    _flatbuffer: bytes
+    keep_state: bool
+    _worker: subprocess.Popen
+    _pool: ThreadPoolExecutor
 
     def restart(self, keep_tensors: bool = False) -> None:
         self._call("load", self._flatbuffer, keep_tensors)
 
     def run(self, runs: Iterable[Sequence[np.ndarray]]) -> list[list[np.ndarray]]:
-        """The outputs for each set of inputs. Many at once spare a wait for each."""
+        """The outputs for each set of inputs. Each call waits for the worker, so send many."""
         return self._call("run", [[*map(np.asarray, inputs)] for inputs in runs], self.keep_state)
 
     def tensors(self, indices: Iterable[int]) -> dict[int, np.ndarray]:
@@ -69,15 +66,16 @@ class LiteRt:
 
 
 @contextmanager
-def start_litert(model: Path, keep_state: bool, rewritten: bytes = b"") -> Iterator[LiteRt]:
-    """`rewritten` runs in place of the file's content."""
+def start_litert(model: Path, flatbuffer: bytes, keep_state: bool) -> Iterator[LiteRt]:
+    """Runs `flatbuffer`. `model` is the user's file that it came from, which errors name."""
+    check_litert("Checking against the desktop")
     command = [sys.executable, "-P", str(WORKER)]  # -P: our modules must not shadow LiteRT's.
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
         ThreadPoolExecutor(1) as pool,
         processes.running(command, stderr=subprocess.DEVNULL, **pipes) as worker,
     ):
-        litert = LiteRt(model.name, rewritten or model.read_bytes(), keep_state, worker, pool)
+        litert = LiteRt(model.name, _mended(flatbuffer), keep_state, worker, pool)
         litert.restart()
         yield litert
 
