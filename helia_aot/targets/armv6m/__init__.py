@@ -1,12 +1,12 @@
 """Cortex-M0+: 16-bit Thumb, with no long multiply and no unaligned access."""
 
-from helia_aot.targets import portable
+from helia_aot.targets import thumb
 from helia_aot.targets.costs import Costs
 from helia_aot.targets.target import Assembly, Feature, Target
 
 TARGET = Target(
     "armv6m",
     Costs(mac_cycles=3, output_cycles=40, byte_cycles=8),
-    portable.TARGET,
+    thumb.TARGET,
     Assembly((Feature("ARMV6M", "defined(__thumb__)"),)),
 )

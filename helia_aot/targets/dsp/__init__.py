@@ -1,6 +1,6 @@
 """Cortex-M4, M33 and M7: two 16-bit products in one instruction, and an FPU."""
 
-from helia_aot.targets import portable
+from helia_aot.targets import thumb
 from helia_aot.targets.costs import Costs
 from helia_aot.targets.target import Assembly, Feature, Target
 
@@ -10,6 +10,6 @@ _FEATURES = Feature("DSP", _DSP), Feature("FPU", f"{_DSP} && defined(__ARM_FP)",
 TARGET = Target(
     "dsp",
     Costs(mac_cycles=1, output_cycles=12, byte_cycles=4),
-    portable.TARGET,
+    thumb.TARGET,
     Assembly(_FEATURES),
 )

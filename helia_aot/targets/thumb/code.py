@@ -1,0 +1,342 @@
+"""Writes a routine once for every Thumb core, with as many registers as it likes.
+
+    code = DspCode("copy")
+    source, target = code.argument(0), code.argument(1)
+    with code.repeat(10):
+        code.store(INT8, code.load(INT8, source) + 1, target)
+        source += 1
+        target += 1
+    body = code.finish()
+
+`a + b` makes a new value, and `a += b` changes `a`. Any operation may change the flags.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import ClassVar, Self
+
+from helia_aot.air.enums import DType
+from helia_aot.targets.thumb.allocation import Line, allocate
+
+OPPOSITES = {"eq": "ne", "lt": "ge", "gt": "le", "lo": "hs", "hi": "ls", "mi": "pl"}
+OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Register:
+    """A 32-bit integer. `>>` keeps the sign."""
+
+    code: "Code"
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __add__(self, other: "Value") -> "Register":
+        return self.code.operate("add", self, other)
+
+    def __sub__(self, other: "Value") -> "Register":
+        return self.code.operate("sub", self, other)
+
+    def __mul__(self, other: "Value") -> "Register":
+        return self.code.operate("mul", self, other)
+
+    def __and__(self, other: "Value") -> "Register":
+        return self.code.operate("and", self, other)
+
+    def __or__(self, other: "Value") -> "Register":
+        return self.code.operate("orr", self, other)
+
+    def __xor__(self, other: "Value") -> "Register":
+        return self.code.operate("eor", self, other)
+
+    def __lshift__(self, other: "Value") -> "Register":
+        return self.code.operate("lsl", self, other)
+
+    def __rshift__(self, other: "Value") -> "Register":
+        return self.code.operate("asr", self, other)
+
+    def __neg__(self) -> "Register":
+        return self.code.compute("rsbs", self, "#0")
+
+    def __iadd__(self, other: "Value") -> Self:
+        if other != 0:
+            self.code.operate("add", self, other, into=self)
+        return self
+
+    def __isub__(self, other: "Value") -> Self:
+        self.code.operate("sub", self, other, into=self)
+        return self
+
+    def unsigned_shift(self, bits: "Value") -> "Register":
+        return self.code.operate("lsr", self, bits)
+
+    def set(self, value: "Value") -> None:
+        self.code.assign(self, value)
+
+
+Value = Register | int
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """What is known of a rescaling before its multiplier and shift are."""
+
+    down: bool = False  # The multiplier is at least 2^30, and the shift is to the right.
+    bits: int = 32  # Of the largest magnitude that is rescaled.
+    ties: bool = True  # False if a clamp hides how negative values are rounded.
+
+
+class Code(ABC):
+    REGISTERS: ClassVar[tuple[str, ...]]
+    HAS_SIMD: ClassVar[bool]  # The DSP extension, and unaligned words.
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._numbers = count()
+        self._lines: list[Line] = []
+        self._loops: tuple[int, ...] = ()
+        self._arguments: dict[str, str] = {}
+        self._stack_bytes = 0
+        self._hoisted: dict[int, Register] = {}
+        self._outer_loop_start = 0
+
+    # Lines and values
+
+    def emit(self, text: str) -> None:
+        """One line, as `allocation` describes it. Instructions joined by "; " stay together."""
+        self._lines.append(Line(text, self._loops))
+
+    def new(self) -> Register:
+        return Register(self, f"%r{next(self._numbers)}")
+
+    def compute(self, mnemonic: str, *operands: object) -> Register:
+        """The result of an instruction that only writes its first operand."""
+        result = self.new()
+        self.emit(f"{mnemonic} ={result}, {', '.join(map(str, operands))}")
+        return result
+
+    def argument(self, index: int) -> Register:
+        """One of the first four. Ask for it before anything else is done."""
+        arrival = self.new()
+        self._arguments[arrival.name] = f"r{index}"
+        return self.copy(arrival)
+
+    def copy(self, value: Value) -> Register:
+        result = self.new()
+        self.assign(result, value)
+        return result
+
+    def assign(self, target: Register, value: Value) -> None:
+        if isinstance(value, Register):
+            self.emit(f"mov ={target}, {value}")
+        else:
+            self.emit(self._constant(target, value & 0xFFFFFFFF))
+
+    def held(self, value: Value) -> Register:
+        """A register to read `value` from. A number is made before the loops that use it."""
+        if isinstance(value, Register):
+            return value
+        if not self._loops:
+            return self.copy(value)
+        if value not in self._hoisted:
+            self._hoisted[value] = self.new()
+            text = self._constant(self._hoisted[value], value & 0xFFFFFFFF)
+            self._lines.insert(self._outer_loop_start, Line(text))
+        return self._hoisted[value]
+
+    def reserve(self, size: int) -> int:
+        """Whole words of the stack, as their offset from sp."""
+        self._stack_bytes += size
+        return self._stack_bytes - size
+
+    @staticmethod
+    def width(dtype: DType) -> str:
+        """The end of the mnemonic that loads or stores one."""
+        return {1: "b", 2: "h", 4: ""}[dtype.size]
+
+    def word(self, base: Register, offset: int = 0) -> Register:
+        return self.load(DType.INT32, base, offset)
+
+    def load_next(self, dtype: DType, base: Register, count: int, step: int = 0) -> list[Register]:
+        """Values that are `step` bytes apart, or else adjacent. It leaves `base` after them."""
+        step = step or dtype.size
+        values = [self.load(dtype, base, index * step) for index in range(count)]
+        base += count * step
+        return values
+
+    def store_next(
+        self, dtype: DType, values: Sequence[Register], base: Register, step: int = 0
+    ) -> None:
+        step = step or dtype.size
+        for index, value in enumerate(values):
+            self.store(dtype, value, base, index * step)
+        base += len(values) * step
+
+    # Control
+
+    def label(self, purpose: str) -> str:
+        return f".L{self._name}_{purpose}{next(self._numbers)}"
+
+    def place(self, label: str) -> None:
+        self.emit(f"{label}:")
+
+    def jump(self, label: str, condition: str = "") -> None:
+        self.emit(f"b{condition} {label}")
+
+    def jump_if(self, a: Register, condition: str, b: Value, label: str) -> None:
+        self.emit(f"cmp {a}, {self._comparand(b)}")
+        self.jump(label, condition)
+
+    @contextmanager
+    def when(self, a: Register, condition: str, b: Value) -> Iterator[None]:
+        skip = self.label("skip")
+        self.jump_if(a, OPPOSITES[condition], b, skip)
+        yield
+        self.place(skip)
+
+    @contextmanager
+    def loop(self) -> Iterator[str]:
+        """Gives the label of its start, to which the body jumps back."""
+        outer, start = self._loops, self.label("loop")
+        if not outer:
+            self._hoisted, self._outer_loop_start = {}, len(self._lines)
+        self._loops += (next(self._numbers),)
+        self.place(start)
+        yield start
+        self._loops = outer
+
+    @contextmanager
+    def repeat(self, times: Value) -> Iterator[None]:
+        """At least once."""
+        if times == 1:
+            yield
+            return
+        left = self.copy(times)
+        with self.loop() as again:
+            yield
+            self.emit(f"subs +{left}, #1")
+            self.jump(again, "ne")
+
+    @contextmanager
+    def consume(self, left: Register, step: int) -> Iterator[None]:
+        """Runs for as long as `step` can be taken from `left`, which keeps the remainder."""
+        done = self.label("done")
+        self.emit(f"subs +{left}, #{step}")
+        self.jump(done, "lo")
+        with self.loop() as again:
+            yield
+            self.emit(f"subs +{left}, #{step}")
+            self.jump(again, "hs")
+        self.place(done)
+        left += step
+
+    # The result
+
+    def finish(self) -> str:
+        """The body of an AAPCS function."""
+        instructions = (part for line in self._finished_lines() for part in line.split("; "))
+        return "".join(f"{'' if text.endswith(':') else '    '}{text}\n" for text in instructions)
+
+    def _allocated(self, spares: Sequence[str] = ()) -> tuple[list[str], set[str], int]:
+        """The lines, the registers that they name, and the bytes of stack that they use."""
+        lines, stack_bytes = allocate(
+            self._lines, self._arguments, self.REGISTERS, spares, self._stack_bytes
+        )
+        return lines, {*re.findall(r"\b(?:[rs]\d+|lr)\b", "\n".join(lines))}, stack_bytes
+
+    # What each core does its own way
+
+    @abstractmethod
+    def _finished_lines(self) -> list[str]: ...
+
+    @abstractmethod
+    def _constant(self, target: Register, bits: int) -> str: ...
+
+    @abstractmethod
+    def _comparand(self, value: Value) -> str: ...
+
+    @abstractmethod
+    def operate(self, name: str, a: Register, b: Value, into: Register | None = None) -> Register:
+        """`name` is a mnemonic without its `s`. It is cheapest if `a` is not needed afterwards."""
+
+    @abstractmethod
+    def load(self, dtype: DType, base: Register, offset: Value = 0) -> Register: ...
+
+    @abstractmethod
+    def store(self, dtype: DType, value: Register, base: Register, offset: Value = 0) -> None: ...
+
+    @abstractmethod
+    def multiply_add(
+        self, a: Register, b: Register, addend: Register, into: Register | None = None
+    ) -> Register: ...
+
+    @abstractmethod
+    def set_if(self, target: Register, condition: str, value: Value) -> None:
+        """Sets `target` to `value` if it compares so with it: "lt" leaves the larger."""
+
+    @abstractmethod
+    def saturate(self, value: Register, dtype: DType) -> Register: ...
+
+    @abstractmethod
+    def leading_zeros(self, value: Register) -> Register:
+        """Of a value that is not 0."""
+
+    @abstractmethod
+    def high_multiply(self, a: Register, b: Register) -> Register:
+        """`doubling_high_multiply`, unless both are the lowest int32."""
+
+    @abstractmethod
+    def upper_product(self, word: Register, half: Register) -> Register:
+        """(word * half) >> 16, where `half` fits an int16."""
+
+    @abstractmethod
+    def _split_multiplier(self, multiplier: Register, form: Scaling) -> list[Register]: ...
+
+    @abstractmethod
+    def _multiply_down(self, value: Register, form: Scaling, parts: list[Register]) -> Register:
+        """`high_multiply` by a split multiplier, less 1 for a negative value if ties count."""
+
+    # Arithmetic that is the same on every core
+
+    def clamp(self, value: Register, low: Value, high: Value) -> Register:
+        result = self.copy(value)
+        self.set_if(result, "lt", low)
+        self.set_if(result, "gt", high)
+        return result
+
+    def limit(self, value: Register, dtype: DType, low: Value, high: Value) -> Register:
+        """As `clamp`, for bounds within a type's range."""
+        if (low, high) == dtype.limits:
+            return value if dtype.size == 4 else self.saturate(value, dtype)
+        return self.clamp(value, low, high)
+
+    def rounding_shift(self, value: Register, bits: Value, addend: Value = 0) -> Register:
+        """Shifts right by at least one bit, with ties going up, and adds `addend`."""
+        held = self.held(addend)
+        result = value >> bits  # The last bit shifted out stays in the carry flag.
+        self.emit(f"adcs +{result}, {held}")
+        return result
+
+    def scaling(self, form: Scaling, multiplier: Register, shift: Register) -> list[Register]:
+        """The constants that `rescale` takes, to be made outside the loop."""
+        if form.down:
+            return [*self._split_multiplier(multiplier, form), -shift]
+        right = -shift & (shift >> 31)
+        return [multiplier, shift + right, right]
+
+    def rescale(
+        self, value: Register, form: Scaling, constants: list[Register], zero_point: Value = 0
+    ) -> Register:
+        """`fixed_point.rescale`, plus a zero point."""
+        *parts, right = constants
+        if form.down:
+            return self.rounding_shift(self._multiply_down(value, form, parts), right, zero_point)
+        product, held = self.high_multiply(value << parts[1], parts[0]), self.held(zero_point)
+        product += (-right & product) >> 31
+        self.emit(f"adds +{product}, #0")  # A shift by no bits leaves the carry flag as it was.
+        return self.rounding_shift(product, right, held)
