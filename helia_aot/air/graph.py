@@ -3,7 +3,7 @@
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -37,7 +37,7 @@ class Tensor:
     quant: Quantization | None = None
     data: np.ndarray | None = field(default=None, repr=False)  # A constant, or state's first value.
     is_state: bool = False  # It outlives a run. Any node that lists it as an output may write it.
-    is_local: bool = False  # State that each run writes before it reads: a loop's variable.
+    is_local: bool = False  # State that each run writes before reading it, as a loop does.
     file_index: int | None = None  # In its subgraph of the .tflite. Names need not be unique.
     layout: Layout = ROW_MAJOR
 
@@ -166,6 +166,10 @@ class Graph:
             for tensor, readers in self.consumers().items()
             if len(readers) == 1 and not tensor.is_state and tensor not in self.outputs
         }
+
+    def rewrite(self, replacements: Callable[[Node], Iterable[Node] | None]) -> None:
+        """Puts each node's replacements in its place. With none, the node stays."""
+        self.nodes = [new for node in self.nodes for new in replacements(node) or [node]]
 
     def with_subgraphs(self) -> Iterator["Graph"]:
         """Every graph under this one, innermost first, and then this one."""

@@ -9,7 +9,8 @@ from helia_aot.air.arithmetic import align_up
 from helia_aot.memory.buffers import Block, Buffer
 
 _SEARCH_STEPS = 1500  # Placements tried at one height, beyond one for each block.
-_BISECTIONS = 7
+_BISECTIONS = 7  # Times that the search halves the range of the arena's height.
+# The search takes this many pairs of blocks that are alive together, and so many more a block.
 _FREE_PAIRS, _PAIRS_PER_BLOCK = 20_000, 16
 _MAX_MEMBERS = 24  # A block with more is planned as one buffer, to keep the search linear.
 
@@ -39,8 +40,10 @@ def plan_offsets(blocks: Sequence[Block], alignment: int) -> Offsets:
 
 
 def _crowd(blocks: Sequence[Block]) -> dict[Block, int]:
-    """The search takes time for each pair that is alive together, as the steps of a long unrolled
-    sequence all are. If there are too many pairs, these are the blocks to leave out of it."""
+    """The blocks to leave out of the search, because too many others are alive beside them.
+
+    That happens in a long unrolled sequence, whose steps all wait for the final concatenation.
+    """
     births = sorted(block.first for block in blocks)
     met = {b: bisect_right(births, b.last) - bisect_left(births, b.first) for b in blocks}
     if sum(met.values()) <= _FREE_PAIRS + _PAIRS_PER_BLOCK * len(blocks):

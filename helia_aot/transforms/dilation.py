@@ -4,7 +4,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from helia_aot.air.enums import OpType, Padding
-from helia_aot.air.graph import Graph, Node, Shape, Tensor
+from helia_aot.air.graph import Graph, Node, Shape
 from helia_aot.air.op_kinds import CONVOLUTIONS, RESHAPES
 from helia_aot.air.options import Pair
 from helia_aot.air.window_geometry import Axis
@@ -28,7 +28,7 @@ def restore_dilation(graph: Graph, registry: RegistryContext) -> None:
         convolution = node.type == OpType.SPACE_TO_BATCH_ND and following(node, CONVOLUTIONS)
         if convolution and (last := following(convolution, (OpType.BATCH_TO_SPACE_ND,))):
             replacements[last] = _dilated(SpaceToBatch(node), convolution, BatchToSpace(last))
-    graph.nodes = [new for node in graph.nodes for new in replacements.get(node) or [node]]
+    graph.rewrite(replacements.get)
 
 
 def _dilated(spread: SpaceToBatch, convolution: Node, gather: BatchToSpace) -> list[Node] | None:
@@ -41,10 +41,8 @@ def _dilated(spread: SpaceToBatch, convolution: Node, gather: BatchToSpace) -> l
         return None
     margins = zip(spread.margins, gather.margins, strict=True)
     pads = [(pad[0] - crop[0], pad[1] - crop[1]) for pad, crop in margins]
-    if (
-        min(map(min, pads)) < 0
-        or _quantizations(source, spread.node.output, convolution.input()) > 1
-    ):
+    formats = {(t.scale, t.zero_point) for t in (source, spread.node.output, convolution.input())}
+    if min(map(min, pads)) < 0 or len(formats) > 1:
         return None
 
     dilation = [*spread.block]
@@ -52,19 +50,14 @@ def _dilated(spread: SpaceToBatch, convolution: Node, gather: BatchToSpace) -> l
         dilation.insert(unit - 1, 1)
         pads.insert(unit - 1, (0, 0))
     nodes = [reshaped(source, _with_unit(source.shape, unit))]
-    if (
-        pads
-        == _same_pads(nodes[0].output.shape, convolution.input(1).shape, dilation)
-        != [(0, 0)] * 2
-    ):
+    same = _same_pads(nodes[0].output.shape, convolution.input(1).shape, dilation)
+    if (is_padded := any(map(any, pads))) and pads == same:
         options = replace(options, padding=Padding.SAME)
-    elif any(map(any, pads)):
+    elif is_padded:
         nodes.append(padded(nodes[0].output, [(0, 0), *pads, (0, 0)]))
     result = convolution.output.like("dilated", _with_unit(gather.node.output.shape, unit))
-    inputs, options = (
-        [nodes[-1].output, *convolution.inputs[1:]],
-        replace(options, dilation=tuple(dilation)),
-    )
+    inputs = [nodes[-1].output, *convolution.inputs[1:]]
+    options = replace(options, dilation=tuple(dilation))
     nodes += (
         Node(convolution.type, inputs, [result], options),
         Node(OpType.RESHAPE, [result], gather.node.outputs),
@@ -79,10 +72,6 @@ def _with_unit(shape: Shape, axis: int) -> Shape:
 def _unit_axis(batches: Shape, image: Shape) -> int | None:
     """The axis that makes an image of a sequence, or 0 if it is an image already."""
     return next((axis for axis in range(3) if _with_unit(batches, axis) == image), None)
-
-
-def _quantizations(*tensors: Tensor) -> int:
-    return len({(tensor.scale, tensor.zero_point) for tensor in tensors})
 
 
 def _same_pads(image: Shape, weights: Shape, dilation: list[int]) -> list[Pair]:

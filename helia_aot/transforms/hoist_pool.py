@@ -22,11 +22,7 @@ _RISING_ON_FLOATS = (OpType.ADD, OpType.RELU, OpType.RELU6, OpType.TANH, OpType.
 
 def hoist_max_pools(graph: Graph, registry: RegistryContext) -> None:
     producers, sole = graph.producers(), graph.sole_consumers()
-    nodes = []
-    for node in graph.nodes:
-        steps = _rising_steps(node, producers, sole, registry) if _is_plain_pool(node) else []
-        nodes += _pool_first(node, steps) if steps else [node]
-    graph.nodes = nodes
+    graph.rewrite(lambda node: _pool_first(node, _rising_steps(node, producers, sole, registry)))
     drop_dead_nodes(graph, registry)
 
 
@@ -43,6 +39,8 @@ def _rising_steps(
     pool: Node, producers: dict[Tensor, Node], sole: dict[Tensor, Node], registry: RegistryContext
 ) -> list[Node]:
     """In the order in which they run, without the reshapes between them."""
+    if not _is_plain_pool(pool):
+        return []
     tensor, steps = pool.input(), list[Node]()
     while tensor in sole and (node := producers.get(tensor)) and not node.touches_state:
         source, *others = node.varying_inputs or [tensor]
@@ -76,7 +74,9 @@ def _never_falls(operator: Elementwise, source: Tensor) -> bool:
     return node.type in _RISING_ON_FLOATS
 
 
-def _pool_first(pool: Node, steps: list[Node]) -> list[Node]:
+def _pool_first(pool: Node, steps: list[Node]) -> list[Node] | None:
+    if not steps:
+        return None
     view = replace(reshaped(steps[0].varying_inputs[0], pool.input().shape), id=pool.id)
     tensor = view.output.like("pooled", pool.output.shape)
     nodes = [view, replace(pool, inputs=[view.output], outputs=[tensor])]

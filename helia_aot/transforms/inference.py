@@ -13,7 +13,7 @@ from helia_aot.air.graph import Graph, Model, Node, Shape, Tensor
 from helia_aot.air.verifier import check_shape
 from helia_aot.aot.operators import AotOperator
 from helia_aot.errors import CompileError, Obstacle, Unsupported
-from helia_aot.limits import MAX_FILE_BYTES
+from helia_aot.limits import MAX_FOLDED_BYTES
 from helia_aot.registry import RegistryContext
 
 
@@ -50,11 +50,13 @@ class _Walk:
         return False
 
     def _in_doubt(self, node: Node, output: Tensor) -> bool:
-        is_shape = output.quant is None and output.dtype.numpy.kind != "f"
+        holds_shape = output.quant is None and output.dtype.numpy.kind != "f"
         inherited = not self._doubtful.isdisjoint(node.present_inputs)
-        return (
-            inherited or is_shape or output.size <= 1 or bool(node.subgraphs) or not _fits(output)
-        )
+        try:
+            check_shape(output)
+        except Unsupported:
+            return True
+        return inherited or holds_shape or output.size <= 1 or bool(node.subgraphs)
 
     def _check(self, operator: AotOperator) -> bool:
         node, count = operator.node, len(self.obstacles)
@@ -83,20 +85,12 @@ class _Walk:
                 return False
             values = [*folded]
         self._folded_bytes += sum(tensor.nbytes for tensor in outputs)
-        if self._folded_bytes > 8 * MAX_FILE_BYTES:
+        if self._folded_bytes > MAX_FOLDED_BYTES:
             raise Unsupported("the constants computed up to here are too large to hold")
         for tensor, value in zip(outputs, values, strict=True):
             with np.errstate(all="ignore"):
                 tensor.data = np.array(value).astype(tensor.dtype.numpy).reshape(tensor.shape)
         return True
-
-
-def _fits(tensor: Tensor) -> bool:
-    try:
-        check_shape(tensor)
-    except Unsupported:
-        return False
-    return True
 
 
 def _set_shape(tensor: Tensor, shape: Shape) -> None:
@@ -110,7 +104,7 @@ def _set_shape(tensor: Tensor, shape: Shape) -> None:
 
 
 def _refuse_empty_data(operator: AotOperator) -> None:
-    """No kernel need handle an empty tensor. An empty list of axes is another matter."""
+    """Kernels never get an empty tensor. Empty constants, such as a list of axes, are fine."""
     if operator.node.type in (OpType.CONCATENATION, OpType.SHAPE, OpType.RANK):
         return
     for index, tensor in enumerate(operator.node.inputs):

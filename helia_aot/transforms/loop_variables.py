@@ -15,20 +15,16 @@ from helia_aot.registry import RegistryContext
 
 
 def prune_loop_variables(graph: Graph, registry: RegistryContext) -> None:
-    if not any(node.type == OpType.WHILE for node in graph.nodes):
+    if not (loops := [node for node in graph.nodes if node.type == OpType.WHILE]):
         return
     readers = graph.sole_consumers()
-    for loop in graph.nodes:
-        if loop.type == OpType.WHILE:
-            _keep_only_last_steps(loop, readers, registry)
+    for loop in loops:
+        _keep_only_last_steps(loop, readers, registry)
     graph.nodes = live_nodes(graph.nodes, graph.outputs)
-    used, nodes = {*graph.consumers(), *graph.outputs}, []
-    for node in graph.nodes:
-        nodes.append(node)
-        if node.type == OpType.WHILE:
-            nodes += _share_equal_results(node, used)
-            _drop_unused(node, used)
-    graph.nodes = nodes
+    used = {*graph.consumers(), *graph.outputs}
+    graph.rewrite(lambda n: [n, *_share_equal_results(n, used)] if n in loops else None)
+    for loop in loops:
+        _drop_unused(loop, used)
 
 
 def _keep_only_last_steps(
@@ -104,9 +100,7 @@ def _drop_unused(loop: Node, used: set[Tensor]) -> None:
         needed |= more
     unused = set(places) - needed
     loop.inputs = [*without(loop.present_inputs, unused)]
-    loop.outputs, condition.inputs = (
-        without(loop.outputs, unused),
-        without(condition.inputs, unused),
-    )
+    loop.outputs = without(loop.outputs, unused)
+    condition.inputs = without(condition.inputs, unused)
     body.inputs, body.outputs = without(body.inputs, unused), without(body.outputs, unused)
     body.nodes = nodes

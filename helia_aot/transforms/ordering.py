@@ -24,9 +24,9 @@ def order_for_memory(graph: Graph, registry: RegistryContext) -> None:
         for node, before in by_position.items()
     }
     orders = [[*_depth_first(graph, choice)] for choice in (by_position, largest_first)]
-    best = min(orders, key=lambda order: _peak(graph, order))
-    if _peak(graph, best) < _CLEAR_GAIN * _peak(graph, graph.nodes):
-        graph.nodes = best
+    peaks = [max(bytes_between_nodes(replace(graph, nodes=order))) for order in orders]
+    if min(peaks) < _CLEAR_GAIN * max(bytes_between_nodes(graph)):
+        graph.nodes = orders[peaks.index(min(peaks))]
 
 
 def _held(tensors: list[Tensor]) -> int:
@@ -58,7 +58,3 @@ def _depth_first(graph: Graph, needs: dict[Node, list[Node]]) -> Iterator[Node]:
         elif node not in seen:
             seen.add(node)
             stack += [(node, True), *((other, False) for other in reversed(needs[node]))]
-
-
-def _peak(graph: Graph, order: list[Node]) -> int:
-    return max(bytes_between_nodes(replace(graph, nodes=order)))

@@ -19,9 +19,7 @@ _BATCHABLE = {OpType.FULLY_CONNECTED, OpType.SOFTMAX}.union(
 def batch_time_steps(graph: Graph, registry: RegistryContext) -> None:
     """The old nodes stay, dead, for drop_dead_nodes."""
     producers = graph.producers()
-    graph.nodes = [
-        new for node in graph.nodes for new in _batched(node, producers, registry) or [node]
-    ]
+    graph.rewrite(lambda node: _batched(node, producers, registry))
 
 
 def _batched(

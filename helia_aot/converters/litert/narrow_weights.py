@@ -8,7 +8,8 @@ _CHANNEL_AXES: dict[str, int] = {
     OpType.DEPTHWISE_CONV_2D: 3,
     OpType.FULLY_CONNECTED: 0,
 }
-_FEWEST = 1024  # Widening at run time halves the speed, so a smaller layer takes floats.
+# Widening weights at run time halves the speed, so a layer with fewer gets float ones.
+_FEWEST_WEIGHTS = 1024
 
 
 def keep_weights_narrow(graph: Graph) -> None:
@@ -28,4 +29,4 @@ def _suits(weights: Tensor, channel_axis: int) -> bool:
     if not (quant and weights.is_constant and weights.dtype is DType.INT8):
         return False
     by_channel = not quant.per_channel or quant.axis == channel_axis
-    return by_channel and weights.size >= _FEWEST and not any(quant.zero_points)
+    return by_channel and weights.size >= _FEWEST_WEIGHTS and not any(quant.zero_points)

@@ -11,11 +11,12 @@ import tflite
 from helia_aot.air import options as air
 from helia_aot.air.enums import Activation, OpType, Padding
 from helia_aot.air.graph import Graph, Node
+from helia_aot.air.op_kinds import POOLS, REDUCTIONS
 from helia_aot.errors import Unsupported
 
 _Choice = TypeVar("_Choice", bound=IntEnum)
 _EMPTY_TABLE = b"\x04\x00\x04\x00\x04\x00\x00\x00"  # A vtable with no fields, then its table.
-_MAX_STEP = 1 << 16
+_MAX_STEP = 1 << 16  # Of a stride, a dilation or a window.
 
 
 def vector(table: Any, field: str, most: int = 64) -> tuple:
@@ -53,11 +54,8 @@ class OperatorSource:
         return self.read_graph(table.DecompositionSubgraphIndex())
 
     def custom_data(self) -> bytes:
-        return (
-            self.operator.CustomOptionsAsNumpy().tobytes()
-            if self.operator.CustomOptionsLength()
-            else b""
-        )
+        is_empty = not self.operator.CustomOptionsLength()
+        return b"" if is_empty else self.operator.CustomOptionsAsNumpy().tobytes()
 
 
 Parser = Callable[[OperatorSource], Any]
@@ -143,14 +141,8 @@ def _reshape(table: Any) -> air.ReshapeOptions:
 
 
 def _strided_slice(table: Any) -> air.StridedSliceOptions:
-    return air.StridedSliceOptions(
-        table.BeginMask(),
-        table.EndMask(),
-        table.EllipsisMask(),
-        table.NewAxisMask(),
-        table.ShrinkAxisMask(),
-        table.Offset(),
-    )
+    masks = table.BeginMask(), table.EndMask(), table.EllipsisMask(), table.NewAxisMask()
+    return air.StridedSliceOptions(*masks, table.ShrinkAxisMask(), table.Offset())
 
 
 def _resize(table: Any) -> air.ResizeOptions:
@@ -173,10 +165,6 @@ def _variable(table: Any) -> air.VariableOptions:
 
 def _axis(table: Any) -> air.AxisOptions:
     return air.AxisOptions(table.Axis())
-
-
-def _reduce(table: Any) -> air.ReduceOptions:
-    return air.ReduceOptions(table.KeepDims())
 
 
 def _from(table_name: str, convert: Callable[[Any], object]) -> Parser:
@@ -206,9 +194,7 @@ _PARSERS: dict[str, Parser] = {
     OpType.BATCH_MATMUL: _from(
         "BatchMatMulOptions", lambda t: air.BatchMatmulOptions(t.AdjX(), t.AdjY())
     ),
-    OpType.AVERAGE_POOL_2D: _from("Pool2DOptions", _pool),
-    OpType.MAX_POOL_2D: _from("Pool2DOptions", _pool),
-    OpType.L2_POOL_2D: _from("Pool2DOptions", _pool),
+    **dict.fromkeys(POOLS, _from("Pool2DOptions", _pool)),
     OpType.SOFTMAX: _from(
         "SoftmaxOptions", lambda t: air.SoftmaxOptions(_finite("beta", t.Beta()))
     ),
@@ -216,13 +202,10 @@ _PARSERS: dict[str, Parser] = {
         "LeakyReluOptions", lambda t: air.LeakyReluOptions(_finite("alpha", t.Alpha()))
     ),
     OpType.GELU: _from("GeluOptions", lambda t: air.GeluOptions(t.Approximate())),
-    OpType.MEAN: _from("ReducerOptions", _reduce),
-    OpType.SUM: _from("ReducerOptions", _reduce),
-    OpType.REDUCE_ALL: _from("ReducerOptions", _reduce),
-    OpType.REDUCE_ANY: _from("ReducerOptions", _reduce),
-    OpType.REDUCE_MAX: _from("ReducerOptions", _reduce),
-    OpType.REDUCE_MIN: _from("ReducerOptions", _reduce),
-    OpType.REDUCE_PROD: _from("ReducerOptions", _reduce),
+    **dict.fromkeys(
+        [*REDUCTIONS, OpType.REDUCE_ALL, OpType.REDUCE_ANY],
+        _from("ReducerOptions", lambda t: air.ReduceOptions(t.KeepDims())),
+    ),
     OpType.CUMSUM: _from("CumsumOptions", lambda t: air.CumsumOptions(t.Exclusive(), t.Reverse())),
     OpType.CONCATENATION: _from(
         "ConcatenationOptions", lambda t: air.ConcatenationOptions(t.Axis(), _activation(t))

@@ -22,8 +22,8 @@ from helia_aot.errors import CompileError, InputShapeError, Obstacle, Unsupporte
 
 _OPERATOR_NAMES = {v: k for k, v in vars(tflite.BuiltinOperator).items() if isinstance(v, int)}
 _STATEFUL = (OpType.SVDF, OpType.UNIDIRECTIONAL_SEQUENCE_LSTM)
-_MAX_NAME = 200
-_WIDE_CODE_SLOT = 10  # Of OperatorCode.builtin_code.
+_MAX_NAME, _MAX_DESCRIPTION = 200, 2000  # Bytes. The rest is cut off.
+_WIDE_CODE_SLOT = 10  # Where the vtable of an OperatorCode has its 32-bit builtin_code.
 # Parts of a file can point at the same bytes, so a small one can describe a vast model.
 _BUDGETS = {
     "nodes": limits.MAX_NODES,
@@ -109,7 +109,7 @@ class _Reader:
         count = self.spend("metadata entries", self.root.MetadataLength())
         entries = map(self.root.Metadata, range(count))
         metadata = {self.text(e.Name()): bytes(self.buffer(e.Buffer())) for e in entries}
-        description = self.text(self.root.Description(), 10 * _MAX_NAME)
+        description = self.text(self.root.Description(), _MAX_DESCRIPTION)
         main = self.graph(0)
         if not (main.inputs and main.outputs and all(tensor.size for tensor in main.inputs)):
             problem = "its inputs or its outputs are missing or empty"
@@ -207,7 +207,8 @@ class _GraphReader:
         except Unsupported as refusal:
             reader.obstacles.append(refusal.at(node.describe()))
             return [node]
-        passed_on = (DType.OTHER,) if node.subgraphs else ()  # The node that uses it will tell.
+        # A loop or branch only passes on a tensor of a foreign type; its real user reports it.
+        passed_on = (DType.OTHER,) if node.subgraphs else ()
         operands = node.present_inputs + outputs
         self.report(node.describe(), [t for t in operands if t.dtype not in passed_on])
         return [node]

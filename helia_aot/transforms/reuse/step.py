@@ -18,6 +18,7 @@ from helia_aot.air.graph import Node, Tensor
 from helia_aot.air.op_kinds import CONVOLUTIONS, POOLS
 from helia_aot.air.window_geometry import sliding_axes
 from helia_aot.analysis.columns import Columns
+from helia_aot.aot.operators.linear.rewrites import padded
 from helia_aot.arithmetic import ceil_div
 from helia_aot.transforms.reuse.plan import ReusePlan
 from helia_aot.transforms.reuse.splicing import Run, Splicer
@@ -205,19 +206,13 @@ class _StepBuilder:
         if (axis := self._time_axis(original)) is None:
             return [piece]
         piece.options = replace(piece.options, padding=Padding.VALID)
-        pads = np.zeros((4, 2), np.int32)
         across = 2 if axis == 1 else 1  # The image's other axis.
-        pads[across] = sliding_axes(original)[across - 1].pads
-        if not pads.any():
+        margins = sliding_axes(original)[across - 1].pads
+        if not any(margins):
             return [piece]
-        source = piece.input()
-        padded = piece.inputs[0] = source.like(
-            "padded", tuple((source.shape + pads.sum(1)).tolist())
-        )
-        return [
-            Node(OpType.PAD, [source, Tensor.constant("pads", pads)], [padded], id=piece.id),
-            piece,
-        ]
+        pad = padded(piece.input(), [margins if each == across else (0, 0) for each in range(4)])
+        pad.id, piece.inputs[0] = piece.id, pad.output
+        return [pad, piece]
 
     def _is_padded_pool(self, node: Node) -> bool:
         slides = node.type in POOLS and self._time_axis(node)
