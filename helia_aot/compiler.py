@@ -11,11 +11,11 @@ from helia_aot.aot.operators.control.loop import run_counts
 from helia_aot.c_text import is_c_identifier
 from helia_aot.converters.litert.input_sizes import InputSizes
 from helia_aot.converters.litert.reader import read_model
+from helia_aot.emitter.budgets import BankUse, check_budgets
 from helia_aot.emitter.module import ModuleEmitter, Routine, distinct_routines
 from helia_aot.emitter.symbols import ConstantPool
 from helia_aot.errors import CompileError, Obstacle, Unsupported
 from helia_aot.limits import MAX_FILE_BYTES
-from helia_aot.memory.budgets import BankUse, check_budgets
 from helia_aot.memory.placement import MemoryPlan
 from helia_aot.options import CompileOptions
 from helia_aot.registry import RegistryContext

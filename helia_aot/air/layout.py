@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+TENSOR_ALIGNMENT = 4  # Kernels load words from the start of any tensor.
+
 
 @dataclass(frozen=True)
 class Layout:

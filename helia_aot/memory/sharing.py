@@ -7,12 +7,11 @@ state); the source is made inside its target (a concatenation, a pad); or it is 
 from collections.abc import Mapping
 
 from helia_aot.air.graph import Node, Tensor
+from helia_aot.air.layout import TENSOR_ALIGNMENT
 from helia_aot.analysis.liveness import Liveness
 from helia_aot.aot.operators.base import AotOperator, PlainCopy
 from helia_aot.aot.operators.kernel_runtime import Address
 from helia_aot.memory.buffers import Block, make_buffers
-
-TENSOR_ALIGNMENT = 4  # Kernels load words from the start of any tensor.
 
 
 class Sharing:

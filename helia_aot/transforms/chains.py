@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node, Shape, Tensor
+from helia_aot.air.layout import TENSOR_ALIGNMENT
 from helia_aot.air.op_kinds import RESHAPES
 from helia_aot.air.options import ConcatenationOptions, Pair
 from helia_aot.analysis.columns import Columns
@@ -23,7 +24,6 @@ from helia_aot.aot.operators.movement.pads import Pad
 from helia_aot.aot.operators.movement.reshape import Reshape
 from helia_aot.aot.operators.reduction.pool import Pool
 from helia_aot.arithmetic import ceil_div
-from helia_aot.memory.sharing import TENSOR_ALIGNMENT
 
 # The families that can run in bands, and an operator that reads the same places as each.
 _FAMILIES = {

@@ -2,6 +2,8 @@
 
 from helia_aot.air.graph import Graph
 from helia_aot.analysis.columns import Columns
+from helia_aot.registry import RegistryContext
+from helia_aot.targets.cpus import Cpu
 from helia_aot.transforms.reuse.advice import best_hop, describe_reuse
 from helia_aot.transforms.reuse.plan import ReusePlan
 from packager.card.draft import Draft
@@ -13,7 +15,9 @@ MAX_PERIOD_MS = 65_535
 
 def plan_reuse(graph: Graph, geometry: Geometry, hop: int) -> ReusePlan:
     rows, depth = (1, geometry.features) if geometry.time_first else (geometry.features, 1)
-    return ReusePlan(graph, Columns(rows, geometry.window, depth), hop)
+    # The kit's core sets the prices, so that a model has the same default hop on every core.
+    registry = RegistryContext.default().for_target(Cpu.CORTEX_M55.core.target)
+    return ReusePlan(graph, Columns(rows, geometry.window, depth), hop, registry)
 
 
 def settle_hop(draft: Draft, graph: Graph, front_end: FrontEnd, obstacle: str) -> tuple[int, bool]:

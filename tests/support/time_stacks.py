@@ -16,8 +16,9 @@ from helia_aot.air.options import (
 from helia_aot.analysis.columns import Columns
 from helia_aot.errors import Unsupported
 from helia_aot.registry import RegistryContext
+from helia_aot.targets.cpus import Cpu
 
-REGISTRY = RegistryContext.default()
+REGISTRY = RegistryContext.default().for_target(Cpu.CORTEX_M55.core.target)
 
 
 def _integers(values):

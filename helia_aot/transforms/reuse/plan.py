@@ -8,10 +8,8 @@ it stands `shift` places further left. So a step computes only two pieces of eac
     `-- `left` -'                               `-------------- `right` ---------------'
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from helia_aot.air.enums import DType
 from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import PADS
 from helia_aot.analysis.columns import Columns
@@ -19,13 +17,7 @@ from helia_aot.analysis.reach import Reach, reach_of
 from helia_aot.registry import RegistryContext
 from helia_aot.transforms.slices import as_plain_slices
 
-# Rough Cortex-M55 cycles. They only decide whether reuse is worth having.
-_CYCLES_PER_MAC = {DType.INT8: 1 / 8, DType.UINT8: 1 / 8}
-_CYCLES_PER_WIDER_MAC = 1 / 2
-_CYCLES_PER_VALUE = 1.5
-_CYCLES_PER_CALL = 100
-_CYCLES_PER_COPIED_BYTE = 1 / 4
-_LEAST_SAVING = 0.05
+_LEAST_SAVING = 0.03  # The share of the work that reuse must save, since the estimates are rough.
 
 
 @dataclass(frozen=True)
@@ -50,11 +42,9 @@ class Track:
 class ReusePlan:
     """The longest run of leading layers that are local in time, and whose stride divides `hop`."""
 
-    def __init__(
-        self, graph: Graph, window: Columns, hop: int, registry: RegistryContext | None = None
-    ) -> None:
+    def __init__(self, graph: Graph, window: Columns, hop: int, registry: RegistryContext) -> None:
         self.graph, self.window, self.hop = graph, window, hop
-        self.registry = registry or RegistryContext.default()
+        self.registry = registry
         self.nodes = graph.nodes  # With the splits and slices that it may reuse in one form.
         self.tracks: dict[Tensor, Track] = {}
         self.reaches: dict[Node, Reach] = {}
@@ -80,16 +70,18 @@ class ReusePlan:
     @property
     def work_left(self) -> float:
         """An estimate of a step's cost, as a share of the whole window's."""
-        whole = _CYCLES_PER_COPIED_BYTE * self.graph.inputs[0].nbytes
-        step = _CYCLES_PER_COPIED_BYTE * sum(tensor.nbytes for tensor in self.handed_over)
-        for node, cycles in self._costs():
-            whole += cycles + _CYCLES_PER_CALL
-            if track := node in self.reaches and self.tracks[node.output]:
-                pieces = [piece for piece in (track.left, track.right) if piece]
-                step += cycles * sum(map(len, pieces)) / track.columns.length
-                step += _CYCLES_PER_CALL * len(pieces)
-            else:
-                step += cycles + _CYCLES_PER_CALL
+        costs = self.registry.target.costs
+        whole = costs.byte_cycles * self.graph.inputs[0].nbytes
+        step = costs.byte_cycles * sum(tensor.nbytes for tensor in self.handed_over)
+        for node in self.nodes:
+            operator, reach = self.registry.operator_for(node), self.reaches.get(node)
+            if (reach and reach.only_moves) or operator.view():
+                continue
+            cycles, shares = costs.cycles(operator), [1.0]
+            if track := reach and self.tracks[node.output]:
+                shares = [len(p) / track.columns.length for p in (track.left, track.right) if p]
+            whole += cycles + costs.call_cycles
+            step += sum(cycles * share + costs.call_cycles for share in shares)
         return step / whole
 
     @property
@@ -146,15 +138,6 @@ class ReusePlan:
             self.tracks[node.output] = replace(track, clean=clean, used=used)
             for tensor in node.present_inputs:
                 read_to[tensor] = max(read_to.get(tensor, 0), reach.reads(range(used)).stop)
-
-    def _costs(self) -> Iterator[tuple[Node, float]]:
-        for node in self.nodes:
-            operator, reach = self.registry.operator_for(node), self.reaches.get(node)
-            if node.present_inputs and not (reach and reach.only_moves) and not operator.view():
-                source = node.present_inputs[0]
-                per_mac = _CYCLES_PER_MAC.get(source.dtype, _CYCLES_PER_WIDER_MAC)
-                values = max(tensor.size for tensor in (source, *node.outputs))
-                yield node, operator.macs() * per_mac + values * _CYCLES_PER_VALUE
 
 
 def _pads_time_and_more(node: Node, reach: Reach, sources: dict[Tensor, Track]) -> bool:

@@ -9,7 +9,7 @@ from helia_aot.air.options import ActivationOptions, ConvOptions, PoolOptions
 from helia_aot.analysis.columns import Columns
 from helia_aot.transforms.reuse.advice import best_hop, describe_reuse
 from helia_aot.transforms.reuse.plan import ReusePlan
-from tests.support.time_stacks import Stack
+from tests.support.time_stacks import REGISTRY, Stack
 
 
 def conv(stack):
@@ -31,7 +31,9 @@ def plan(layers, hop):
     stack.top = stack.input
     for layer in layers:
         layer(stack)
-    return ReusePlan(Graph("g", [stack.input], [stack.top], stack.nodes), Columns(1, 100, 6), hop)
+    return ReusePlan(
+        Graph("g", [stack.input], [stack.top], stack.nodes), Columns(1, 100, 6), hop, REGISTRY
+    )
 
 
 TWO_POOLS = [conv, pool, conv, pool, conv]

@@ -13,6 +13,7 @@ from packager.commands.verify.run import VerifyOptions, verify
 from tests.support.front_ends import CPUS
 from tests.support.model_builder import GraphBuilder, options
 from tests.support.packs import draft_of
+from tests.support.time_stacks import REGISTRY
 
 EXPORTS = sorted((Path(__file__).parents[2] / "keras_exports").glob("time_distributed_*.tflite"))
 
@@ -22,7 +23,7 @@ EXPORTS = sorted((Path(__file__).parents[2] / "keras_exports").glob("time_distri
 def test_the_copies_become_one_layer_that_is_reused(tmp_path, path, cpu):
     graph = load_model(path).main
     shape = graph.inputs[0].shape
-    assert not ReusePlan(graph, Columns.along(shape, 1), hop=1).obstacle
+    assert not ReusePlan(graph, Columns.along(shape, 1), 1, REGISTRY).obstacle
     np.save(tmp_path / "inputs.npy", np.random.default_rng(0).normal(size=(3, *shape)))
     assert verify(draft_of(path), tmp_path / "inputs.npy", VerifyOptions(cpu)).failures == []
 
