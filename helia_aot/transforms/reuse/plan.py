@@ -17,7 +17,7 @@ from helia_aot.analysis.reach import Reach, reach_of
 from helia_aot.registry import RegistryContext
 from helia_aot.transforms.slices import as_plain_slices
 
-_LEAST_SAVING = 0.03  # The share of the work that reuse must save, since the estimates are rough.
+_LEAST_SAVING = 0.035  # The share of the work that reuse must save, as the estimates are rough.
 
 
 @dataclass(frozen=True)
