@@ -7,9 +7,10 @@ from hypothesis import HealthCheck, settings
 NEEDS = {
     "arm_gcc": ["arm-none-eabi-gcc"],
     "qemu": ["arm-none-eabi-gcc", "qemu-system-arm"],
+    "riscv": ["riscv64-unknown-elf-gcc", "qemu-system-riscv32"],
     "clang": ["clang"],
 }
-INSTALL_HINT = "apt-get install qemu-system-arm gcc-arm-none-eabi libnewlib-arm-none-eabi clang"
+INSTALL_HINT = "install the packages that .ci/run lists"
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 if TYPE_CHECKING:
     from helia_aot.targets.target import Target
+    from helia_aot.targets.timing import Clock
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ class Core:
     def target(self) -> "Target":
         """Imported on first use, so that listing the CPUs loads no kernels."""
         return import_module(f"{__package__}.{self.target_name}").TARGET
+
+    @property
+    def clock(self) -> "type[Clock]":
+        """The timing model of its target. A Cortex-M3 has nearly the pipeline of a Cortex-M4."""
+        is_m3 = self.target_name == "portable" and self.architecture == "arm"
+        return import_module(f"{__package__}.{'dsp' if is_m3 else self.target_name}.timing").CLOCK
 
 
 def _cortex(

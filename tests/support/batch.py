@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from helia_aot.air.graph import Model
-from helia_aot.compiler import CompileOptions, compile_model, load_model
+from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
 from helia_aot.interpreter import Interpreter
 from helia_aot.registry import RegistryContext
 from packager.commands.verify.drivers import record_of
@@ -26,8 +26,17 @@ from packager.native.program import DRIVER, REPLAY, StoppedError, start_image
 from tests.support.oracles import tflm
 
 HERE = Path(__file__).parent
-# "numpy" is the operators' own arithmetic; "host" is the portable C, under sanitizers.
-TARGETS = ["numpy", "host", pytest.param("cortex-m55", marks=pytest.mark.qemu)]
+# "numpy" is the operators' own arithmetic. Two run on this computer under sanitizers: "host" is the
+# C branch of the Cortex-M55's folder, and "portable" is the folder that `--cpu host` writes.
+# The rest are a core for each tuned target, on QEMU.
+TARGETS = [
+    "numpy",
+    "host",
+    pytest.param("cortex-m55", marks=pytest.mark.qemu),
+    pytest.param("portable", marks=pytest.mark.slow),
+    pytest.param("cortex-m4", marks=[pytest.mark.qemu, pytest.mark.slow]),
+    pytest.param("cortex-m0plus", marks=[pytest.mark.qemu, pytest.mark.slow]),
+]
 SANITIZERS = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 ARRAYS = ("t_weights", "t_arena", "t_state")  # An access just outside one of these is a failure.
 
@@ -79,7 +88,8 @@ def check(cases, target, *, registry=None, compiler=None, flags=()):
         results = [[*map(one.run, inputs)] for one, inputs in zip(interpreters, runs, strict=True)]
     else:
         merged = Model({f"m{index}": model.main for index, model in enumerate(models)})
-        module = compile_model(merged, CompileOptions("t"), registry)
+        cpu = Cpu({"host": Cpu.CORTEX_M55, "portable": Cpu.HOST}.get(target, target))
+        module = compile_model(merged, CompileOptions("t", cpu), registry)
         results = run_module(module, runs, target, compiler, flags)
     for index, (case, inputs, got) in enumerate(zip(cases, runs, results, strict=True)):
         nodes = "; ".join(
@@ -112,6 +122,7 @@ def checked_compiler(cpu):
 
 def run_module(module, runs, target, compiler=None, flags=()):
     """The outputs of each run of each entry, for a module with the prefix `t`."""
+    target = "host" if target == "portable" else target
     driver = {"batch.h": _entry_table(module), DRIVER: (HERE / "batch_driver.c").read_text()}
     flags = ["-Wall", "-Wextra", "-Werror", *flags]
     with building(module.files | driver, compiler or checked_compiler(target), flags) as build:
@@ -139,7 +150,8 @@ def _run_entry(program, index, name, graph, runs):
 def _strict_memory_option(image, cpu):
     symbols = read_elf(image.read_bytes(), any_machine=True).symbols
     spans = (f"object={s.address}:{s.address + s.size}" for s in symbols if s.name in ARRAYS)
-    return qemu.plugin_option(_strict_memory()[1], *spans)
+    is_riscv = Cpu(cpu).core.architecture == "riscv"
+    return qemu.plugin_option(_strict_memory()[1], *spans, *["aligned=always"] * is_riscv)
 
 
 @cache

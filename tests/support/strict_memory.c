@@ -1,9 +1,11 @@
 /* A QEMU plugin that stops at what QEMU forgives and silicon does not: a Helium access that is not
  * aligned to its element, or any access just outside one of the module's arrays.
- * Arguments: object=START:END for each array. The linker script leaves a gap round each. */
+ * Arguments: object=START:END for each array. The linker script leaves a gap round each.
+ * aligned=always holds every access to its alignment, for RISC-V. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct tb;
 struct insn;
@@ -19,7 +21,7 @@ int qemu_plugin_version = API_VERSION;
 
 enum { GAP = 0x10000, READS_AND_WRITES = 3, IS_VECTOR = 1, MOST_OBJECTS = 8 };
 static uint64_t starts[MOST_OBJECTS], ends[MOST_OBJECTS];
-static int objects;
+static int objects, always_aligned;
 
 static void stop(const char *what, uint64_t address, uintptr_t pc) {
   fprintf(stderr, "%s access to %#" PRIx64 " at pc %#" PRIxPTR "\n", what, address, pc & ~IS_VECTOR);
@@ -28,7 +30,7 @@ static void stop(const char *what, uint64_t address, uintptr_t pc) {
 
 static void on_access(unsigned cpu, uint32_t info, uint64_t address, void *data) {
   const uintptr_t pc = (uintptr_t)data, size = 1u << qemu_plugin_mem_size_shift(info);
-  if (pc & IS_VECTOR && address % (size < 4 ? size : 4)) stop("unaligned", address, pc);
+  if ((pc & IS_VECTOR || always_aligned) && address % (size < 4 ? size : 4)) stop("unaligned", address, pc);
   for (int i = 0; i < objects; i++) {
     const int near = address + GAP >= starts[i] && address < ends[i] + GAP;
     if (near && (address < starts[i] || address + size > ends[i])) stop("stray", address, pc);
@@ -45,8 +47,9 @@ static void on_translate(uint64_t id, struct tb *tb) {
 }
 
 int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv) {
-  for (; objects < argc && objects < MOST_OBJECTS; objects++) {
-    sscanf(argv[objects], "object=%" SCNu64 ":%" SCNu64, &starts[objects], &ends[objects]);
+  for (int i = 0; i < argc && objects < MOST_OBJECTS; i++) {
+    always_aligned |= !strcmp(argv[i], "aligned=always");
+    objects += sscanf(argv[i], "object=%" SCNu64 ":%" SCNu64, &starts[objects], &ends[objects]) == 2;
   }
   qemu_plugin_register_vcpu_tb_trans_cb(id, on_translate);
   return 0;

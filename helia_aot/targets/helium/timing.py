@@ -9,9 +9,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
 
-COND = "(eq|ne|cs|cc|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?"
-ALIASES = {"sl": "r10", "fp": "r11", "ip": "r12"}
-REGISTER = re.compile(r"\b(?:[rsdq]\d+|sl|fp|ip|sp|lr|pc)\b")
+from helia_aot.targets.timing import COND, Clock, Instruction, registers, words_in
+
 PAIRABLE = re.compile(rf"nop|it|mov|[su]xt[bh]|b{COND}\.|(add|sub)\S* .*#")
 NO_RESULT = re.compile(rf"v?st|v?push|v?cmp|cmn|tst|teq|vpt|vctp|vmsr|cbn?z|tb[bh]|bl?x?{COND}\b")
 TWO_RESULTS = re.compile(r"ldrd|[su]m(ul|la|aa)l(?!w)|(ls[lr]|asr)l |vaddlv|vr?ml[as]ldav|vr?mlalv")
@@ -62,16 +61,6 @@ class Cost:
     refill: int  # Extra cycles if it turns out to be a taken branch.
 
 
-def registers(operands: str) -> list[str]:
-    """List the registers named in `operands`, with ranges such as d8-d15 expanded."""
-
-    def expand(m: re.Match[str]) -> str:
-        return ",".join(f"{m[1]}{n}" for n in range(int(m[2]), int(m[3]) + 1))
-
-    operands = re.sub(r"([rsd])(\d+)-[rsd](\d+)", expand, operands)
-    return [ALIASES.get(name, name) for name in REGISTER.findall(operands)]
-
-
 @cache
 def cost_of(text: str) -> Cost:
     mnemonic, _, operands = text.partition(" ")
@@ -88,7 +77,7 @@ def cost_of(text: str) -> Cost:
         base, listed = map(registers, operands.split("{"))
         reads, writes = (base, listed) if results else (names, [])
         if not vector:  # Load or store multiple: 64 bits per cycle.
-            hold = (sum(2 if name[0] == "d" else 1 for name in listed) + 1) // 2
+            hold = (words_in(listed) + 1) // 2
             latency = hold + 1
     elif ACCUMULATES.match(text) or (
         pipe == "core"
@@ -129,3 +118,19 @@ class Pipeline:
             self._free[name] = start + cost.latency
         self.now = start + cost.stall + (cost.refill if taken else 0)
         self._partner = cost if narrow and not paired and not taken and cost.stall == 1 else None
+
+
+class CortexM55(Clock):
+    CORE = "Cortex-M55"
+    CALL_CYCLES = 2
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pipeline = Pipeline()
+
+    def issue(self, instruction: Instruction, jumps_to: Instruction | None = None) -> None:
+        self._pipeline.issue(cost_of(instruction.text), instruction.size == 2, bool(jumps_to))
+        self.now = self._pipeline.now
+
+
+CLOCK = CortexM55
