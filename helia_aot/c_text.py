@@ -51,3 +51,7 @@ def c_array_body(array: np.ndarray) -> str:
     per_line = 16 if flat.itemsize == 1 else 8 if flat.itemsize == 2 else 6
     rows = (items[start : start + per_line] for start in range(0, len(items), per_line))
     return "\n".join(f"  {', '.join(row)}," for row in rows)
+
+
+def float_bits(value: float) -> int:
+    return int(np.float32(value).view(np.uint32))

@@ -38,7 +38,7 @@ def wrap32(values: ArrayLike) -> np.ndarray:
 
 
 def doubling_high_multiply(a: ArrayLike, b: ArrayLike) -> np.ndarray:
-    """Helium's vqrdmulh."""
+    """The high word of twice the product, rounded."""
     return np.minimum((np.asarray(a, np.int64) * np.asarray(b, np.int64) + 2**30) >> 31, INT32_MAX)
 
 

@@ -15,7 +15,7 @@ from helia_aot.errors import CompileError, Obstacle
 
 
 class Kernel(StrEnum):
-    AUTO = "auto"  # Helium where the core has it.
+    AUTO = "auto"  # The target's assembly, where it has any.
     PORTABLE = "portable"
 
 

@@ -9,9 +9,10 @@ from jinja2 import TemplateNotFound
 
 from helia_aot.air.graph import Graph, Model, Node, Tensor
 from helia_aot.aot.operators import AotOperator, KernelHelper
+from helia_aot.aot.operators.activation_runtime import collect_activation_helpers
 from helia_aot.aot.operators.descriptor import CTX, Descriptor
 from helia_aot.emitter.symbols import CONSTANT_ALIGNMENT, Owner, Symbols
-from helia_aot.emitter.templating import environment
+from helia_aot.emitter.templating import Declined, environment
 from helia_aot.memory.placement import MemoryPlan
 from helia_aot.options import CompileOptions
 from helia_aot.rules import CodeChoice, Selection, TensorKind
@@ -110,15 +111,18 @@ class ModuleEmitter:
         files = {name: self._render(f"module/{name}.j2", **values) for name in names}
         if in_assembly:
             files[f"{self._target.name}.S"] = self._render("module/assembly.S.j2", **values)
-        for unit in sorted({kernel.helper.unit for kernel in kernels}):
-            in_unit = [kernel for kernel in kernels if kernel.helper.unit == unit]
-            files[f"{unit}.c"] = self._render("module/kernels.c.j2", kernels=in_unit)
+        activations = collect_activation_helpers(self._operators)
+        for unit, is_activation in ("activations", True), ("kernels", False):
+            if in_unit := [k for k in kernels if (k.helper in activations) == is_activation]:
+                files[f"{unit}.c"] = self._render("module/kernels.c.j2", kernels=in_unit)
         files = {f"{self._options.prefix}_{name}": text for name, text in files.items()}
         sources = [name for name in files if not name.endswith(".h")]
         return files | {"CMakeLists.txt": self._render("module/CMakeLists.txt.j2", sources=sources)}
 
-    def _render(self, template: str, /, **values: Any) -> str:
-        return self._jinja.get_template(template).render(prefix=self._options.prefix, **values)
+    def _render(self, template: Any, /, **values: Any) -> str:
+        return self._jinja.get_or_select_template(template).render(
+            prefix=self._options.prefix, **values
+        )
 
     def _layer(self, index: int, operator: AotOperator) -> _Layer:
         node = operator.node
@@ -136,9 +140,9 @@ class ModuleEmitter:
             "has_init": operator.has_init,
             "may_fail": operator.MAY_FAIL,
         }
-        declarations, definitions = (
-            self._render(f"operators/{operator.TEMPLATE}.{suffix}.j2", **values) for suffix in "hc"
-        )
+        headers = [f"operators/{name}.h.j2" for name in (operator.TEMPLATE, AotOperator.TEMPLATE)]
+        declarations = self._render(headers, **values)
+        definitions = self._render(f"operators/{operator.TEMPLATE}.c.j2", **values)
         return _Layer(index, name, operator.MAY_FAIL, operator.has_init, declarations, definitions)
 
     def _render_routine(self, helper: KernelHelper, code: CodeChoice) -> Routine:
@@ -168,9 +172,12 @@ class ModuleEmitter:
         if generate := target.assembly.generators.get(template):
             return generate(helper, values) or ""
         is_declared = any(feature.name == helper.helium for feature in target.assembly.features)
-        if not (is_declared or (template in target.assembly_templates and target.fallback)):
+        if not (is_declared or template in target.assembly_templates):
             return ""
-        body = self._render(f"kernels/{template}.S.j2", **values)
+        try:
+            body = self._render(f"kernels/{template}.S.j2", **values)
+        except Declined:
+            return ""
         return body if body.strip() else ""
 
     def _entry(self, name: str, graph: Graph) -> dict[str, Any]:

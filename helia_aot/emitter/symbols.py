@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from helia_aot.air.arithmetic import align_up
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Graph, Model, Node, Tensor
 from helia_aot.aot.operators import Address, KernelCall, KernelHelper
+from helia_aot.arithmetic import align_up
 from helia_aot.c_text import c_array_body, c_float, c_integer
 from helia_aot.emitter.templating import kernel_folders
 from helia_aot.memory.placement import MemoryPlan

@@ -5,9 +5,18 @@ from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 
-from helia_aot.c_text import c_comment, c_float, c_string
+from helia_aot.aot.operators.reduction import fixed_point_functions
+from helia_aot.c_text import c_comment, c_float, c_string, float_bits
 from helia_aot.targets import portable
 from helia_aot.targets.target import Target
+
+
+class Declined(Exception):
+    """From `decline()`, in an assembly template that leaves this case to the C."""
+
+
+def _decline() -> None:
+    raise Declined
 
 
 def immediates(value: int) -> list[int]:
@@ -37,5 +46,7 @@ def environment(*folders: Path, target: Target = portable.TARGET) -> Environment
         auto_reload=False,
     )
     jinja.filters.update(c_comment=c_comment, c_float=c_float, c_string=c_string)
-    jinja.filters.update(target.assembly.filters if target.assembly else {}, immediates=immediates)
+    jinja.filters.update(float_bits=float_bits, immediates=immediates)
+    jinja.filters.update(target.assembly.filters if target.assembly else {})
+    jinja.globals.update(decline=_decline, fixed=fixed_point_functions)
     return jinja

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from helia_aot.air.arithmetic import align_up
+from helia_aot.arithmetic import align_up
 from helia_aot.memory.buffers import Block, Buffer
 
 _SEARCH_STEPS = 1500  # Placements tried at one height, beyond one for each block.

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from helia_aot.air.enums import DType, OpType
+from helia_aot.air.enums import DType
 from helia_aot.aot.operators.base import AotOperator
+from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.elementwise.sigmoid_s16 import CURVES
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelHelper, collect_kernel_helpers
+from helia_aot.aot.operators.kernel_runtime import KernelHelper, collect_kernel_helpers
 
 UNIT = "activations"
 
@@ -24,59 +25,56 @@ class ActivationLutHelper(KernelHelper):
         return self.values["offset"]
 
 
-LUT_S8 = ActivationLutHelper(
+def _arrays(kind: str, ctype: str, **others: str) -> Descriptor:
+    arrays = {"input": f"const {ctype} *", "output": f"{ctype} *", "count": "uint32_t"}
+    return Descriptor(kind, **arrays, **others)
+
+
+_LUT_S8 = ActivationLutHelper(
     "activation_lut_s8",
-    struct_kind="activation_lut",
     template="activation_lut",
-    helium=Helium.INTEGER,
     values={"ctype": DType.INT8.ctype, "offset": 128},
     unit=UNIT,
+    descriptor=_arrays("activation_lut", "int8_t", table="const int8_t *: From the lowest input."),
 )
 INTERPOLATE_S16 = KernelHelper(
     "activation_interpolate_s16",
-    struct_kind="interpolate_s16",
     template="interpolate_s16",
-    helium=Helium.INTEGER,
+    headers=("interpolate_s16",),
     unit=UNIT,
+    descriptor=_arrays("interpolate_s16", "int16_t", table="const int16_t *"),
 )
-SIGMOIDS_S16 = {
-    op_name: KernelHelper(
-        f"activation_{op_name.lower()}_s16",
-        struct_kind="activation_s16",
-        template="activation_s16",
-        helium=Helium.INTEGER,
-        values={"curve": CURVES[op_name]},
-        unit=UNIT,
-    )
-    for op_name in (OpType.LOGISTIC.value, OpType.TANH.value)
-}
-_FLOAT_TEMPLATES = {
-    **dict.fromkeys(("exp", "logistic", "tanh", "elu", "gelu", "gelu_tanh"), "float_exponential"),
-    **dict.fromkeys(("log", "sqrt", "rsqrt"), "float_of_positive"),
-}
+_SIGMOID = _arrays(
+    "activation_s16",
+    "int16_t",
+    table="const uint16_t *: logistic(i / 24) in Q0.16, for i from 0 to 255.",
+    multiplier="int32_t: With the shift, it scales the input to 12,288 steps a unit.",
+    shift="int32_t",
+)
+_FLOATS = _arrays("float_function", "float")
 
 
 def activation_lut_helper(dtype: DType) -> ActivationLutHelper | None:
     """The table look-up behind LOGISTIC, TANH, HARD_SWISH and the like, if the type has one."""
-    return LUT_S8 if dtype == DType.INT8 else None
+    return _LUT_S8 if dtype == DType.INT8 else None
 
 
 def activation_s16_helper(op_name: str) -> KernelHelper | None:
     """The routine for int16 LOGISTIC or TANH, and None for any other operator."""
-    return SIGMOIDS_S16.get(op_name.upper())
+    key, values = f"activation_{op_name.lower()}_s16", {"curve": CURVES.get(op_name.upper())}
+    helper = KernelHelper(key, None, "activation_s16", None, values, unit=UNIT, descriptor=_SIGMOID)
+    return helper if values["curve"] else None
 
 
 def activation_f32_helper(function: str) -> KernelHelper:
     """The routine that applies `<prefix>_float_<function>`, of float_math.h, to an array."""
-    template = _FLOAT_TEMPLATES.get(function)
     return KernelHelper(
         f"activation_{function}_f32",
-        struct_kind="float_function",
-        template=template or "float_function",
-        helium=Helium.FLOAT if template else None,
+        template="float_function",
         values={"function": function},
         headers=("float_math",),
         unit=UNIT,
+        descriptor=_FLOATS,
     )
 
 

@@ -90,7 +90,7 @@ class AotOperator:
     CTX_BUF_USAGE: ClassVar[CtxBufUsage | None] = None
     CTX_BUF_BACKING_TENSOR_NAMES: ClassVar[tuple[str, ...]] = ()
 
-    TEMPLATE: ClassVar[str] = "kernel_calls"  # operators/<TEMPLATE>.c.j2 and .h.j2
+    TEMPLATE: ClassVar[str] = "kernel_calls"  # operators/<TEMPLATE>.c.j2, and any .h.j2
     TEMPLATE_FOLDER: ClassVar[Path | None] = None  # A plug-in's own operators/ and kernels/.
     MAY_FAIL: ClassVar[bool] = False  # Its _run returns a status, which is 0 on success.
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from helia_aot.air.arithmetic import align_up
+from helia_aot.arithmetic import align_up
 
 _WORD = 4  # Assembly runs only on cores whose pointers have this many bytes.
 _DECLARATION = re.compile(r"([^:\[]+)((?:\[\d+\])*)(?:: (.*))?", re.DOTALL)

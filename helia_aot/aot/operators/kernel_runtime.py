@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any
 
 from helia_aot.air.graph import Tensor
-from helia_aot.aot.operators.descriptor import Descriptor
+from helia_aot.aot.operators.descriptor import Descriptor, Field
 
 
 class Helium(StrEnum):
@@ -22,9 +22,9 @@ class KernelHelper:
     """A routine, emitted once however many nodes call it. Equal keys must mean equal code.
 
     `kernels/<template>.c.j2` defines it in C. If the target has a `kernels/<template>.S.j2` that
-    renders to anything, that is the body which replaces the C. Both receive `prefix`, `name` (the
-    symbol), `signature` (the C declarator), `op` (the descriptor), `structs` (each descriptor that
-    it can see, by kind) and `values`, in which another KernelHelper stands for its symbol.
+    does not decline the case, that is the body which replaces the C. Both receive `prefix`, `name`
+    (the symbol), `signature` (the C declarator), `op` (the descriptor), `structs` (each descriptor
+    that it sees, by kind) and `values`, in which another KernelHelper stands for its symbol.
     """
 
     key: str
@@ -47,6 +47,10 @@ class KernelHelper:
         """The headers and structs that it needs, in order."""
         wanted = filter(None, (*self.headers, self.descriptor or self.struct_kind))
         return [x for one in wanted for x in ([one] if isinstance(one, str) else one.with_nested())]
+
+    def taking(self, **members: str | Field | Descriptor) -> "KernelHelper":
+        """This routine, with a descriptor of these fields."""
+        return replace(self, descriptor=Descriptor(self.struct_kind or self.key, **members))
 
     def specialised(self, label: str, **values: Any) -> "KernelHelper":
         """This template with `values` built in. They must have a stable repr."""

@@ -5,7 +5,9 @@ import numpy as np
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 
-RESET = KernelHelper("reset_state", struct_kind="reset_state")
+RESET = KernelHelper("reset_state").taking(
+    state="uint8_t *", bytes="uint32_t", pattern="const uint8_t *", pattern_bytes="uint32_t"
+)
 
 
 def reset_call(state: Tensor) -> KernelCall:

@@ -2,7 +2,7 @@
 
 from helia_aot.aot.operators import Helium
 from helia_aot.targets.helium.costs import HeliumCosts
-from helia_aot.targets.helium.scheduler import interleaved, pipelined
+from helia_aot.targets.helium.scheduler import interleaved, overlapped, pipelined
 from helia_aot.targets.target import Assembly, Feature, Target
 
 _FEATURES = (
@@ -13,5 +13,5 @@ _FEATURES = (
 TARGET = Target(
     "helium",
     HeliumCosts(mac_cycles=1 / 8, output_cycles=3, byte_cycles=1 / 2),
-    assembly=Assembly(_FEATURES, {"interleaved": interleaved, "pipelined": pipelined}),
+    assembly=Assembly(_FEATURES, {f.__name__: f for f in (interleaved, overlapped, pipelined)}),
 )

@@ -18,6 +18,14 @@ _MOST_LAYERS = 32  # A model with more layers gets a smaller share of the two al
 _COMPACT_DEPTHWISE = 0.7  # Depthwise layers get compact code if that share falls below this.
 _MOST_UNROLLED = 320  # Products in one loop, since a loop instruction reaches back only 4 KB.
 
+# What the plans count, in cycles of the model in timing.py, and in bytes of flash.
+UNALIGNED_PENALTY = 1.03  # The model has none, but silicon does.
+CHUNK_START, TILE_START, UNROLLED_TILE_START, GATHER_START, RAGGED_START = 40, 25, 9, 20, 6
+GROUP_START, GROUP_OUTPUT, GROUP_SUMS = 28, 5, 4  # To requantise 8 channels, and load their sums.
+GATHER_CODE, COPY_CODE = 60, 16
+PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 80, 13  # For 8 channels of a depthwise tile.
+PLANES_TABLE, PLANES_OUTPUT_CODE = 34, 90  # For each vector of a plane; each output of a line.
+
 
 class HeliumCosts(Costs):
     def works_in_strips(self, operator: AotOperator) -> bool:

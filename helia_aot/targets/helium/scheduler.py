@@ -15,6 +15,7 @@ from itertools import cycle, islice, repeat
 
 from helia_aot.targets.helium.timing import Cost, Pipeline, cost_of
 
+_COMMENT = re.compile(r"/\*.*?\*/")
 _WRITE_BACK = re.compile(r"\[(\w+)(?:[^\]]*\]!|\],)")
 _POST_INCREMENT = re.compile(r"\[(\w+)\], #(\d+)")
 _TRUNCATING_NARROW = re.compile(r"vqshr(u?)n([bt])\.s(\d+) q(\d), q(\d), #(\d+)")
@@ -66,6 +67,15 @@ def pipelined(text: str, runs_ahead: bool = False, compact: bool = False) -> str
         + f"    wls lr, {counter}, 9f\n8:\n{_render(kernel)}    le lr, 8b\n9:\n"
         + _straight(tail + after, _after(map(_step, kernel[-8:])))
     )
+
+
+def overlapped(vector: str) -> tuple[str, str]:
+    """(what runs once beforehand, the loop), where each turn also starts the next vector.
+
+    The last turn's extra work is never stored, so a tail-predicated loop needs no epilogue.
+    """
+    ahead, loop, _ = re.split(r" *wls .*\n8:\n| *le lr, 8b\n", pipelined(f"repeat lr\n{vector}"))
+    return ("", interleaved(vector)) if "vstr" in ahead else (ahead, loop)
 
 
 def _straight(lines: list[str], pipeline: Pipeline) -> str:
@@ -176,13 +186,13 @@ class _Block:
 
 
 def _lines(text: str) -> list[str]:
-    lines = re.sub(r"/\*.*?\*/", "", text, flags=re.DOTALL).splitlines()
-    return [" ".join(line.split()) for line in lines if line.strip()]
+    """Each instruction with its comment, which must end on the same line."""
+    return [" ".join(line.split()) for line in text.splitlines() if _COMMENT.sub("", line).strip()]
 
 
 @cache
 def _step(source: str) -> _Step:
-    instructions = [part.strip() for part in source.split(";")]
+    instructions = [part.strip() for part in _COMMENT.sub("", source).split(";")]
     costs = tuple(map(cost_of, instructions))
     reads = {name for cost in costs for name in cost.reads}
     writes = {name for cost in costs for name in cost.writes}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from helia_aot.air.arithmetic import align_up
+from helia_aot.arithmetic import align_up
 from helia_aot.air.enums import DType
 from helia_aot.compiler import CompiledModule
 from packager.base.rendering import render

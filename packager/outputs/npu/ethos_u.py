@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tflite
 
-from helia_aot.air.arithmetic import align_up
+from helia_aot.arithmetic import align_up
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.aot.operators import AotOperator, CtxBufUsage

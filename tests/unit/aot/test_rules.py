@@ -56,7 +56,7 @@ def compiled(write):
 
 def portable_ids(module):
     routines = module.routines.items()
-    return {node.id for node, used in routines if not any(routine.helium for routine in used)}
+    return {node.id for node, used in routines if not any(routine.assembly for routine in used)}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Tensor
-from helia_aot.aot.operators.activation_runtime import SIGMOIDS_S16
+from helia_aot.aot.operators.activation_runtime import activation_s16_helper
 from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.elementwise.byte_table import BYTES
 from helia_aot.aot.operators.elementwise.formulas import RELU_BOUNDS
@@ -120,7 +120,9 @@ class WideSigmoid(Function):
     def call(self) -> KernelCall:
         multiplier, shift = self.scaling
         fields = {"table": sigmoid_table(), "multiplier": multiplier, "shift": shift}
-        return KernelCall(SIGMOIDS_S16[self.node.type], self.arrays | fields)
+        helper = activation_s16_helper(self.node.type)
+        assert helper
+        return KernelCall(helper, self.arrays | fields)
 
 
 class ByteHardSwish(Function):

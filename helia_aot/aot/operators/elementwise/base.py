@@ -27,7 +27,7 @@ MIXED_TYPES = "Convert the model to full int8 or to float32."
 class Elementwise(AotOperator):
     """A subclass gives `compute`, and `call` for whatever is not a function of a single byte."""
 
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # map_loop and the activations, with and without Helium.
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # map_loop and the activations, on every target.
     VARIADIC: ClassVar[bool] = False
 
     @property

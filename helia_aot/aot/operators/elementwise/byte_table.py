@@ -4,13 +4,13 @@ import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
-from helia_aot.aot.operators.activation_runtime import LUT_S8
-from helia_aot.aot.operators.elementwise.map_loop import map_call
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.activation_runtime import activation_lut_helper
+from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
+from helia_aot.aot.operators.kernel_runtime import KernelCall
 
 BYTES = (DType.INT8, DType.UINT8)
-OFFSET_BYTES = KernelHelper(
-    "offset_bytes", "offset_bytes", helium=Helium.INTEGER, headers=("fixed_point", "map_loop")
+OFFSET_BYTES = map_routine(
+    "offset_bytes", 1, "fixed_point", offset="int32_t", low="int32_t", high="int32_t"
 )
 
 
@@ -33,7 +33,7 @@ def table_call(table: np.ndarray, source: Tensor, output: Tensor) -> KernelCall:
         fields = {"offset": offset, "low": low, "high": high}
         clamped = (low, high) != source.dtype.limits
         return map_call(OFFSET_BYTES, [source], output, fields, lane_bits=8, clamped=clamped)
-    stored = table.view(np.int8)
-    return KernelCall(
-        LUT_S8, {"input": source, "output": output, "count": output.size, "table": stored}
-    )
+    look_up, stored = activation_lut_helper(DType.INT8), table.view(np.int8)
+    assert look_up
+    arrays = {"input": source, "output": output, "count": output.size}
+    return KernelCall(look_up, arrays | {"table": stored})

@@ -1,6 +1,7 @@
 """QUANTIZE, DEQUANTIZE and CAST."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,17 +10,24 @@ from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Tensor
 from helia_aot.aot.operators.elementwise.base import QUANTIZED, Elementwise
 from helia_aot.aot.operators.elementwise.formulas import plain_call
-from helia_aot.aot.operators.elementwise.map_loop import map_call
+from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.elementwise.plain import FLOAT, NUMBERS
 from helia_aot.aot.operators.elementwise.quantized import Scaled
 from helia_aot.aot.operators.elementwise.scaled import Ends, Form, Gain, Rescaling
-from helia_aot.aot.operators.kernel_runtime import Address, Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
 from helia_aot.fixed_point import dequantize, quantize, round_half_away
 
-QUANTIZE, DEQUANTIZE = (
-    KernelHelper(key, "convert_map", helium=Helium.FLOAT, headers=("map_loop",))
-    for key in ("quantize", "dequantize")
+QUANTIZE = map_routine(
+    "quantize",
+    1,
+    kind="convert_map",
+    scale="float",
+    zero_point="int32_t",
+    reciprocal="float: Of the scale.",
+    low="float: With `high`, the real range of the quantised type. A zero here is -0.",
+    high="float",
 )
+DEQUANTIZE = replace(QUANTIZE, key="dequantize")
 _CASTABLE = (*NUMBERS, *QUANTIZED, DType.BOOL, DType.FLOAT16)
 
 

@@ -1,13 +1,14 @@
 """The formulas on stored values, in NumPy and as calls to kernels/plain_map.*.j2."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.air.graph import Tensor
-from helia_aot.aot.operators.elementwise.map_loop import map_call
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
+from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.fixed_point import ACTIVATION_BOUNDS
 
 Bounds = tuple[float, float]
@@ -58,10 +59,7 @@ FORMULAS: dict[str, Callable[..., np.ndarray]] = {
     OpType.SELECT: np.where,
     **COMPARISONS,
 }
-_PORTABLE_STEPS = {
-    *("floor_div", "floor_mod", "pow", "sign", "logical_not"),
-    *("nonzero", "from_half", "to_half"),
-}
+MAP = map_routine("plain_map", 3, low="float: A fused activation's range.", high="float")
 _LIBRARY_STEPS = {"floor_div", "floor_mod", "pow", "floor", "ceil", "round"}
 
 
@@ -71,36 +69,21 @@ def plain_call(
     """The steps are those of kernels/plain_map.c.j2. A second one takes the third input."""
     steps, clamped = tuple(step.lower() for step in steps), bounds != UNBOUNDED
     dtypes = {tensor.dtype for tensor in (*inputs, output)}
-    widest, real = max(dtype.size for dtype in dtypes), DType.FLOAT32 in dtypes
-    portable = (
-        not _PORTABLE_STEPS.isdisjoint(steps)
-        or output.size == 1
-        or widest > 4
-        or (DType.UINT8 in dtypes and steps[0] in ("minimum", "maximum"))
-        or (not real and (clamped or steps[0] == "div"))
-    )
-    headers = ["map_loop"]
+    headers = MAP.headers
     if DType.FLOAT16 in dtypes:
-        headers += ["float_math", "float_half"]
-    elif real and steps[0] in _LIBRARY_STEPS:
-        headers += ["float_math"]
-    routine = KernelHelper(
-        "scalar_map" if portable else "map",
-        struct_kind="plain_map",
-        template="float_divide" if steps[0] == "div" else "plain_map",
-        helium=None if portable else Helium.FLOAT if real else Helium.INTEGER,
-        headers=tuple(headers),
-    )
-    fields = {"low": bounds[0], "high": bounds[1]} if clamped else {}
+        headers += ("float_math", "float_half")
+    elif DType.FLOAT32 in dtypes and steps[0] in _LIBRARY_STEPS:
+        headers += ("float_math",)
     return map_call(
-        routine,
+        replace(MAP, headers=headers),
         inputs,
         output,
-        fields,
+        {"low": bounds[0], "high": bounds[1]} if clamped else {},
         label="_".join(steps),
-        lane_bits=8 * widest,
+        lane_bits=8 * max(dtype.size for dtype in dtypes),
         steps=steps,
         clamped=clamped,
+        single=output.size == 1,
     )
 
 

@@ -1,7 +1,6 @@
 """The loop that the element-wise routines share, as kernels/map_loop.*.j2 see it."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,9 +9,9 @@ import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
+from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.elementwise.broadcast import Layout, arrange
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.targets.helium.scheduler import interleaved, pipelined
 
 _TILED_ROW = 128  # Elements. Starting a row costs as much as about 16 of them.
 _TILED_BYTES = 256
@@ -22,7 +21,6 @@ _WIDEST_VECTOR = 8  # Lanes, in a routine that is likely to have rows.
 @dataclass(frozen=True)
 class Operand:
     name: str
-    pointer: str
     dtype: DType
     layout: Layout
 
@@ -34,27 +32,12 @@ class Operand:
     def size_shift(self) -> int:
         return self.dtype.size.bit_length() - 1
 
-    @property
-    def width(self) -> str:
-        return "bhw"[self.size_shift]
-
-    @property
-    def sign(self) -> str:
-        return "s" if self.dtype.numpy.kind == "i" else "u"
-
-    @property
-    def scalar_suffix(self) -> str:
-        return "" if self.width == "w" else self.sign.strip("u") + self.width
-
-    def extension(self, lane_bits: int) -> str:
-        return f"{self.sign if lane_bits > 8 * self.dtype.size else 'u'}{lane_bits}"
-
 
 @dataclass(frozen=True)
 class MapLoop:
     inputs: tuple[Operand, ...]
     output: Operand
-    lane_bits: int
+    lane_bits: int  # Wide enough for every step of its arithmetic.
 
     @property
     def has_rows(self) -> bool:
@@ -65,26 +48,15 @@ class MapLoop:
         return [operand for operand in self.inputs if operand.is_splat]
 
     @property
-    def row_pointers(self) -> list[str]:
-        return [operand.pointer for operand in (self.output, *self.inputs) if not operand.is_splat]
-
-    @property
     def advancing(self) -> list[Operand]:
         return [item for item in (self.output, *self.inputs) if item.layout is Layout.ELEMENTS]
 
-    def stride(self, operand: Operand) -> int:
-        return 128 // self.lane_bits * operand.dtype.size
 
-    @staticmethod
-    def schedule(vector: str) -> tuple[str, str]:
-        """(what runs once beforehand, the loop), where each turn also starts the next vector.
-
-        The last turn's extra work is never stored, so a tail-predicated loop needs no epilogue.
-        """
-        ahead, loop = re.split(r" *wls .*\n8:\n| *le lr, 8b\n", pipelined(f"repeat lr\n{vector}"))[
-            :2
-        ]
-        return ("", interleaved(vector)) if "vstr" in ahead else (ahead, loop)
+def map_routine(key: str, inputs: int, *headers: str, kind: str = "", **own: str) -> KernelHelper:
+    """A routine with room for so many inputs, whose descriptor ends with its `own` fields."""
+    loop = {"count": "uint32_t", "row": "uint32_t", "output": "void *"}
+    descriptor = Descriptor(kind or key, **loop, inputs=f"const void *[{inputs}]", **own)
+    return KernelHelper(key, headers=(*headers, "map_loop"), descriptor=descriptor)
 
 
 def map_call(
@@ -110,10 +82,10 @@ def map_call(
     if pairs_lanes and (row % 2 or output.size % 2):
         lane_bits = 32
     operands = (
-        Operand("abc"[index], f"r{2 + index}", tensor.dtype, layout)
+        Operand("abc"[index], tensor.dtype, layout)
         for index, (tensor, layout) in enumerate(zip(inputs, layouts, strict=True))
     )
-    loop = MapLoop(tuple(operands), Operand("y", "r1", output.dtype, Layout.ELEMENTS), lane_bits)
+    loop = MapLoop(tuple(operands), Operand("y", output.dtype, Layout.ELEMENTS), lane_bits)
     label = "_".join(filter(None, (label, inputs[0].dtype, "".join(layouts))))
     data = [_data(*pair, repeats) for pair in zip(inputs, layouts, strict=True)]
     head = {"count": output.size, "row": row, "output": output, "inputs": data}

@@ -15,7 +15,7 @@ from helia_aot.aot.operators.elementwise.base import QUANTIZED, Elementwise
 from helia_aot.aot.operators.elementwise.byte_table import BYTES
 from helia_aot.aot.operators.elementwise.formulas import COMPARISONS
 from helia_aot.aot.operators.elementwise.logic import Comparison
-from helia_aot.aot.operators.elementwise.map_loop import map_call
+from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.elementwise.plain import AddMany
 from helia_aot.aot.operators.elementwise.scaled import (
     Ends,
@@ -27,11 +27,18 @@ from helia_aot.aot.operators.elementwise.scaled import (
     Sum,
     TwoSlopes,
 )
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.fixed_point import activation_range
 
-AFFINE_SUM = KernelHelper(
-    "affine_sum", "affine_sum", helium=Helium.INTEGER, headers=("fixed_point", "map_loop")
+AFFINE_SUM = map_routine(
+    "affine_sum",
+    2,
+    "fixed_point",
+    weights="int32_t[2]",
+    bias="int32_t",
+    headroom="int32_t: The sum has 24 - headroom fractional bits.",
+    low="int32_t",
+    high="int32_t",
 )
 
 

@@ -9,13 +9,21 @@ from helia_aot.air.enums import DType
 from helia_aot.air.graph import Node, Tensor
 from helia_aot.aot.operators.elementwise.base import Elementwise
 from helia_aot.aot.operators.elementwise.byte_table import every_byte
-from helia_aot.aot.operators.elementwise.map_loop import map_call
+from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.elementwise.quantized import QuantizedProduct, QuantizedSum
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.fixed_point import rescale, wrap32
 
-SCALE_SHIFT = KernelHelper(
-    "scale_shift", "scale_shift", helium=Helium.INTEGER, headers=("fixed_point", "map_loop")
+SCALE_SHIFT = map_routine(
+    "scale_shift",
+    3,
+    "fixed_point",
+    offset="int32_t: 256 times minus the input's zero point.",
+    shift="int32_t: Of the product.",
+    weight="int32_t: Of the product in the sum.",
+    headroom="int32_t: The sum has 24 - headroom fractional bits.",
+    low="int32_t: With `high`, the product's range less its zero point.",
+    high="int32_t",
 )
 _INPUT_BITS = 8  # Moved from the multiplier to the input, so that a factor fits in the multiplier.
 _LEAST_REUSE = 4  # Uses of each constant, which grows to four bytes.
@@ -23,7 +31,7 @@ _LEAST_REUSE = 4  # Uses of each constant, which grows to four bytes.
 
 @dataclass(frozen=True)
 class ScaleShiftOptions:
-    """As in kernels/scale_shift.h.j2."""
+    """As in SCALE_SHIFT's descriptor."""
 
     offset: int
     shift: int

@@ -8,13 +8,24 @@ import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
-from helia_aot.aot.operators.elementwise.map_loop import map_call
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
+from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.aot.operators.reduction.fixed_point_functions import leading_zeros, reciprocal
 from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32
 
-_HEADERS = ("fixed_point", "map_loop")
-SCALED_MAP = KernelHelper("scaled", "scaled_map", "scaled_map", Helium.INTEGER, headers=_HEADERS)
+SCALED_MAP = map_routine(
+    "scaled_map",
+    2,
+    "fixed_point",
+    offsets="int32_t[2]: Minus the inputs' zero points.",
+    multiplier="int32_t: To the output's scale.",
+    shift="int32_t",
+    zero_point="int32_t",
+    inner_multiplier="int32_t: A sum's second input, or the side of PRELU below zero.",
+    inner_shift="int32_t",
+    low="int32_t",
+    high="int32_t",
+)
 _LARGEST_GAIN = 2.0**29  # Any more would shift every bit out.
 
 
@@ -57,7 +68,7 @@ class Ends:
 @dataclass(frozen=True)
 class Form:
     KIND: ClassVar[str]
-    ROUTINE: ClassVar[KernelHelper] = SCALED_MAP
+    HEADERS: ClassVar[tuple[str, ...]] = ()
 
     ends: Ends
     gain: Gain
@@ -85,7 +96,7 @@ class Form:
             fields |= {"inner_multiplier": inner.multiplier, "inner_shift": inner.shift}
             variant["inner_down"] = inner.shift < 0
         return map_call(
-            self.ROUTINE,
+            replace(SCALED_MAP, headers=SCALED_MAP.headers + self.HEADERS),
             inputs,
             output,
             fields,
@@ -151,11 +162,7 @@ class Product(Form):
 @dataclass(frozen=True)
 class Quotient(Form):
     KIND = "quotient"
-    ROUTINE = replace(
-        SCALED_MAP,
-        template="scaled_quotient",
-        headers=(*_HEADERS, "fixed_point_functions", "quotient"),
-    )
+    HEADERS = ("fixed_point_functions", "quotient")
 
     def scaled(self, *centred: np.ndarray) -> np.ndarray:
         dividend, divisor = centred

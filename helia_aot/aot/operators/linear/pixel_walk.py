@@ -6,7 +6,7 @@ stretches of rows, each with weights of its own.
 """
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass, fields, replace
 from itertools import groupby
 from typing import Any
 
@@ -17,14 +17,16 @@ from helia_aot.air.graph import Tensor
 from helia_aot.air.options import Pair
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.base import Overlap
+from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.linear.weighted import Convolution, WeightedLayer
+from helia_aot.arithmetic import ceil_div
 
 POINT = Axis(1, 1, 1, 1, Padding.VALID)
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """As `<prefix>_stretch_t`. Offsets are in bytes."""
+    """Offsets are in bytes."""
 
     count: int
     input: int = 0  # Of the first tap of the first window.
@@ -32,6 +34,23 @@ class Stretch:
     taps: int = 1
     input_skip: int = 0  # From the end of one row of taps to the start of the next.
     weights_skip: int = 0
+
+
+STRETCH = Descriptor(
+    "stretch",
+    "Neighbours whose windows have the same taps.",
+    **{f.name: "int32_t" for f in fields(Stretch)},
+)
+WALK = Descriptor(
+    "pixel_walk",
+    output="uint8_t *",
+    weights="const uint8_t *",
+    input="const uint8_t *",
+    rows=STRETCH.pointer("A count of 0 ends them. NULL if there is one pixel, with one tap."),
+    columns=STRETCH.pointer(),
+    row_step="int32_t",
+    pixel_step="int32_t",
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +93,7 @@ class PixelWalk:
         rows, columns = _starts(self.rows, self.row_step), _starts(self.columns, self.pixel_step)
         reads = np.add.outer(rows, columns).reshape(-1)
         places = np.add.outer(
-            np.arange(len(rows)) // self.pool[0] * -(-len(columns) // self.pool[1]),
+            np.arange(len(rows)) // self.pool[0] * ceil_div(len(columns), self.pool[1]),
             np.arange(len(columns)) // self.pool[1],
         )
         lowest_read = np.minimum.accumulate(reads[::-1])[::-1]
@@ -145,7 +164,9 @@ class Geometry:
 def _stretches(axis: Axis, wanted: int, input_bytes: int, weights_bytes: int) -> list[Stretch]:
     def taps_inside(start: int) -> range:
         before, room = -start, axis.length - start
-        return range(max(0, -(-before // axis.dilation)), min(axis.taps, -(-room // axis.dilation)))
+        return range(
+            max(0, ceil_div(before, axis.dilation)), min(axis.taps, ceil_div(room, axis.dilation))
+        )
 
     starts = (i * axis.stride - axis.pads[0] for i in range(min(axis.outputs, wanted)))
     stretches = []

@@ -17,6 +17,7 @@ from helia_aot.aot.operators.linear.rewrites import (
     take_biases,
     take_channels,
 )
+from helia_aot.arithmetic import ceil_div
 from helia_aot.errors import Unsupported
 
 
@@ -73,7 +74,7 @@ class TransposeConv(AotOperator):
                 raise Unsupported(
                     f"its output {shape} does not match its input {source.describe()}"
                 )
-            taps = -(-axis.taps // axis.stride)
+            taps = ceil_div(axis.taps, axis.stride)
             steps = max(length, (axis.pads[0] + axis.length - 1) // axis.stride + 1)
             phases.append(
                 _Phases(axis.stride, taps, (taps - 1, steps - length), steps, axis.pads[0])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,13 +11,29 @@ from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.air.options import ActivationOptions, GatherOptions
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
-from helia_aot.aot.operators.kernel_runtime import Address, Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.aot.operators.movement.mover import INDEX_TYPES, checked_axis, integers
 from helia_aot.aot.operators.movement.moves import LANE_SUFFIXES
 from helia_aot.errors import Unsupported
 
-_ROWS = KernelHelper("gather_rows", struct_kind="gather_rows", helium=Helium.INTEGER)
-_FLATTEN = KernelHelper("flatten_indices", struct_kind="flatten_indices")
+_ROWS = KernelHelper("gather_rows").taking(
+    input="const uint8_t *",
+    output="uint8_t *",
+    indices="const int32_t *",
+    count="uint32_t: Of indices; at least 1, as are `bytes` and `tables`.",
+    last="int32_t: The last row of a table. An index out of range is clamped.",
+    bytes="uint32_t: In a row.",
+    tables="uint32_t",
+    table_bytes="uint32_t",
+)
+_FLATTEN = KernelHelper("flatten_indices").taking(
+    input="const int32_t *",
+    output="int32_t *",
+    count="uint32_t",
+    depth="uint32_t: Coordinates in each index.",
+    words="uint32_t: In a coordinate. Only the low one is read.",
+    lengths="const int32_t *: Of the axes that the coordinates are on.",
+)
 _MAX_BATCHES = 256  # Each has a call of its own.
 
 
@@ -128,7 +145,7 @@ def _gather_kernel(row_bytes: int) -> KernelHelper:
         return _ROWS
     values = {"suffix": LANE_SUFFIXES[row_bytes], "shift": row_bytes.bit_length() - 1}
     key = f"gather_lanes{8 * row_bytes}"
-    return KernelHelper(key, "gather_rows", "gather_lanes", Helium.INTEGER, values)
+    return replace(_ROWS, key=key, template="gather_lanes", values=values)
 
 
 class Gather(_LookUp):

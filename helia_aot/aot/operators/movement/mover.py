@@ -41,7 +41,7 @@ def along(array: np.ndarray, axis: int, index: slice | int) -> np.ndarray:
 
 class Mover(AotOperator):
     DATA_INPUTS: ClassVar[slice] = slice(0, 1)  # The others are axes, sizes and the like.
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # The copy_ and fill_ kernels, with and without Helium.
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # The copy_ and fill_ kernels, on every target.
 
     def __init__(self, node: Node) -> None:
         super().__init__(node)

@@ -8,10 +8,31 @@ import numpy as np
 
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.base import Overlap
-from helia_aot.aot.operators.kernel_runtime import Address, Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.descriptor import Descriptor
+from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
+from helia_aot.arithmetic import ceil_div
 
-COPY = KernelHelper("copy_bytes", struct_kind="copy_bytes", helium=Helium.INTEGER)
-_BLOCKS = KernelHelper("copy_blocks", struct_kind="copy_blocks", headers=("copy_rows",))
+COPY = KernelHelper("copy_bytes").taking(
+    input="const uint8_t *", output="uint8_t *", bytes="uint32_t"
+)
+_ROWS = Descriptor(
+    "copy_rows",
+    input="const uint8_t *: For a fill: four bytes to repeat.",
+    output="uint8_t *",
+    bytes="uint32_t: In each row; at least 1, as is `rows`.",
+    rows="uint32_t",
+    input_step="int32_t",
+    output_step="int32_t",
+)
+_BLOCKS = KernelHelper("copy_blocks").taking(
+    rows=_ROWS.field("The first block."),
+    kernel="void (*)(const {prefix}_copy_rows_t *)",
+    blocks="uint32_t",
+    axes="const int32_t *: Length, input step and output step of each, from the innermost.",
+    starts="const int32_t *: Indices that are known only at run time.",
+    shift_count="uint32_t",
+    shifts="const int32_t *: For each: its place in `starts`, its greatest value, and two steps.",
+)
 VECTOR_BYTES = 16
 _MAX_UNROLLED_VECTORS = 4
 LANE_SUFFIXES = {1: "b", 2: "h", 4: "w"}  # Of the loads and stores that move one element a lane.
@@ -120,7 +141,7 @@ class Move:
     def blocks_call(
         self, kernel: KernelHelper, starts: Tensor | None = None, shifts: Any = ()
     ) -> KernelCall:
-        """With `starts`, the move is displaced at run time: see copy_blocks.h.j2."""
+        """With `starts`, the move is displaced at run time: see _BLOCKS."""
         outer = self.axes[-2::-1]
         fields = {
             "rows": self.rows_call(kernel).fields,
@@ -135,7 +156,7 @@ class Move:
 
     def kernel(self, downwards: bool = False) -> KernelHelper:
         """The routine for the innermost axis."""
-        vectors = -(-self.run // VECTOR_BYTES) if self.axes else math.inf
+        vectors = ceil_div(self.run, VECTOR_BYTES) if self.axes else math.inf
         if isinstance(self.source, np.ndarray):
             return _rows_kernel("fill_rows", "_short" * (vectors == 1), short=vectors == 1)
         if self._in_lanes and self.axes:
@@ -150,4 +171,4 @@ class Move:
 
 
 def _rows_kernel(template: str, label: str, **values: Any) -> KernelHelper:
-    return KernelHelper(template + label, "copy_rows", template, Helium.INTEGER, values)
+    return KernelHelper(template + label, template=template, values=values, descriptor=_ROWS)

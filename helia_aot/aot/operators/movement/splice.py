@@ -8,9 +8,13 @@ import numpy as np
 
 from helia_aot.air.graph import Shape, Tensor
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage
-from helia_aot.aot.operators.kernel_runtime import Address, Helium, KernelHelper
+from helia_aot.aot.operators.descriptor import Descriptor
+from helia_aot.aot.operators.kernel_runtime import Address, KernelHelper
 
 SPLICE = "SPLICE"
+_RUN = {"source": "const uint8_t *", "target": "uint8_t *", "bytes": "uint32_t"}
+_ROWS = dict.fromkeys(("rows", "source_pitch", "target_pitch"), "uint32_t")
+_STRUCTS = {False: Descriptor("splice", **_RUN), True: Descriptor("splice_rows", **_RUN, **_ROWS)}
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Splice(AotOperator):
     TYPES = (SPLICE,)
     OUTPUTS = None
     TEMPLATE = "splice"
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # splice, with and without Helium.
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # splice, on every target.
 
     def infer_shapes(self) -> Sequence[Shape]:
         return [tensor.shape for tensor in self.node.outputs]
@@ -52,13 +56,12 @@ class Splice(AotOperator):
 
     def compute_values(self) -> dict[str, Any]:
         has_rows = any(copy.rows > 1 for copy in self.node.options)
-        kind = "splice_rows" if has_rows else "splice"
+        kind = _STRUCTS[has_rows].kind
         kernel = KernelHelper(
             kind,
             template="splice",
-            helium=Helium.INTEGER,
             values={"has_rows": has_rows},
-            headers=("splice",),
+            descriptor=_STRUCTS[has_rows],
             parameters=f"const {{prefix}}_{kind}_t *copy, uint32_t count",
         )
         copies = [self._fields(copy, has_rows) for copy in self.node.options]

@@ -23,7 +23,7 @@ class _Window(AotOperator):
 
     REQUIRED_INPUTS = 3
     STARTS: ClassVar[int] = 1
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # copy_blocks, with and without Helium.
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # copy_blocks, on every target.
 
     @property
     def starts(self) -> Tensor:

@@ -9,18 +9,17 @@ import numpy as np
 from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.air.graph import Shape, Tensor
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, RunGraph, rule
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.descriptor import Descriptor
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.recurrent.base import mismatch, unfit_quantization
 from helia_aot.aot.operators.recurrent.lstm_step import Gate, LstmCell, step_graph
 from helia_aot.aot.operators.reduction.base import REQUANTIZE
 from helia_aot.errors import Unsupported
 
+_STEPS = Descriptor("steps", data="const uint8_t *", step_bytes="int32_t", row_bytes="int32_t")
 COPY_STEP = KernelHelper(
-    "copy_step",
-    "copy_step",
-    helium=Helium.INTEGER,
-    parameters="const {prefix}_copy_step_t *op, int32_t step",
-)
+    "copy_step", parameters="const {prefix}_copy_step_t *op, int32_t step"
+).taking(source=_STEPS, target=_STEPS, rows="int32_t", bytes="int32_t")
 _INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES, _HIDDEN, _CELL = 1, 5, 12, 18, 19
 _GATE_INPUTS = (*range(_INPUT_WEIGHTS, _RECURRENT_WEIGHTS + 4), *range(_BIASES, _BIASES + 4))
 _PLAIN_INPUTS = {0, *_GATE_INPUTS, _HIDDEN, _CELL}
@@ -39,7 +38,7 @@ class Lstm(AotOperator):
     INPUT_TYPES = {0: tuple(_TYPES)}
     OUTPUTS = None
     CONSTANT_INPUTS = _GATE_INPUTS
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # copy_step, with and without Helium.
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # copy_step, on every target.
     TEMPLATE = "lstm"
 
     @property
@@ -150,5 +149,5 @@ class Lstm(AotOperator):
     def _copy(self, source: dict[str, Any], target: dict[str, Any]) -> KernelCall:
         size = min(source["row_bytes"], target["row_bytes"])
         return KernelCall(
-            COPY_STEP, {"from": source, "to": target, "rows": self.batch, "bytes": size}
+            COPY_STEP, {"source": source, "target": target, "rows": self.batch, "bytes": size}
         )

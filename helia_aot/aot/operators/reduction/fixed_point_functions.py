@@ -13,6 +13,14 @@ def q31(real: float) -> int:
     return round(real * 2**31)
 
 
+# The kernels' templates read these too. In Q2.29, the line that first guesses 1 / x on [0.5, 1):
+GUESS_AT_ZERO, GUESS_SLOPE = q31(48 / 17 / 4), q31(-32 / 17 / 4)
+# The terms of `logarithm`, whose rational function is centred on the fourth root of 1/2:
+ROOT_HALF, LOG_CENTRE, LN_2 = q31(0.5**0.5), q31(0.5**0.25), q31(math.log(2))
+LOG_CUBE, LOG_SQUARE, LOG_LINEAR = (q31(2**0.25 * share) for share in (11 / 240, 1 / 20, 1 / 4))
+LOG_CONSTANT = q31(2**0.75 - 2**0.25)
+
+
 def leading_zeros(values: np.ndarray) -> np.ndarray:
     """Of positive 32-bit numbers."""
     return 32 - np.frexp(values.astype(np.float64))[1].astype(np.int64)
@@ -36,7 +44,7 @@ def exp_of_negative(values: np.ndarray, integer_bits: int = 5) -> np.ndarray:
 
 def reciprocal(half: np.ndarray) -> np.ndarray:
     """1 / (2 * half), both in Q0.31, for half in [0.5, 1): three steps of Newton's method."""
-    x = q31(48 / 17 / 4) + multiply(half, q31(-32 / 17 / 4))
+    x = GUESS_AT_ZERO + multiply(half, GUESS_SLOPE)
     for _ in range(3):
         x = x + 4 * multiply(x, 2**29 - multiply(half, x))
     return np.minimum(2 * x, INT32_MAX)
@@ -50,15 +58,14 @@ def rescale_wide(values: np.ndarray, multiplier: int, shift: int) -> np.ndarray:
 
 def logarithm(values: np.ndarray) -> np.ndarray:
     """Q12.19, of 1 or more, to Q5.26: a power of √2, and a rational function of what is left."""
-    root_half, centre = q31(0.5**0.5), q31(0.5**0.25)
-    zeros, root_zeros = leading_zeros(values), leading_zeros(multiply(values, root_half)) - 1
-    rest = np.minimum(2 * multiply(values << (zeros - 1), root_half), values << root_zeros)
+    zeros, root_zeros = leading_zeros(values), leading_zeros(multiply(values, ROOT_HALF)) - 1
+    rest = np.minimum(2 * multiply(values << (zeros - 1), ROOT_HALF), values << root_zeros)
     rest = np.minimum(rest, INT32_MAX)
     power = np.maximum(4 * (12 - zeros) + 1, 4 * (12 - root_zeros) - 1) << 23
-    mean, gap = (rest + centre + 1) >> 1, 2 * (rest - centre)
-    square, root = multiply(gap, gap), 2**0.25
-    numerator = multiply(gap, rest) + multiply(multiply(gap, square), q31(11 / 240 * root))
-    series = q31(2 / root - root) + gap + multiply(square, q31(root / 20))
-    denominator = multiply(mean, series) + multiply(gap, q31(root / 4))
+    mean, gap = (rest + LOG_CENTRE + 1) >> 1, 2 * (rest - LOG_CENTRE)
+    square = multiply(gap, gap)
+    numerator = multiply(gap, rest) + multiply(multiply(gap, square), LOG_CUBE)
+    series = LOG_CONSTANT + gap + multiply(square, LOG_SQUARE)
+    denominator = multiply(mean, series) + multiply(gap, LOG_LINEAR)
     fraction = multiply(rounding_shift_right(numerator, 6), reciprocal((denominator + 2**31) >> 1))
-    return 2 * (multiply(power, q31(math.log(2))) + fraction)
+    return 2 * (multiply(power, LN_2) + fraction)

@@ -7,25 +7,19 @@ import numpy as np
 from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.elementwise.inverse_sqrt import inverse_sqrt
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.reduction.base import REQUANTIZE, KeepsType, Rescales
-from helia_aot.aot.operators.reduction.rows import RowOperator
+from helia_aot.aot.operators.reduction.rows import ROWS, RowOperator
 from helia_aot.fixed_point import INT32_MAX, rescale
 
-FLOAT_KERNEL = KernelHelper("l2_norm_f32", "rows", helium=Helium.FLOAT, headers=("float_math",))
-INT8_KERNEL = KernelHelper(
-    "l2_norm_s8",
-    "rows",
-    helium=Helium.INTEGER,
-    values={
-        "inverse_sqrt": KernelHelper(
-            "inverse_sqrt",
-            headers=("fixed_point",),
-            parameters="int32_t value, int32_t *shift",
-            returns="int32_t",
-        )
-    },
+FLOAT_KERNEL = KernelHelper("l2_norm_f32", headers=("float_math",), descriptor=ROWS)
+_INVERSE_SQRT = KernelHelper(
+    "inverse_sqrt",
+    headers=("fixed_point",),
+    parameters="int32_t value, int32_t *shift",
+    returns="int32_t",
 )
+INT8_KERNEL = KernelHelper("l2_norm_s8", values={"inverse_sqrt": _INVERSE_SQRT}, descriptor=ROWS)
 _LEAST_LENGTH = 1e-6
 _MOST_SQUARES = INT32_MAX // 255**2
 

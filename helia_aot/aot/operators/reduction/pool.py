@@ -17,6 +17,7 @@ from helia_aot.aot.operators.reduction.windows import (
     Windows,
     value_limits,
 )
+from helia_aot.arithmetic import ceil_div
 from helia_aot.errors import Unsupported
 from helia_aot.fixed_point import ACTIVATION_BOUNDS, activation_range
 
@@ -98,7 +99,7 @@ class AveragePool(Pool):
 
     def finish(self, taps: int) -> Finish:
         shift = (taps - 1).bit_length() - 1
-        multiplier = -(-(2 ** (31 + shift)) // taps)
+        multiplier = ceil_div(2 ** (31 + shift), taps)
         return Finish(multiplier, shift + _SPARE_BITS, {"left_shift": _SPARE_BITS})
 
 

@@ -9,11 +9,25 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Shape
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap, rule
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.descriptor import Descriptor
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.reduction.base import KeepsType
 from helia_aot.fixed_point import round_half_away, rounding_shift_right
 
-NEAREST = KernelHelper("resize_nearest", "resize", helium=Helium.INTEGER)
+_RESIZE = Descriptor(
+    "resize",
+    "Tables hold offsets in bytes. For the nearest neighbour they have one for each output. For "
+    "bilinear, a row has {top, bottom, the weight of each}, and the columns have three arrays: "
+    "left, right, and the right's weight. A weight is a float's bits, or a number of 1/1024ths.",
+    input="const char *",
+    output="void *",
+    row_table="const int32_t *",
+    column_table="const int32_t *",
+    rows="int32_t",
+    columns="int32_t",
+    pixel_bytes="int32_t",
+)
+NEAREST = KernelHelper("resize_nearest", descriptor=_RESIZE)
 _WEIGHT_BITS = 10
 _MAX_LENGTH = 1 << 16
 
@@ -160,11 +174,7 @@ class ResizeBilinear(Resize):
         rows = np.stack([self.row_offsets(top), self.row_offsets(bottom), up, down], axis=1)
         columns = np.stack([left * self.pixel_bytes, right * self.pixel_bytes, across])
         gathers = self.node.input().shape[3] == 1
-        kernel = KernelHelper(
-            f"resize_bilinear_{dtype}" + "_plane" * gathers,
-            "resize",
-            "resize_bilinear",
-            {DType.INT8: Helium.INTEGER, DType.FLOAT32: Helium.FLOAT}.get(dtype),
-            {"ctype": dtype.ctype, "is_float": self.is_float, "gathers": gathers},
+        kernel = KernelHelper("resize_bilinear", descriptor=_RESIZE).specialised(
+            dtype, ctype=dtype.ctype, is_float=self.is_float, gathers=gathers
         )
         return [KernelCall(kernel, self.fields(rows, columns))]

@@ -4,12 +4,22 @@ import math
 from typing import Any
 
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, Overlap, rule
+from helia_aot.aot.operators.descriptor import Descriptor
+
+ROWS = Descriptor(
+    "rows",
+    input="const void *",
+    output="void *",
+    depth="int32_t",
+    rows="int32_t",
+    zero_point="int32_t",
+)
 
 
 class RowOperator(AotOperator):
     """Its kernel reads a whole row before it writes any of it, and then works upwards."""
 
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # Every kernel but softmax_s8, with and without Helium.
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # Every kernel but softmax_s8, on every target.
 
     @rule("The input has an axis, and is not empty")
     def has_rows(self) -> object:

@@ -9,7 +9,8 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Shape
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap, rule
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.descriptor import Descriptor
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.reduction.base import KeepsType, Rescales
 from helia_aot.aot.operators.reduction.fixed_point_functions import rescale_wide
 from helia_aot.aot.operators.reduction.reduce import INDICES, QUANTIZED, OverAxes
@@ -17,23 +18,31 @@ from helia_aot.errors import Unsupported
 from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32
 
 _CUMSUM_SHIFT = 19  # TFLite-Micro sums int8 values shifted left by 20, and halved.
-_GATHERS = {
-    DType.INT8: (Helium.INTEGER, "vldrbt.s32", "s32"),
-    DType.INT16: (Helium.INTEGER, "vldrht.s32", "s32"),
-    DType.FLOAT32: (Helium.FLOAT, "vldrwt.u32", "f32"),
-}
+_SCAN = Descriptor(
+    "scan",
+    "A walk along the middle axis of [outer, length, inner].",
+    input="const void *",
+    output="void *",
+    outer="int32_t",
+    length="int32_t",
+    inner="int32_t",
+    exclusive="int32_t",
+    reverse="int32_t",
+    input_zero_point="int32_t",
+    output_zero_point="int32_t",
+    multiplier="int32_t",
+    shift="int32_t",
+)
 
 
 class Scan(OverAxes):
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # arg_extreme, cumsum and quantized_product, on every CPU.
 
-    def call(
-        self, template: str, fields: dict[str, Any], helium: Helium | None = None, **values: Any
-    ) -> list[KernelCall]:
+    def call(self, template: str, fields: dict[str, Any], **values: Any) -> list[KernelCall]:
         source, output = self.node.input(), self.node.output
         values |= {"ctype": source.dtype.ctype, "output_ctype": output.dtype.ctype}
         headers = "fixed_point", "fixed_point_functions"
-        kernel = KernelHelper(template, "scan", helium=helium, headers=headers)
+        kernel = KernelHelper(template, headers=headers, descriptor=_SCAN)
         shape = {"outer": self.outer, "length": self.length, "inner": self.inner}
         fields = {"input": source, "output": output} | shape | fields
         return [KernelCall(kernel.specialised(source.dtype, **values), fields)]
@@ -73,16 +82,8 @@ class ArgExtreme(OverOneAxis):
         return [find(inputs[0], self.axes[0])]
 
     def kernel_calls(self) -> list[KernelCall]:
-        variant, dtype = (
-            "max" if self.node.type == OpType.ARG_MAX else "min",
-            self.node.input().dtype,
-        )
-        if self.inner > 1 or dtype not in _GATHERS:
-            return self.call("arg_extreme", {}, variant=variant)
-        helium, gather, lane = _GATHERS[dtype]
-        return self.call(
-            "arg_extreme", {}, helium, variant=variant, gather=gather, lane=lane, bytes=dtype.size
-        )
+        variant = "max" if self.node.type == OpType.ARG_MAX else "min"
+        return self.call("arg_extreme", {}, variant=variant, last_axis=self.inner == 1)
 
 
 class Cumsum(OverOneAxis, KeepsType):

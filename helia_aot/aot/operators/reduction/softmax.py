@@ -8,7 +8,8 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import CtxBufUsage, rule
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.descriptor import CTX
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.reduction.base import REQUANTIZE, KeepsType
 from helia_aot.aot.operators.reduction.fixed_point_functions import (
     exp_of_negative,
@@ -29,8 +30,26 @@ SUM_SHIFT = 12  # Exponentials are Q0.31, and their sum is Q12.19.
 MAX_SUMMED = 2**SUM_SHIFT - 1
 _LANES = 4
 
-LOG_SOFTMAX = KernelHelper(
-    "log_softmax_s8", "log_softmax_s8", headers=("fixed_point", "fixed_point_functions")
+_HEADERS = ("fixed_point", "fixed_point_functions")
+SOFTMAX = KernelHelper("softmax_s8", headers=_HEADERS).taking(
+    input="const int8_t *",
+    output="void *",
+    exps="const int32_t *: exps[last - d] is for an input d below the largest, in Q0.31.",
+    last="int32_t",
+    depth="int32_t",
+    rows="int32_t",
+    ctx=CTX,
+)
+LOG_SOFTMAX = KernelHelper("log_softmax_s8", headers=_HEADERS).taking(
+    input="const int8_t *",
+    output="int8_t *",
+    exps="const int32_t *: exps[last - d] is for an input d below the largest, in Q0.31.",
+    last="int32_t",
+    depth="int32_t",
+    rows="int32_t",
+    multiplier="int32_t: From d to Q5.26.",
+    shift="int32_t",
+    radius="int32_t: The largest d that counts.",
 )
 
 
@@ -78,7 +97,7 @@ class TabulatedExp(RowOperator):
 
 class Softmax(TabulatedExp):
     TYPES = (OpType.SOFTMAX,)
-    # softmax_s8 keeps a row's exponentials in ctx.buf under HELIUM, unless they fit one vector.
+    # softmax_s8 keeps a row's exponentials in ctx.buf in assembly, unless they fit in registers.
     CTX_BUF_USAGE = CtxBufUsage.CONDITIONAL
 
     @property
@@ -113,14 +132,12 @@ class Softmax(TabulatedExp):
 
     def kernel_calls(self) -> list[KernelCall]:
         dtype = self.node.output.dtype
-        length = "short" if self.depth <= _LANES else "long" if self.depth > MAX_SUMMED else "any"
-        kernel = KernelHelper(
-            f"softmax_s8_to_{dtype}_{length}",
-            "softmax_s8",
-            "softmax_s8",
-            None if length == "long" else Helium.INTEGER,  # Only the C saturates the sum.
-            {"ctype": dtype.ctype, "bits": 8 * dtype.size, "one_vector": length == "short"},
-            ("fixed_point", "fixed_point_functions"),
+        kernel = SOFTMAX.specialised(
+            f"to_{dtype}",
+            ctype=dtype.ctype,
+            bits=8 * dtype.size,
+            one_vector=self.depth <= _LANES,
+            saturates=self.depth > MAX_SUMMED,
         )
         return [KernelCall(kernel, self.table_fields() | {"ctx": self.ctx})]
 

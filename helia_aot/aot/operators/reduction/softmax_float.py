@@ -6,12 +6,12 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import rule
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.reduction.base import KeepsType
-from helia_aot.aot.operators.reduction.rows import RowOperator
+from helia_aot.aot.operators.reduction.rows import ROWS, RowOperator
 
-SOFTMAX = KernelHelper("softmax_f32", "rows", helium=Helium.FLOAT, headers=("float_math",))
-LOG_SOFTMAX = KernelHelper("log_softmax_f32", "rows", headers=("float_math",))
+SOFTMAX = KernelHelper("softmax_f32", headers=("float_math",), descriptor=ROWS)
+LOG_SOFTMAX = KernelHelper("log_softmax_f32", headers=("float_math",), descriptor=ROWS)
 
 
 def _below_largest(values: np.ndarray) -> np.ndarray:

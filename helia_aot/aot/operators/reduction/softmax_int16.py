@@ -8,14 +8,21 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.elementwise.sampled import interpolate, interpolation_table
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.reduction.base import REQUANTIZE, Rescales
 from helia_aot.aot.operators.reduction.fixed_point_functions import leading_zeros
 from helia_aot.aot.operators.reduction.rows import RowOperator
 from helia_aot.fixed_point import quantize_multiplier, rescale
 
-SOFTMAX = KernelHelper(
-    "softmax_s16", "softmax_s16", helium=Helium.INTEGER, headers=("fixed_point", "interpolate_s16")
+SOFTMAX = KernelHelper("softmax_s16", headers=("fixed_point", "interpolate_s16")).taking(
+    input="const int16_t *",
+    output="int16_t *",
+    exps="const int16_t *: From -10 to 0.",
+    depth="int32_t",
+    rows="int32_t",
+    multiplier="int32_t: From a difference of inputs to the steps of exps.",
+    shift="int32_t",
+    reciprocals="const int16_t *: From 1 to 2.",
 )
 _STEPS = 65535
 _EXP_RANGE = 10

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.descriptor import Descriptor
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.reduction.base import KeepsType
 
 # Also keeps an int8 average exact in 16-bit lanes, which needs 128 * taps**2 < 2**14.
 MAX_UNROLLED_TAPS = 9
+_NARROW_BYTES = 16  # A kernel may hold all of a pixel's totals at once, if they are no more.
 _SUFFIXES = {
     DType.BOOL: "u8",
     DType.UINT8: "u8",
@@ -26,10 +28,34 @@ _SUFFIXES = {
     DType.INT64: "s64",
     DType.FLOAT32: "f32",
 }
-_HELIUM = {
-    **dict.fromkeys((DType.BOOL, DType.UINT8, DType.INT8, DType.INT16), Helium.INTEGER),
-    DType.FLOAT32: Helium.FLOAT,
-}
+_STRIP = Descriptor(
+    "pool_strip",
+    "Neighbouring windows of one size, in one row of the output.",
+    columns="int32_t: 0 ends the list.",
+    offset="int32_t: Of the first window, in bytes from input + row * row_bytes.",
+    taps_y="int32_t",
+    taps_x="int32_t",
+    multiplier="{prefix}_pool_number_t",
+    right_shift="int32_t",
+    rows="int32_t: In a row's last strip, how many rows have these strips. Otherwise 0.",
+)
+_POOL = Descriptor(
+    "pool",
+    input="const char *",
+    output="void *",
+    strips=_STRIP.pointer(),
+    channels="int32_t",
+    pixel_bytes="int32_t",
+    line_bytes="int32_t",
+    column_bytes="int32_t: From one window to the next.",
+    row_bytes="int32_t",
+    strips_in_row="int32_t",
+    low="{prefix}_pool_number_t",
+    high="{prefix}_pool_number_t",
+    bias="int32_t",
+    left_shift="int32_t",
+    zero_point="int32_t",
+)
 
 
 class Fold(StrEnum):
@@ -117,7 +143,7 @@ class Finish:
 
 
 class WindowOperator(KeepsType):
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # pool and pool_rows, with and without Helium.
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # pool and pool_rows, on every target.
     FOLD: Fold
 
     def find_windows(self) -> Windows:
@@ -179,16 +205,27 @@ class WindowOperator(KeepsType):
 
     def _kernel(self) -> KernelHelper:
         dtype, windows = self.node.output.dtype, self.windows
-        values = _element_values(self.FOLD, dtype)
-        values["clamps"] = self.bounds() != value_limits(self.node.output)
-        template, taps = "pool", math.prod(windows.largest)
-        if self.unrolls() and 1 < taps <= MAX_UNROLLED_TAPS:
-            values |= _unrolled_values(windows, values["lane_bits"])
-        elif windows.are_plain_rows and not values["clamps"] and self.FOLD is not Fold.PRODUCT:
-            template = "pool_rows"
+        is_small = self.unrolls() and 1 < math.prod(windows.largest) <= MAX_UNROLLED_TAPS
+        clamps = self.bounds() != value_limits(self.node.output)
+        by_rows = windows.are_plain_rows and not (is_small or clamps or self.FOLD is Fold.PRODUCT)
+        rescales = self.FOLD is Fold.SUM and dtype in (DType.INT8, DType.INT16)
+        total_bytes = windows.channels * dtype.size * (2 if rescales else 1)
         header = "float_math" if self.FOLD is Fold.ROOT_MEAN_SQUARE else "fixed_point"
-        kernel = KernelHelper(template, "pool", helium=_HELIUM.get(dtype), headers=(header,))
-        return kernel.specialised(f"{self.FOLD}_{values['suffix']}", **values)
+        template = "pool_rows" if by_rows else "pool"
+        kernel = KernelHelper(template, headers=(header, "pool_number"), descriptor=_POOL)
+        return kernel.specialised(
+            f"{self.FOLD}_{_SUFFIXES[dtype]}",
+            fold=self.FOLD,
+            ctype=dtype.ctype,
+            suffix=_SUFFIXES[dtype],
+            is_float=dtype is DType.FLOAT32,
+            bits=8 * dtype.size,
+            rescales=rescales,
+            clamps=clamps,
+            unrolled=windows.largest if is_small else None,
+            loops_over_taps=not (is_small and windows.are_alike),
+            narrow=is_small and total_bytes <= _NARROW_BYTES,
+        )
 
 
 def value_limits(tensor: Tensor) -> tuple[float, float]:
@@ -196,37 +233,3 @@ def value_limits(tensor: Tensor) -> tuple[float, float]:
         largest = float(np.finfo(np.float32).max)
         return -largest, largest
     return DType.UINT8.limits if tensor.dtype is DType.BOOL else tensor.dtype.limits
-
-
-def _element_values(fold: Fold, dtype: DType) -> dict[str, Any]:
-    """What the templates need to know of a data type."""
-    rescales = fold is Fold.SUM and dtype in (DType.INT8, DType.INT16)
-    bits = 8 * dtype.size
-    lane_bits = 2 * bits if rescales else bits
-    letter = {8: "b", 16: "h"}.get(bits, "w")
-    return {
-        "fold": fold,
-        "ctype": dtype.ctype,
-        "suffix": _SUFFIXES[dtype],
-        "is_float": dtype is DType.FLOAT32,
-        "rescales": rescales,
-        "bits": bits,
-        "lane_bits": lane_bits,
-        "lanes": 128 // lane_bits,
-        "step": 16 * bits // lane_bits,
-        "size_log2": dtype.size.bit_length() - 1,
-        "letter": letter,
-        "unrolled": None,
-        "loops_over_taps": True,
-    }
-
-
-def _unrolled_values(windows: Windows, lane_bits: int) -> dict[str, Any]:
-    taps_y, taps_x = windows.largest
-    return {
-        "unrolled": [taps_y, taps_x],
-        "tap_steps": ([*["r4"] * (taps_x - 1), "r5"] * taps_y)[:-1],
-        "reciprocal": 2 ** (lane_bits - 1) // (taps_y * taps_x) + 1,
-        "pixel_fits_vector": windows.channels * lane_bits <= 128,
-        "loops_over_taps": not windows.are_alike,
-    }

@@ -11,10 +11,12 @@ from helia_aot.air.graph import Node, Tensor
 from helia_aot.air.options import FullyConnectedOptions
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
-from helia_aot.aot.operators.kernel_runtime import Address, Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.descriptor import CTX
+from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.dilation_phases import phase_by_phase
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
+from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium.costs import MOST_CHANNELS
 from helia_aot.targets.helium.linear import conv_tile
 from helia_aot.targets.helium.linear.conv_plan import (
@@ -31,8 +33,21 @@ from helia_aot.targets.helium.linear.requantize import (
     requantize_form,
 )
 
-CONV = KernelHelper(
-    "conv_s8", "conv_s8", helium=Helium.INTEGER, headers=("fixed_point", "dot_s8", "requantize")
+CONV = KernelHelper("conv_s8", headers=("fixed_point", "dot_s8", "requantize")).taking(
+    weights="const int8_t *: For each pass: [pair of channels][vector][2][16]",
+    bias="const int32_t *: Even channels, then odd ones, like the weights and the sums.",
+    ctx=CTX.field("A chunk's sums, and then its patches."),
+    input="const int8_t *",
+    output="int8_t *",
+    constants="const int32_t *",
+    zero_point="int32_t",
+    outputs="uint32_t: Pixels in a chunk, after pooling.",
+    table="const void *: Offsets: (input, output) for each chunk; (input, sums) for each tile of a "
+    "chunk, and one spare; and, if windows are gathered, the input for each pixel of a chunk. If "
+    "pools hang over an edge there are several such lists, and each chunk adds its (index, tiles).",
+    chunks="uint32_t",
+    tiles="uint32_t",
+    sums_bytes="uint32_t",
 )
 _READ_AHEAD = 4 * VECTOR  # Of the weights, beyond the slack that every array has.
 _MOST_POOL_LINES = 4  # Each line of a pool's window takes a pointer.
@@ -77,8 +92,8 @@ class Conv(ConvInt8):
     @cached_property
     def _blocks(self) -> list[tuple[range, ConvPlan]]:
         """The channels of each call, and its plan."""
-        size = -(-self.channels // -(-self.channels // MOST_CHANNELS))
-        size += -size % GROUP
+        calls = ceil_div(self.channels, MOST_CHANNELS)
+        size = align_up(ceil_div(self.channels, calls), GROUP)
         blocks = [range(self.channels)[at : at + size] for at in range(0, self.channels, size)]
         return [(block, plan_convolution(self._geometry(len(block)))) for block in blocks]
 
@@ -146,7 +161,7 @@ class Conv(ConvInt8):
                 "load": "ldrh" if table.itemsize == 2 else "ldr",
             },
         )
-        groups = slice(block.start // GROUP, -(-block.stop // GROUP))
+        groups = slice(block.start // GROUP, ceil_div(block.stop, GROUP))
         order = _evens_then_odds(block)
         bias = self.folded_bias[order].astype(np.int32)
         fields: dict[str, Any] = {

@@ -15,13 +15,13 @@ import numpy as np
 
 from helia_aot.air.budget import Budget
 from helia_aot.air.options import Pair
-from helia_aot.targets.helium import TARGET
+from helia_aot.arithmetic import ceil_div
+from helia_aot.targets.helium import TARGET, costs
 from helia_aot.targets.helium.linear.requantize import GROUP
 
 VECTOR = 16
 _POINTERS = 3  # Registers for a tile's input.
 _MOST_PASS_VECTORS = 18
-_UNALIGNED_PENALTY = 1.03  # The cycle model has none, but silicon does.
 _STRD_REACH = 1020
 _LARGEST_PATCH = 128  # What an immediate offset reaches.
 
@@ -125,25 +125,28 @@ class ConvPlan:
     def cost(self) -> float:
         geometry, window = self.geometry, self.window
         vectors, passes = len(window.vector_offsets), len(window.pass_offsets)
-        pairs, groups = -(-geometry.channels // 2), -(-geometry.channels // GROUP)
-        tiles = self.pixels // self.segment * -(-self.segment // window.pixels)
-        chunks = geometry.images[0] * -(-geometry.lines[0] // self.chunk[0])
-        chunks *= -(-geometry.columns[0] // self.chunk[1])
+        pairs, groups = ceil_div(geometry.channels, 2), ceil_div(geometry.channels, GROUP)
+        tiles = self.pixels // self.segment * ceil_div(self.segment, window.pixels)
+        chunks = geometry.images[0] * ceil_div(geometry.lines[0], self.chunk[0])
+        chunks *= ceil_div(geometry.columns[0], self.chunk[1])
         per_pair: float = max(
             2 * window.products, window.products + 2 * vectors + 2 * window.pixels
         )
-        per_pair *= 1 if window.aligned else _UNALIGNED_PENALTY
-        per_chunk = 40 + tiles * passes * ((9 if window.unrolled else 25) + pairs * per_pair)
-        per_chunk += groups * (28 + 5 * self.outputs + 4 * self.pixels)
+        per_pair *= 1 if window.aligned else costs.UNALIGNED_PENALTY
+        tile_start = costs.UNROLLED_TILE_START if window.unrolled else costs.TILE_START
+        per_chunk = costs.CHUNK_START + tiles * passes * (tile_start + pairs * per_pair)
+        per_chunk += groups * (costs.GROUP_START + costs.GROUP_OUTPUT * self.outputs)
+        per_chunk += groups * costs.GROUP_SUMS * self.pixels
         copies_of_loop = pairs if window.unrolled else 1 if window.runs_ahead else 2
         flash = 4 * per_pair * copies_of_loop + 4 * (tiles + chunks)
         flash += 2 * pairs * passes * vectors * VECTOR
         if window.gather_pitch:
-            copies = len(geometry.run_starts) * -(-geometry.run_length // VECTOR)
-            per_chunk += 20 + self.pixels * (3 + copies * (2 if geometry.run_length <= 4 else 4))
-            flash += 60 + 16 * copies + 2 * self.pixels
+            copies = len(geometry.run_starts) * ceil_div(geometry.run_length, VECTOR)
+            per_copy = 2 if geometry.run_length <= 4 else 4  # A word, or a vector.
+            per_chunk += costs.GATHER_START + self.pixels * (3 + copies * per_copy)
+            flash += costs.GATHER_CODE + costs.COPY_CODE * copies + 2 * self.pixels
         if any(geometry.overhang):
-            per_chunk += 6
+            per_chunk += costs.RAGGED_START
             flash += 4 * chunks + (4 * tiles + 2 * self.pixels * bool(window.gather_pitch)) * 2
         return geometry.budget.price(chunks * per_chunk, flash, self.scratch_bytes)
 
@@ -155,7 +158,8 @@ def overlapping_starts(length: int, size: int) -> np.ndarray:
 
 def even_sizes(length: int, largest: int) -> list[int]:
     """The sizes that cut `length` into pieces with little left over."""
-    return sorted({-(-length // -(-length // size)) for size in range(1, min(length, largest) + 1)})
+    counts = (ceil_div(length, size) for size in range(1, min(length, largest) + 1))
+    return sorted({ceil_div(length, count) for count in counts})
 
 
 @cache
@@ -193,7 +197,7 @@ def _passes(
     aligned: bool,
     gather_pitch: int,
 ) -> Iterator[Window]:
-    in_run = -(-length // VECTOR)
+    in_run = ceil_div(length, VECTOR)
     splits = []
     most_runs = min(len(starts), _MOST_PASS_VECTORS // in_run)
     for runs in range(1, most_runs + 1):  # Whole runs in a pass.

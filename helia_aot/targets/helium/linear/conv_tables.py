@@ -17,7 +17,7 @@ from helia_aot.targets.helium.linear.conv_plan import ConvPlan, overlapping_star
 class ConvTables:
     sources: np.ndarray  # The lowest input offset of each chunk.
     first_outputs: np.ndarray  # In pixels.
-    entries: np.ndarray  # As conv_s8.h.j2 describes `table`.
+    entries: np.ndarray  # As the descriptor describes `table`.
     tiles: int  # In the last list.
 
 

@@ -8,10 +8,11 @@ from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node, Tensor
 from helia_aot.air.options import ConvOptions
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
-from helia_aot.aot.operators.descriptor import CTX, Descriptor
-from helia_aot.aot.operators.kernel_runtime import Address, Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.descriptor import CTX
+from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import DenseInt8
 from helia_aot.aot.operators.linear.rewrites import reshaped
+from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium.linear.conv_plan import VECTOR
 from helia_aot.targets.helium.linear.requantize import GROUP, requantize_constants, requantize_form
 
@@ -22,32 +23,22 @@ _LEAST_TRIMMED = 1024  # Bytes of zeros that are worth a kernel of their own.
 _QUAD = 4  # Channels in each iteration.
 
 
-DENSE_SUMS = KernelHelper(
-    "dense_sums_s8",
-    helium=Helium.INTEGER,
-    headers=("dot_s8",),
-    descriptor=Descriptor(
-        "dense_sums",
-        input="const int8_t *",
-        start="const int32_t *: The biases, or the sums so far.",
-        weights="const int8_t *: [pass][pair of channels][vector][2][16, or fewer in the last]",
-        ctx=CTX.field("Two spare words, and then the sums."),
-        quads="uint32_t: Of channels.",
-        passes="uint32_t",
-    ),
+DENSE_SUMS = KernelHelper("dense_sums_s8", "dense_sums", headers=("dot_s8",)).taking(
+    input="const int8_t *",
+    start="const int32_t *: The biases, or the sums so far.",
+    weights="const int8_t *: [pass][pair of channels][vector][2][16, or fewer in the last]",
+    ctx=CTX.field("Two spare words, and then the sums."),
+    quads="uint32_t: Of channels.",
+    passes="uint32_t",
 )
 REQUANTIZE_ROW = KernelHelper(
-    "requantize_row_s8",
-    helium=Helium.INTEGER,
-    headers=("fixed_point", "requantize"),
-    descriptor=Descriptor(
-        "requantize_row",
-        sums="const int32_t *",
-        output="int8_t *: Written in whole groups of 8.",
-        more_groups="uint32_t: After the first.",
-        zero_point="int32_t",
-        constants="const int32_t *",
-    ),
+    "requantize_row_s8", "requantize_row", headers=("fixed_point", "requantize")
+).taking(
+    sums="const int32_t *",
+    output="int8_t *: Written in whole groups of 8.",
+    more_groups="uint32_t: After the first.",
+    zero_point="int32_t",
+    constants="const int32_t *",
 )
 
 
@@ -59,7 +50,7 @@ def dense_sums_calls(
     vectors = np.pad(rows, ((0, spare), (0, -rows.shape[1] % VECTOR)))
     vectors = vectors.reshape(len(vectors), -1, VECTOR)
     total = vectors.shape[1]
-    passes = -(-total // _HELD_VECTORS)
+    passes = ceil_div(total, _HELD_VECTORS)
     fewer, longer_passes = divmod(total, passes)
     groups = [(fewer + 1, longer_passes, VECTOR), (fewer, passes - longer_passes, VECTOR)]
     unused = -rows.shape[1] % VECTOR // _WORD * _WORD

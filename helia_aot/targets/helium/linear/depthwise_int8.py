@@ -10,10 +10,12 @@ from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node
 from helia_aot.air.options import GatherOptions
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.descriptor import CTX, Descriptor
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.int8_layer import DepthwiseInt8, Int8Layer
 from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
+from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET
 from helia_aot.targets.helium.costs import WORD_PLANES
 from helia_aot.targets.helium.linear.conv_plan import VECTOR
@@ -31,11 +33,24 @@ from helia_aot.targets.helium.linear.requantize import (
     requantize_form,
 )
 
+_TILE = Descriptor("tile", "Byte offsets.", input="uint32_t", output="uint32_t", table="uint32_t")
 DEPTHWISE = KernelHelper(
-    "depthwise_s8",
-    "depthwise_s8",
-    helium=Helium.INTEGER,
-    headers=("fixed_point", "dot_s8", "requantize"),
+    "depthwise_s8", headers=("fixed_point", "dot_s8", "requantize", _TILE)
+).taking(
+    input="const int8_t *",
+    tables="const uint16_t *: For each 16 positions of a plane: the words that hold positions 0 4 "
+    "8 12, 1 5 9 13, and so on; then, if the layer is padded, a bit for each that is in the input.",
+    ctx=CTX.field("Eight planes, even channels first, and then the sums."),
+    plane_vectors="uint32_t",
+    output="int8_t *",
+    zero_point="int32_t",
+    input_zero_point="int32_t",
+    more_lines="uint32_t: In a tile, after the first.",
+    tiles="const uint32_t *: Each is a tile_t.",
+    tile_count="uint32_t",
+    weights="const int32_t *: For each group: a zero word, [pair][vector][2][16], the constants.",
+    channels="int32_t",
+    line_skip="uint32_t: In the output, from a line's last pixel to the next line's first.",
 )
 _WORD = 4  # The transposition gathers four channels of a pixel at once.
 _SMALL_WINDOW = 64  # Up to this many bytes, an ordinary convolution beats rearranging the input.
@@ -88,7 +103,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         rows, columns = self.axes
         if rows.length == rows.taps == 1:  # A signal runs down its strip, whichever axis it is on.
             rows, columns = columns, rows
-        return plan_depthwise(rows, columns, -(-self.channels // _WORD), self.node.budget)
+        return plan_depthwise(rows, columns, ceil_div(self.channels, _WORD), self.node.budget)
 
     @cached_property
     def _tiles(self) -> list[_Tile]:
@@ -114,7 +129,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         rows, columns = self.axes
         if rows.taps * columns.taps > MOST_VECTORS * VECTOR or rows.span * columns.span > 2**14:
             return False
-        return self._plan.is_in_reach(-(-self.channels // _WORD))
+        return self._plan.is_in_reach(ceil_div(self.channels, _WORD))
 
     def compute_scratch_size(self) -> int:
         return self._plan.scratch_bytes

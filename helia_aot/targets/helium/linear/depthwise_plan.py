@@ -13,7 +13,8 @@ import numpy as np
 
 from helia_aot.air.budget import Budget
 from helia_aot.air.window_geometry import Axis
-from helia_aot.targets.helium import TARGET
+from helia_aot.arithmetic import ceil_div
+from helia_aot.targets.helium import TARGET, costs
 from helia_aot.targets.helium.linear.conv_plan import VECTOR, even_sizes, overlapping_starts
 from helia_aot.targets.helium.linear.requantize import GROUP
 
@@ -21,7 +22,6 @@ LEAD_IN = 4  # Zeros before a group's weights, so that they can be loaded from u
 MOST_VECTORS = 16  # In one window.
 _WIDEST_STRIP = 6
 _MOST_HELD_WEIGHTS = 6
-_TABLE_BYTES = 34  # For each vector of a plane: 16 offsets and a mask.
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,8 @@ class DepthwisePlan:
         needed = (self.line[1] - 1) * columns.stride + columns.span
         if self.line[1] < columns.outputs:
             return needed
-        return min(
-            needed, max(columns.length + max(columns.pads), columns.span)
-        )  # One shared border.
+        with_shared_border = max(columns.length + max(columns.pads), columns.span)
+        return min(needed, with_shared_border)
 
     @cached_property
     def tap_offsets(self) -> np.ndarray:
@@ -88,7 +87,7 @@ class DepthwisePlan:
 
     @property
     def plane_vectors(self) -> int:
-        return -(-self.positions // VECTOR)
+        return ceil_div(self.positions, VECTOR)
 
     @property
     def scratch_bytes(self) -> int:
@@ -118,15 +117,16 @@ class DepthwisePlan:
         return np.where(inside, pixel, pixel[inside].min() if inside.any() else 0), inside
 
     def cost(self, groups: int, budget: Budget) -> float:
-        bands = -(-self.rows.outputs // self.tile_rows)
-        strips = -(-self.columns.outputs // self.line[1])
+        bands = ceil_div(self.rows.outputs, self.tile_rows)
+        strips = ceil_div(self.columns.outputs, self.line[1])
         vectors, outputs = len(self.vector_offsets), self.line_outputs
-        loads = -(-outputs // self.windows_per_load) + outputs * (not self.holds_weights)
+        loads = ceil_div(outputs, self.windows_per_load) + outputs * (not self.holds_weights)
         per_line = max(4 * vectors * outputs, 4 * vectors * loads + outputs, 6)
-        per_group = 130 + 80 * self.plane_vectors + self.iterations * (4 * per_line + 13 * outputs)
-        tables = min(bands, 3) * min(strips, 3) * self.plane_vectors * _TABLE_BYTES
+        per_group = costs.PLANES_START + costs.PLANES_VECTOR * self.plane_vectors
+        per_group += self.iterations * (4 * per_line + costs.PLANES_OUTPUT * outputs)
+        tables = min(bands, 3) * min(strips, 3) * self.plane_vectors * costs.PLANES_TABLE
         flash = tables + 12 * bands * strips + groups * GROUP * VECTOR * vectors
-        flash += outputs * (90 + 32 * vectors)
+        flash += outputs * (costs.PLANES_OUTPUT_CODE + 32 * vectors)
         # A later strip still needs the input, so the output runs a whole band ahead of it.
         lead = self.tile_rows * self.columns.outputs * groups * GROUP if strips > 1 else 0
         return budget.price(bands * strips * groups * per_group, flash, self.scratch_bytes, lead)
@@ -134,7 +134,7 @@ class DepthwisePlan:
 
 @cache
 def plan_depthwise(rows: Axis, columns: Axis, pixel_words: int, budget: Budget) -> DepthwisePlan:
-    groups = -(-pixel_words // 2)
+    groups = ceil_div(pixel_words, 2)
     lines = [(1, width) for width in range(1, min(columns.outputs, _WIDEST_STRIP) + 1)]
     lines += [(height, 1) for height in range(2, min(rows.outputs, 5) + 1) if columns.outputs == 1]
     most = TARGET.costs.most_scratch // (
@@ -143,7 +143,9 @@ def plan_depthwise(rows: Axis, columns: Axis, pixel_words: int, budget: Budget) 
     plans = (
         DepthwisePlan(rows, columns, line, iterations)
         for line in lines
-        for iterations in even_sizes(-(-rows.outputs // line[0]), most // (line[0] * line[1]) + 1)
+        for iterations in even_sizes(
+            ceil_div(rows.outputs, line[0]), most // (line[0] * line[1]) + 1
+        )
         if iterations * line[0] <= rows.outputs
     )
     return min(

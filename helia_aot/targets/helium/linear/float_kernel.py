@@ -11,16 +11,20 @@ import numpy as np
 
 from helia_aot.air.enums import Activation
 from helia_aot.air.graph import Tensor
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
-from helia_aot.aot.operators.linear.pixel_walk import PixelWalk
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
+from helia_aot.aot.operators.linear.pixel_walk import WALK, PixelWalk
+from helia_aot.arithmetic import ceil_div
 from helia_aot.fixed_point import ACTIVATION_BOUNDS
 
 LANES = 4
 _MOST_UNROLLED = 80  # Multiply-adds, of 8 bytes each, spent on writing out short rows of taps.
 _SHORT_ROW = 12  # Values. Longer rows hide the cost of starting their loop.
 
-WEIGHTED_F32 = KernelHelper(
-    "weighted_f32", "weighted_f32", helium=Helium.FLOAT, headers=("pixel_walk",)
+WEIGHTED_F32 = KernelHelper("weighted_f32").taking(
+    walk=WALK.field("Its weights are [tap, depth, channel]."),
+    steps="int32_t: A tap's depth, over the number of values that the kernel takes at once.",
+    bias="const float *",
+    scales="const float *: Of int8 weights.",
 )
 
 
@@ -49,7 +53,7 @@ class Block:
 
     @property
     def vectors(self) -> int:
-        return -(-self.channels // LANES)
+        return ceil_div(self.channels, LANES)
 
 
 @dataclass(frozen=True)
@@ -114,8 +118,8 @@ class FloatProduct:
 
 def _blocks(channels: int, most_vectors: int) -> list[Block]:
     """Equal blocks of four vectors or more if they fit, or else a smaller one at the end."""
-    vectors = -(-channels // LANES)
-    balanced = -(-vectors // -(-vectors // most_vectors))
+    vectors = ceil_div(channels, LANES)
+    balanced = ceil_div(vectors, ceil_div(vectors, most_vectors))
     exact = (size for size in range(most_vectors, 3, -1) if channels % (LANES * size) == 0)
     size = LANES * next(exact, balanced)
     count, rest = divmod(channels, size)

@@ -12,9 +12,11 @@ import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.descriptor import CTX
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.int16_layers import Rescaling
-from helia_aot.aot.operators.linear.pixel_walk import PixelWalk
+from helia_aot.aot.operators.linear.pixel_walk import WALK, PixelWalk
+from helia_aot.arithmetic import ceil_div
 from helia_aot.fixed_point import (
     INT32_MAX,
     activation_range,
@@ -24,8 +26,13 @@ LANES = 8
 MOST_HELD = 7  # The eighth register takes the weights.
 _SUM_LANES = 4
 
-WEIGHTED_S16 = KernelHelper(
-    "weighted_s16", "weighted_s16", helium=Helium.INTEGER, headers=("fixed_point", "pixel_walk")
+WEIGHTED_S16 = KernelHelper("weighted_s16", headers=("fixed_point",)).taking(
+    walk=WALK,
+    ctx=CTX.field("One pixel's sums."),
+    first_sums="const int32_t *: Or NULL, for a single pass that starts from zero.",
+    offsets="const int32_t *: Of each vector of input. NULL if input and weights are plain rows.",
+    passes="int32_t",
+    constants="const int32_t *: For rescaling.",
 )
 
 
@@ -86,7 +93,7 @@ class Passes:
         vectors = np.pad(runs, ((0, 0), (0, 0), (0, -runs.shape[2] % LANES)))
         offsets = np.add.outer(starts, 2 * np.arange(0, vectors.shape[2], LANES)).reshape(-1)
         # A pass costs about one vector more than it holds.
-        held = min(range(1, MOST_HELD + 1), key=lambda n: -(-len(offsets) // n) * (n + 1))
+        held = min(range(1, MOST_HELD + 1), key=lambda n: ceil_div(len(offsets), n) * (n + 1))
         spare = -len(offsets) % held
         packed = np.pad(vectors.reshape(len(runs), -1), ((0, 0), (0, spare * LANES)))
         packed = packed.reshape(len(runs), -1, held * LANES).swapaxes(0, 1)
@@ -103,7 +110,7 @@ class Passes:
     def over_rows(cls, weights: Tensor) -> "Passes":
         """For weights that stay as they lie. No pass may run past the end of their rows."""
         depth = weights.shape[-1]
-        vectors = -(-depth // LANES)
+        vectors = ceil_div(depth, LANES)
         held = max(n for n in range(1, MOST_HELD + 1) if vectors % n == 0)
         return cls(vectors // held, held, weights, row_depth=depth)
 

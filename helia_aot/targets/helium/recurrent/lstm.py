@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from helia_aot.aot.operators.elementwise.sigmoid_s16 import sigmoid_table
-from helia_aot.aot.operators.kernel_runtime import Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.recurrent.base import row_of
 from helia_aot.aot.operators.recurrent.lstm_int8 import (
     BIAS,
@@ -14,10 +14,20 @@ from helia_aot.aot.operators.recurrent.lstm_int8 import (
     UNIT_SCALE,
     LstmStep,
 )
-from helia_aot.targets.helium.recurrent.sums import LANES, UsesSums, scaling_words
+from helia_aot.targets.helium.recurrent.sums import LANES, SCALING, UsesSums, scaling_words
 
-STEP = KernelHelper(
-    "lstm_step", "lstm_step", helium=Helium.INTEGER, headers=("fixed_point", "scaling")
+STEP = KernelHelper("lstm_step", headers=("fixed_point", SCALING, "scaling", "lstm_step")).taking(
+    sums="int32_t *: Of the candidate and the input, forget and output gates, in whole fours.",
+    recurrent_sums="const int32_t *",
+    units="int32_t",
+    gate_scalings=SCALING.field(shape=(4, 2)),
+    table="const uint16_t *: Of the logistic function less 1/2, with its last entry repeated.",
+    cell="int16_t *",
+    hidden="int8_t *",
+    low="int32_t: The cell's clip.",
+    high="int32_t",
+    zero_point="int32_t",
+    hidden_scaling=SCALING,
 )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage
+from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
 from helia_aot.aot.operators.movement.moves import COPY
 from helia_aot.aot.operators.recurrent.base import row_of
@@ -15,9 +16,17 @@ from helia_aot.targets.helium.linear.dense_int8 import SUMS_OFFSET, dense_sums_c
 
 LANES = 4
 
+SCALING = Descriptor(
+    "scaling",
+    factor="uint32_t: A shift to the left, as a power of 2.",
+    multiplier="int32_t",
+    rounds="int32_t: 1 if shift is not 0.",
+    shift="int32_t: To the right, negated.",
+)
+
 
 def scaling_words(real: float) -> dict[str, int]:
-    """A `<prefix>_scaling_t`."""
+    """The fields of a SCALING."""
     multiplier, shift = map(int, quantize_multiplier(real))
     return {
         "factor": 1 << max(shift, 0),

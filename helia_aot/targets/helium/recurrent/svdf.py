@@ -2,16 +2,27 @@
 
 import numpy as np
 
-from helia_aot.aot.operators.kernel_runtime import Address, Helium, KernelCall, KernelHelper
+from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.aot.operators.movement.moves import COPY
 from helia_aot.aot.operators.recurrent.base import row_of
 from helia_aot.aot.operators.recurrent.svdf import QuantizedSvdf
-from helia_aot.targets.helium.recurrent.sums import UsesSums, scaling_words
+from helia_aot.targets.helium.recurrent.sums import SCALING, UsesSums, scaling_words
 
-STORE = KernelHelper(
-    "svdf_store", "svdf_store", helium=Helium.INTEGER, headers=("fixed_point", "scaling")
+STORE = KernelHelper("svdf_store", headers=("fixed_point", SCALING, "scaling")).taking(
+    sums="const int32_t *",
+    output="char *",
+    count="int32_t",
+    stride="int32_t: In bytes.",
+    zero_point="int32_t",
+    scaling=SCALING,
 )
-WEIGH = KernelHelper("svdf_weigh", "svdf_weigh", helium=Helium.INTEGER)
+WEIGH = KernelHelper("svdf_weigh").taking(
+    memory="const void *",
+    weights="const void *",
+    bias="const int32_t *",
+    sums="int32_t *",
+    units="int32_t",
+)
 _VECTOR = 16
 _MOST_UNROLLED = 4  # Vectors in a unit's memory.
 
