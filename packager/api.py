@@ -5,7 +5,7 @@ command's own message.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -50,9 +50,14 @@ def compile(
     npu: bool = False,
     config: AnyPath | None = None,
     customizers: Iterable[Customizer] = (),
+    window: int | None = None,
+    input_shape: str | Sequence[int] | None = None,
 ) -> compiler.CompiledModule:
     """Compiles a .tflite to C. The result's `files` are written to the folder `output`, if any."""
-    module = make_module(_existing(model), prefix, _cpu(cpu), _optional(config), customizers, npu)
+    sizes = check_card({"window": window, "input_shape": input_shape}, COMMAND_LINE)
+    module = make_module(
+        _existing(model), prefix, _cpu(cpu), _optional(config), customizers, npu, sizes
+    )
     if output is not None:
         write_folder(Path(output).expanduser(), module.files)
     return module

@@ -10,19 +10,9 @@ from pydantic import BaseModel, ValidationError
 
 from packager.base.errors import InputError
 
-MAX_TEXT_FILE_BYTES = 1 << 20
 MAX_NESTING = 8
 
 _Schema = TypeVar("_Schema", bound=BaseModel)
-
-
-def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_TEXT_FILE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_TEXT_FILE_BYTES:,} bytes")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text", "Save it again as UTF-8.") from error
 
 
 def validate(

@@ -1,17 +1,19 @@
 """A card while it is being completed, with the origin of each value."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packager.base.errors import InputError
 from packager.base.interaction import SILENT, Interaction
-from packager.card.files import card_path, check_card, read_card, save_answers
+from packager.card.files import card_path, check_card, read_card
 from packager.card.schema import Card
 from packager.engine.contract import Setting
 
 ASSUMED = "ASSUMED"
 COMMAND_LINE = "the command line"
+ANSWER = "your answer"
 NO_FLAGS = Card()
 
 
@@ -20,9 +22,10 @@ class Question:
     key: str  # In the card.
     text: str
     flag: str  # What answers it in a script, with an example: "--labels idle,wave".
-    guess: object  # Stands in for the answer on the virtual board.
+    guess: object  # Stands in for the answer on the virtual board. None if nothing can.
     choices: Sequence[str] = ()
     check: Callable[[Card], object] = lambda card: None  # Raises InputError at a bad answer.
+    offer: str | None = None  # The answer that pressing Enter gives.
 
 
 class Draft:
@@ -43,13 +46,11 @@ class Draft:
         self.named_file = vela_output or model
         own_card = card_path(self.named_file)
         self.path = own_card if own_card.exists() else card_path(model)
-        saved = read_card(self.path)
-        self.card = saved.model_copy(update=flags.given)
-        self.origins = dict.fromkeys(saved.given, self.path.name)
+        self.saved = read_card(self.path)
+        self.card = self.saved.model_copy(update=flags.given)
+        self.origins = dict.fromkeys(self.saved.given, self.path.name)
         self.origins |= dict.fromkeys(flags.given, COMMAND_LINE)
-        self._to_save = flags.given.keys() - saved.given.keys()
         self._guessed: list[Question] = []
-        self._answered = False
         self._shown: dict[str, Setting] = {}
 
     def infer(self, key: str, value: object, origin: str) -> None:
@@ -66,11 +67,13 @@ class Draft:
         if getattr(self.card, question.key) is not None:
             return
         if not self.interaction.can_ask:
-            self.infer(question.key, question.guess, ASSUMED)
             self._guessed.append(question)
+            if question.guess is None:
+                raise self._gaps()
+            self.infer(question.key, question.guess, ASSUMED)
             return
         while True:
-            answer = self.interaction.ask(question.text, choices=question.choices)
+            answer = self.interaction.ask(question.text, question.offer, question.choices)
             try:
                 card = self._with(question.key, answer)
                 if getattr(card, question.key) is not None:
@@ -78,17 +81,33 @@ class Draft:
                     break
             except InputError as error:
                 self.interaction.note(str(error))
-        self._take_answer(question.key, answer)
+        self.replace(question.key, answer, ANSWER)
 
     def confirm(self, key: str, value: object, question: str) -> bool:
         """For what is never guessed: sets `key` only if a person says yes."""
         agreed = self.interaction.can_ask and self.interaction.confirm(question)
         if agreed:
-            self._take_answer(key, value)
+            self.replace(key, value, ANSWER)
         return agreed
 
     def is_guess(self, key: str) -> bool:
         return self.origins.get(key) == ASSUMED
+
+    def is_in_card(self, key: str) -> bool:
+        return self.origins.get(key) == self.path.name
+
+    def locate(self, key: str, file: str) -> Path:
+        """The file that the value of `key` names. In the card, a path is relative to the card."""
+        folder = self.path.parent if self.is_in_card(key) else Path()
+        path = folder / os.path.expanduser(file.strip(" '\"").replace("\0", ""))
+        if not path.is_file():
+            raise InputError(f"there is no file {path}, which `{key}` names", "Check the path.")
+        return path
+
+    def spelt_in_card(self, file: Path) -> str:
+        """Relative where the file can travel with the card's folder."""
+        file, folder = file.parent.resolve() / file.name, self.path.parent.resolve()
+        return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
 
     def show(self, key: str, value: str, origin: str | None = None) -> None:
         """Adds a line to the summary."""
@@ -101,35 +120,37 @@ class Draft:
     def finish(self, allow_guesses: bool) -> tuple[str, ...]:
         """Describes each guess that was made, or raises if guesses are not allowed."""
         if self._guessed and not allow_guesses:
-            gaps = "".join(f"\n  {q.flag}\n      {q.text}" for q in self._guessed)
-            raise InputError(
-                f"{self.model.name} does not say all that a pack needs. Add:{gaps}",
-                f"Or put the answers in {self.path.name}, or run this on a terminal to be asked.",
-            )
+            raise self._gaps()
         return tuple(
             f"{q.key} is {_as_text(q.guess)} (settle it with {q.flag})" for q in self._guessed
         )
 
     def save(self) -> None:
         """Saves the answers, and the flags that they may depend on. No saved value is replaced."""
-        if not self._answered:
+        if ANSWER not in self.origins.values():
             return
-        values = self.card.model_dump(mode="json", include=self._to_save, exclude_none=True)
-        if isinstance(norm := values.get("norm"), str) and norm.lower() != "none":
-            norm_file = Path(norm).resolve()
-            beside = norm_file.parent == self.path.resolve().parent
-            values["norm"] = norm_file.name if beside else str(norm_file)
+        from packager.card.saving import save_answers  # Its library is slow to import.
+
+        keys = {key for key, origin in self.origins.items() if origin in (ANSWER, COMMAND_LINE)}
+        values = self.card.model_dump(
+            mode="json", include=keys - self.saved.given.keys(), exclude_defaults=True
+        )
+        for key, file in self.card.named_files.items():
+            if key in values:
+                values[key] = self.spelt_in_card(self.locate(key, file))
         try:
             save_answers(self.path, values)
-        except OSError as error:
+        except (OSError, InputError) as error:
             self.interaction.note(f"Your answers could not be saved: {error}")
         else:
             self.interaction.note(f"Saved your answers in {self.path}")
 
-    def _take_answer(self, key: str, value: object) -> None:
-        self.replace(key, value, "your answer")
-        self._to_save.add(key)
-        self._answered = True
+    def _gaps(self) -> InputError:
+        gaps = "".join(f"\n  {q.flag}\n      {q.text}" for q in self._guessed)
+        return InputError(
+            f"{self.model.name} does not say all that a pack needs. Add:{gaps}",
+            f"Or put the answers in {self.path.name}, or run this on a terminal to be asked.",
+        )
 
     def _with(self, key: str, value: object) -> Card:
         checked = check_card({key: value}, f"the value of {key}")

@@ -1,14 +1,14 @@
-"""Reading and saving `fall.yaml`."""
+"""Finding and reading `fall.yaml`, and the normalisation files beside a model."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
-import yaml
-
 from packager.base.errors import InputError
-from packager.base.output_folder import replace_file
-from packager.base.yaml_files import parse_yaml, read_text, validate
-from packager.card.schema import CARD_VERSION, Card
+from packager.base.text import read_text
+from packager.base.yaml_files import parse_yaml, validate
+from packager.card.schema import Card
+
+NORM_SUFFIX = ".norm.npz"
 
 
 def card_path(model: Path) -> Path:
@@ -16,49 +16,28 @@ def card_path(model: Path) -> Path:
     return next((path for path in spellings if path.exists()), spellings[0])
 
 
-def norm_file_beside(model: Path) -> Path | None:
-    candidates = model.with_name(f"{model.name}.norm.npz"), model.with_suffix(".norm.npz")
-    return next((path for path in candidates if path.is_file()), None)
+def norm_files_of(model: Path) -> list[Path]:
+    """Those that are named after the model, as the course's training script saves them."""
+    candidates = model.with_name(model.name + NORM_SUFFIX), model.with_suffix(NORM_SUFFIX)
+    return [path for path in dict.fromkeys(candidates) if path.is_file()]
 
 
 def read_card(path: Path) -> Card:
-    return check_card(_parse(read_text(path), path), str(path)) if path.exists() else Card()
+    if not path.exists():
+        return Card()
+    card, twin = _read(path), path.with_suffix(".yml")
+    if twin != path and twin.exists() and _read(twin) != card:
+        raise InputError(f"{path} and {twin.name} are two cards for one model", "Delete one.")
+    return card
 
 
 def check_card(values: Mapping[str, object], where: str) -> Card:
     return validate(Card, values, where, "the card", "docs/model-card.md")
 
 
-def _parse(text: str, path: Path) -> dict[str, object]:
-    text = text.replace("\N{NO-BREAK SPACE}", " ")  # From a card that was copied off a web page.
-    return parse_yaml(text, path, "a model card")
+def card_text(path: Path) -> str:
+    return read_text(path).replace("\N{NO-BREAK SPACE}", " ")  # From a card copied off a web page.
 
 
-def save_answers(path: Path, answers: Mapping[str, object]) -> None:
-    """Adds to the card. What the user wrote stays as it is, comments included, where it can."""
-    text = read_text(path) if path.exists() else f"version: {CARD_VERSION}\n"
-    present = _parse(text, path)
-    added = {key: [*value] if isinstance(value, tuple) else value for key, value in answers.items()}
-    wanted = check_card(present | added, str(path))
-    updated = text.rstrip("\n") + "\n" + _dump(added)
-    try:
-        appended = check_card(_parse(updated, path), str(path))
-    except InputError:  # The key was there with no value, or the card is written in braces.
-        appended = None
-    if appended != wanted:
-        updated = _dump(present | added)
-    if path.exists() and b"\r\n" in path.read_bytes():
-        updated = updated.replace("\n", "\r\n")
-    replace_file(path, updated.encode())
-
-
-def _dump(values: Mapping[str, object]) -> str:
-    return "".join(
-        yaml.safe_dump(
-            {key: value},
-            allow_unicode=True,
-            sort_keys=False,
-            default_flow_style=None if isinstance(value, list | dict) else False,
-        )
-        for key, value in values.items()
-    )
+def _read(path: Path) -> Card:
+    return check_card(parse_yaml(card_text(path), path, "a model card"), str(path))

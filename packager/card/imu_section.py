@@ -35,4 +35,4 @@ class ImuCard(Section):
     signs: Annotated[Literal["board", "feed"], AnyCase] | None = None
     rate_hz: Annotated[float, Field(gt=0)] | None = None
     layout: Annotated[Literal["time-first", "channels-first"], AnyCase] | None = None
-    window: Count | None = None  # Only checked against the model's input.
+    window: Count | None = None  # As the card's own `window`.

@@ -1,38 +1,20 @@
-"""Finds a model's labels beside it or inside it, and reads them as people save them."""
+"""Reads a labels file, as people save them."""
 
 import csv
 import json
 import re
-import zipfile
-import zlib
 from pathlib import Path
 
 from packager.base.errors import InputError
-from packager.base.yaml_files import MAX_TEXT_FILE_BYTES, read_text
+from packager.base.text import read_text
 
-_BESIDE = ("{name}.labels", "{stem}.labels", "{stem}_labels", "{stem}-labels", "labels")
-_SUFFIXES = (".txt", ".csv", ".json", "")
 _LABEL_HEADINGS = {"label", "labels", "class", "classes", "name", "names", "classname", "labelname"}
-_INDEX_HEADINGS = {"", "index", "idx", "id", "no", "number", "classid", "labelid"}
+_INDEX_HEADING = re.compile(r".*(index|idx|id|code|coded|num|number)|no|class|label|target|y|value")
+_TALLY_HEADING = re.compile(r".*(count|samples|support|total|windows|files|weight)s?|n")
+_WHOLE_NUMBER = re.compile(r"-?\d{1,6}(\.0+)?")
 _SEPARATORS = ",;\t|"
 _NUMBERED = re.compile(r"(\d{1,6})(?:\.0)?(?:\s*[:=)]\s*|\.?\s+)(\S.*)")
 _ADVICE = "Write one label on each line, in the order of the model's output."
-
-
-def find_labels(model: Path, count: int) -> tuple[list[str], str] | None:
-    """The labels, and where they were found."""
-    neighbours = {path.name.lower(): path for path in sorted(model.parent.glob("*"))}
-    names = [
-        (pattern.format(name=model.name, stem=model.stem) + suffix).lower()
-        for pattern in _BESIDE
-        for suffix in _SUFFIXES
-    ]
-    found = [neighbours[n] for n in names if n in neighbours and neighbours[n].is_file()]
-    # A plain labels.txt may belong to another model in the folder, so the model's own come first.
-    is_own = found and found[0].stem.lower() != "labels"
-    if not is_own and (embedded := _embedded_labels(model, count)):
-        return embedded, "the model's metadata"
-    return (read_labels(found[0], count), found[0].name) if found else None
 
 
 def read_labels(path: Path, count: int) -> list[str]:
@@ -46,7 +28,7 @@ def parse_labels(text: str, where: str, count: int) -> list[str]:
     lines = [line.strip() for line in text.splitlines()]
     lines = [line for line in lines if not line.startswith(("#", "sep=", "```"))]
     filled = [number for number, line in enumerate(lines) if line.strip(f'{_SEPARATORS}" ')]
-    rows = _below_heading(_cells([lines[number] for number in filled], where))
+    rows = _below_heading(_cells([lines[number] for number in filled], where), where)
     rows = [[cell for cell in row if cell] for row in rows]
     if numbered := _numbered(rows):
         return _in_order(numbered, where)
@@ -78,19 +60,57 @@ def _last_block(numbers: list[int]) -> int:
     return sum(number == numbers[-1] - back for back, number in enumerate(reversed(numbers)))
 
 
-def _below_heading(rows: list[list[str]]) -> list[list[str]]:
-    """Drops a heading and the titles above it, and the columns that hold neither kind of value."""
-    for number, row in enumerate(rows[:-1]):
-        words = [re.sub(r"[\s_:#.]", "", cell.lower()) for cell in row]
-        label = next((i for i, word in enumerate(words) if word in _LABEL_HEADINGS), None)
-        if label is None:
+def _below_heading(rows: list[list[str]], where: str) -> list[list[str]]:
+    """For a table with a heading, its labels in the order of their indices. Else `rows` itself."""
+    for number, heading in enumerate(rows[:-1]):
+        words = [re.sub(r"[\s_:#.-]", "", cell.lower()) for cell in heading]
+        named = [place for place, word in enumerate(words) if word in _LABEL_HEADINGS]
+        if not named:
             continue
-        if not any(words[:label] + words[label + 1 :]) and len(rows) == number + 2:
+        body = [row + [""] * len(words) for row in rows[number + 1 :]]
+        if sum(map(bool, words)) == 1 == len(body):  # A title, over labels on one line.
             return rows[-1:]
-        index = [i for i, word in enumerate(words) if word in _INDEX_HEADINGS][:1]
-        body = [row for row in rows[number + 1 :] if label < len(row) and row[label]]
-        return [[row[i] for i in (*index, label) if i < len(row)] for row in body]
+        if len(words) == 1:  # A title, over rows that may be numbered.
+            return rows[number + 1 :]
+        label = _label_column(named, body, len(words))
+        body = [row for row in body if row[label]]
+        others = [(word, [row[i] for row in body]) for i, word in enumerate(words) if i != label]
+        indices = _index_column(others, where) or range(len(body))
+        return [[str(index), row[label]] for index, row in zip(indices, body, strict=True)]
     return rows
+
+
+def _label_column(named: list[int], body: list[list[str]], width: int) -> int:
+    """In `label,name` or `class,activity`, the column that sounds right may hold the numbers."""
+    texts = [
+        i for i in range(width) if any(r[i] and not _WHOLE_NUMBER.fullmatch(r[i]) for r in body)
+    ]
+    return next((i for i in named if i in texts), texts[0] if len(texts) == 1 else named[0])
+
+
+def _index_column(columns: list[tuple[str, list[str]]], where: str) -> list[int] | None:
+    """Found by what it holds: each of 0 to n-1, or of 1 to n, once. `columns` have headings."""
+    orders: dict[str, list[int]] = {}
+    for heading, cells in columns:
+        if not all(map(_WHOLE_NUMBER.fullmatch, cells)) or _TALLY_HEADING.fullmatch(heading):
+            continue
+        numbers = [int(float(cell)) for cell in cells]
+        if _is_numbering(numbers):
+            orders[heading] = [number - min(numbers) for number in numbers]
+        elif _INDEX_HEADING.fullmatch(heading):
+            orders[heading] = numbers  # It is refused later, with the numbers that it has.
+    if len(orders) > 1 and orders.get("") == sorted(orders.get("", [])):
+        del orders[""]  # pandas numbers the rows in a column with no heading.
+    if len({tuple(order) for order in orders.values()}) > 1:
+        raise InputError(
+            f"{where} numbers its labels in different ways, under {' and '.join(orders):.80}",
+            "Keep only the column that gives each label's place in the model's output.",
+        )
+    return next(iter(orders.values()), None)
+
+
+def _is_numbering(numbers: list[int]) -> bool:
+    return sorted(numbers) in ([*range(len(numbers))], [*range(1, len(numbers) + 1)])
 
 
 def _numbered(rows: list[list[str]]) -> list[tuple[int, str]]:
@@ -108,7 +128,7 @@ def _numbered(rows: list[list[str]]) -> list[tuple[int, str]]:
 
 def _in_order(pairs: list[tuple[int, str]], where: str) -> list[str]:
     indices = sorted(index for index, _ in pairs)
-    if indices not in ([*range(len(pairs))], [*range(1, len(pairs) + 1)]):
+    if not _is_numbering(indices):
         raise InputError(
             f"{where} numbers its labels {indices!r:.80}", "Number them 0, 1, 2 and so on."
         )
@@ -120,7 +140,7 @@ def _from_json(text: str, where: str) -> list[str]:
     try:
         value = json.loads(text)
         if isinstance(value, dict):
-            value = next((v for k, v in value.items() if k.lower() in _LABEL_HEADINGS), value)
+            value = _under_key(value, where)
         if isinstance(value, dict):
             pairs = [(v, k) if isinstance(v, int) else (int(k), v) for k, v in value.items()]
             value = _in_order(pairs, where)
@@ -133,15 +153,16 @@ def _from_json(text: str, where: str) -> list[str]:
     raise InputError(f"{where} is not a JSON list of labels", 'Write it as ["idle", "wave"].')
 
 
-def _embedded_labels(model: Path, count: int) -> list[str]:
-    """TFLite's metadata tools append the labels file to the model, as a zip archive."""
-    try:
-        with zipfile.ZipFile(model) as archive:
-            names = [name for name in archive.namelist() if re.search(r"label.*\.txt$", name)]
-            if len(names) != 1:
-                return []
-            with archive.open(names[0]) as member:
-                text = member.read(MAX_TEXT_FILE_BYTES).decode("utf-8-sig")
-    except (zipfile.BadZipFile, zlib.error, OSError, ValueError, RuntimeError, EOFError):
-        return []
-    return parse_labels(text, f"{names[0]} in {model.name}", count)
+def _under_key(document: dict[str, object], where: str) -> object:
+    """What a key such as `labels` holds, ordered by any list of indices beside it."""
+    keys = (key for key, value in document.items() if not isinstance(value, int))
+    labels = next((document[key] for key in keys if key.lower() in _LABEL_HEADINGS), document)
+    if not isinstance(labels, list):
+        return labels
+    columns = [
+        (key.lower(), [*map(str, value)])
+        for key, value in document.items()
+        if isinstance(value, list) and value is not labels and len(value) == len(labels)
+    ]
+    indices = _index_column(columns, where)
+    return _in_order([*zip(indices, labels, strict=True)], where) if indices else labels

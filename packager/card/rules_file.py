@@ -10,7 +10,8 @@ from helia_aot.air.enums import OpType
 from helia_aot.c_text import is_c_identifier
 from helia_aot.rules import Bank, Kernel, OperatorRule, Rules, TensorKind, TensorRule
 from packager.base.errors import InputError
-from packager.base.yaml_files import parse_yaml, read_text, validate
+from packager.base.text import read_text
+from packager.base.yaml_files import parse_yaml, validate
 from packager.card.section import AnyCase, Section
 
 _UNITS = {"": 1, "b": 1, "k": 1024, "kb": 1024, "kib": 1024, "m": 2**20, "mb": 2**20, "mib": 2**20}
@@ -73,11 +74,15 @@ class _Bank(Section):
 
 
 class _Memory(Section):
+    allows_blanks = True
+
     banks: dict[str, _Bank] = Field(default_factory=dict)
     tensors: tuple[_Tensors, ...] = ()
 
 
 class _File(Section):
+    allows_blanks = True
+
     operators: tuple[_Operators, ...] = ()
     memory: _Memory = _Memory()
 

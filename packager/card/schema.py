@@ -1,5 +1,6 @@
 """Every key of a model card. All are optional: what is left out is inferred or asked for."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -18,6 +19,7 @@ from packager.card.section import AnyCase, Count, Section
 from packager.engine.contract import Sensor
 
 CARD_VERSION = 1
+LABEL_FILE_SUFFIXES = (".txt", ".csv", ".json", ".labels")
 
 
 def _split_names(value: object) -> object:
@@ -36,6 +38,15 @@ def _as_list(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _split_shapes(value: object) -> object:
+    """Takes `1,96,96,1`, `1x96x96x1` or a list, and `;` between the shapes of several inputs."""
+    if isinstance(value, str):
+        return [re.findall(r"[^\s,x×()\[\]]+", shape.lower()) for shape in value.split(";")]
+    sizes = value if isinstance(value, list | tuple) else []
+    return value if any(isinstance(size, list | tuple) for size in sizes) else [value]
+
+
+Shapes = Annotated[tuple[tuple[Count, ...], ...], BeforeValidator(_split_shapes)]
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_list), Field(min_length=1)]
 
@@ -66,6 +77,8 @@ Norm = Annotated[
 
 
 class Card(Section):
+    allows_blanks = True
+
     version: int = CARD_VERSION
     name: str | None = None
     title: str | None = None
@@ -84,7 +97,9 @@ class Card(Section):
     norm: Norm | None = Field(
         default=None, validation_alias=AliasChoices("norm", "normalisation", "normalization")
     )
-    hop: Count | None = None  # In steps of the model's time axis.
+    window: Count | None = None  # This and the hop are in steps of the model's time axis.
+    hop: Count | None = None
+    input_shape: Shapes | None = None  # One for each input.
     period_ms: Annotated[int, Field(ge=1, le=65_535)] | None = None
     state: Annotated[Literal["keep"], AnyCase] | None = None
 
@@ -92,6 +107,18 @@ class Card(Section):
     mic: MicCard | None = None
     radar: RadarCard | None = None
     custom: CustomCard | None = None
+
+    @property
+    def named_files(self) -> dict[str, str]:
+        """By key, the values that are paths."""
+        files = {}
+        if len(labels := self.labels or ()) == 1 and labels[0].lower().endswith(
+            LABEL_FILE_SUFFIXES
+        ):
+            files["labels"] = labels[0]
+        if isinstance(self.norm, str) and self.norm.strip().lower() != "none":
+            files["norm"] = self.norm
+        return files
 
     @field_validator("version")
     @classmethod

@@ -2,7 +2,17 @@ from typing import Annotated
 
 from typer import Option
 
-from packager.cli.options import Config, Cpu, CpuName, Json, ModelFile, Npu, OutputFolder
+from packager.cli.options import (
+    Config,
+    Cpu,
+    CpuName,
+    InputShape,
+    Json,
+    ModelFile,
+    Npu,
+    OutputFolder,
+    Window,
+)
 
 
 def command(
@@ -14,6 +24,8 @@ def command(
     cpu: Cpu = CpuName.CORTEX_M55,
     npu: Npu = False,
     config: Config = None,
+    window: Window = None,
+    input_shape: InputShape = None,
     as_json: Json = False,
 ) -> None:
     """Compile a model to a C module, for any firmware.
@@ -23,7 +35,16 @@ def command(
     from packager import api
     from packager.cli.terminal import err, out, print_json
 
-    module = api.compile(model, output, prefix=prefix, cpu=cpu, npu=npu, config=config)
+    module = api.compile(
+        model,
+        output,
+        prefix=prefix,
+        cpu=cpu,
+        npu=npu,
+        config=config,
+        window=window,
+        input_shape=input_shape,
+    )
     if npu:
         from packager.outputs.npu.module import UNTRIED
 

@@ -78,6 +78,14 @@ AllowUserCode = Annotated[
 # For a command with nothing to confirm, so that a script can give --yes to all that change things.
 UnneededYes = Annotated[bool, Option("--yes", "-y", hidden=True)]
 Json = Annotated[bool, Option("--json", help="Print the report as JSON.")]
+Window = Annotated[
+    int | None,
+    Option("--window", metavar="STEPS", help="Time steps in a window, if the file leaves it open."),
+]
+InputShape = Annotated[
+    str | None,
+    Option("--input-shape", metavar="1,96,96,1", help="The whole shape, if any axis is open."),
+]
 
 
 def _flag(kind: type, flag: str, metavar: str | None, text: str) -> Any:
@@ -104,7 +112,9 @@ CARD_FLAGS = {
         "(m/s2), or the engine's feed (g).",
     ),
     "axes": _flag(str, "--axes", "ax,ay,...", "The IMU axes that the model takes, in its order."),
-    "norm": _flag(str, "--norm", "FILE|none", "An .npz with the mean and std used in training."),
+    "norm": _flag(str, "--norm", "FILE|none", "An .npz with the training's mean and std, or none."),
+    "window": Window,
+    "input_shape": InputShape,
     "hop": _flag(int, "--hop", "STEPS", "Time steps between verdicts."),
     "state": _flag(State, "--state", None, "Let a streaming model carry state between windows."),
 }

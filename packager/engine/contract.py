@@ -53,6 +53,7 @@ class PackOptions:
     allow_guesses: bool = False  # For the virtual board alone.
     yes: bool = False  # The user has confirmed in advance.
     save_card: bool = True  # Answers to questions are saved beside the model.
+    own_frames: bool = False  # No kit: the user brings the frames, in the training's units.
 
 
 FOR_THE_KIT = PackOptions()

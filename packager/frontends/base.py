@@ -37,8 +37,17 @@ class FrontEnd(ABC):
     weights_bytes = 0  # What its tables and buffers add to the weights section.
 
     @property
+    def frame_width(self) -> int:
+        """Floats in a frame."""
+        return FEEDS[self.sensor].width
+
+    @property
+    def frames_per_second(self) -> float:
+        return FEEDS[self.sensor].rate_hz
+
+    @property
     def columns_per_second(self) -> float:
-        return FEEDS[self.sensor].rate_hz / self.geometry.frames_per_column
+        return self.frames_per_second / self.geometry.frames_per_column
 
     @property
     def gain(self) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from packager.base.errors import InputError, PackError
 from packager.base.rendering import render
-from packager.base.yaml_files import read_text
+from packager.base.text import read_text
 from packager.card.front_end_sections import CustomCard
 from packager.engine.contract import Sensor
 from packager.frontends.framed import TIME_FIRST, FramedFrontEnd, Framing, fit_geometry

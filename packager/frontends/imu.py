@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from helia_aot.air.graph import Shape
 from packager.base.errors import InputError
 from packager.base.rendering import render
 from packager.card.draft import Draft, Question
-from packager.card.files import norm_file_beside
+from packager.card.files import norm_files_of
 from packager.card.imu_section import ImuCard
-from packager.card.schema import Card
+from packager.card.shape import long_axes
 from packager.engine.contract import Sensor
 from packager.engine.feed import (
+    ACCEL_AXES,
     ACCEL_UNITS,
     FEEDS,
     GYRO_UNITS,
@@ -21,16 +23,16 @@ from packager.engine.feed import (
     IMU_LIMITS,
 )
 from packager.frontends.base import FrontEnd, Geometry
-from packager.frontends.refusal import NotAClassifier
+from packager.frontends.imu_window import settle_axes, settle_channels, window_of
 
 FEED = FEEDS[Sensor.IMU]
+_LONGEST_STEP = 1e6  # Frames from one column to the next. It keeps a tiny rate from overflowing.
+_MOST_MOTION_CHANNELS = 9  # With a magnetometer. A wider input is more likely a spectrogram.
+_LONGEST_FLAT_WINDOW = 10 * FEED.rate_hz * FEED.width  # Ten seconds. Longer is more likely sound.
 _DECLARED = {
     "sensors": {"accel": "m/s2", "gyro": "deg/s", "signs": "board"},
     "feed": {"accel": "g", "gyro": "deg/s", "signs": "feed"},
 }
-_LONGEST_GUESSED_WINDOW = 10 * FEED.rate_hz
-# Any raw recording reaches these: most of gravity, and a gentle turn. In the feed's units.
-_LEAST_RAW_READING = (0.9, 0.9, 0.9, 30.0, 30.0, 30.0)
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,6 @@ class ImuFrontEnd(FrontEnd):
         negated = [-1 if axis.startswith("-") else 1 for axis in self.axes]
         return (units * signs)[self.channels] * negated
 
-    @property
-    def least_raw_reach(self) -> float:
-        """An input range that stops short of this was calibrated on normalised data."""
-        return float(np.abs(np.take(_LEAST_RAW_READING, self.channels) * self.gain).max())
-
     def describe(self) -> str:
         units = dict.fromkeys(self.accel if index < 3 else self.gyro for index in self.channels)
         return (
@@ -77,50 +74,84 @@ class ImuFrontEnd(FrontEnd):
         return frames[step - 1 :: step, self.channels] * self.gain
 
     def files(self, prefix: str) -> dict[str, str]:
-        first = self.channels[0]
-        header = render(
-            "packager.frontends",
-            "imu.h.j2",
-            prefix=prefix,
-            summary=self.describe(),
-            channels=self.channels,
-            contiguous=self.channels == [*range(first, first + len(self.channels))],
-            step=self.geometry.frames_per_column,
-        )
-        return {f"{prefix}_frontend.h": header}
+        return _channel_picker(prefix, self, self.channels)
 
 
-def looks_like_imu(input_shape: tuple[int, ...]) -> bool:
-    """Whether the shape alone suggests an IMU window, where the user has declared nothing."""
-    match _long_dimensions(input_shape):
-        case [flat]:
-            return flat % FEED.width == 0 and flat // FEED.width <= _LONGEST_GUESSED_WINDOW
-        case [first, second]:
-            return second in (3, FEED.width) or first == FEED.width
-    return False
+@dataclass(frozen=True)
+class OwnFramesFrontEnd(FrontEnd):
+    """For a board with no feed, where the user's own frames are the model's columns already."""
+
+    geometry: Geometry
+    rate_hz: float
+
+    sensor = Sensor.IMU
+
+    @property
+    def frame_width(self) -> int:
+        return self.geometry.features
+
+    @property
+    def frames_per_second(self) -> float:
+        return self.rate_hz
+
+    def describe(self) -> str:
+        return f"{self.frame_width} values in the training's units, {self.rate_hz:g} Hz"
+
+    def columns(self, frames: np.ndarray) -> np.ndarray:
+        return frames.astype(float)
+
+    def files(self, prefix: str) -> dict[str, str]:
+        return _channel_picker(prefix, self, [*range(self.frame_width)])
 
 
-def imu_front_end(draft: Draft, input_shape: tuple[int, ...]) -> ImuFrontEnd:
+def looks_like_imu(shape: Shape) -> bool:
+    """Whether the shape alone suggests the IMU, where the user has declared nothing."""
+    sizes = long_axes(shape)
+    if len(sizes) == 1:
+        return sizes[0] % len(ACCEL_AXES) == 0 and sizes[0] <= _LONGEST_FLAT_WINDOW
+    return len(sizes) == 2 and min(sizes) <= _MOST_MOTION_CHANNELS
+
+
+def imu_front_end(draft: Draft, input_shape: Shape) -> ImuFrontEnd:
+    axes = settle_axes(draft, input_shape)
+    return imu_samples(draft, axes, *window_of(input_shape, len(axes), draft.card.imu or ImuCard()))
+
+
+def imu_samples(draft: Draft, axes: tuple[str, ...], window: int, time_first: bool) -> ImuFrontEnd:
+    """A window of `axes`, in the units and at the rate that the card declares."""
     section = draft.card.imu or ImuCard()
     step = _frames_per_column(section.rate_hz or FEED.rate_hz)
-    axes = _settle_axes(draft, input_shape, section)
-    window, time_first = _window(input_shape, len(axes), section)
-    front_end = ImuFrontEnd(
-        Geometry(window, len(axes), step, step, time_first),
-        axes,
-        **_settle_units(draft, axes, section),
-    )
+    geometry = Geometry(window, len(axes), step, step, time_first)
+    front_end = ImuFrontEnd(geometry, axes, **_settle_units(draft, axes, section))
     origins = (draft.origins[key] for key in ("units", "axes", "imu") if key in draft.origins)
     draft.show("units", front_end.describe(), ", ".join(dict.fromkeys(origins)))
     return front_end
 
 
-def _long_dimensions(shape: tuple[int, ...]) -> list[int]:
-    return [length for length in shape if length != 1] or [1]
+def own_frames_front_end(draft: Draft, input_shape: Shape) -> FrontEnd:
+    section, channels = draft.card.imu or ImuCard(), settle_channels(draft, input_shape)
+    window, time_first = window_of(input_shape, channels, section)
+    geometry = Geometry(window, channels, time_first=time_first)
+    front_end = OwnFramesFrontEnd(geometry, section.rate_hz or FEED.rate_hz)
+    draft.show("frame", front_end.describe(), "the input's shape")
+    return front_end
+
+
+def _channel_picker(prefix: str, front_end: FrontEnd, channels: list[int]) -> dict[str, str]:
+    header = render(
+        "packager.frontends",
+        "imu.h.j2",
+        prefix=prefix,
+        summary=front_end.describe(),
+        channels=channels,
+        contiguous=channels == [*range(channels[0], channels[0] + len(channels))],
+        step=front_end.geometry.frames_per_column,
+    )
+    return {f"{prefix}_frontend.h": header}
 
 
 def _frames_per_column(rate_hz: float) -> int:
-    step = round(min(FEED.rate_hz / rate_hz, 1e6))
+    step = round(min(FEED.rate_hz / rate_hz, _LONGEST_STEP))
     if not math.isclose(step * rate_hz, FEED.rate_hz, rel_tol=1e-3):
         raise InputError(
             f"the model was trained at {rate_hz:g} Hz, which does not divide the feed's "
@@ -130,78 +161,13 @@ def _frames_per_column(rate_hz: float) -> int:
     return step
 
 
-def _settle_axes(draft: Draft, shape: tuple[int, ...], section: ImuCard) -> tuple[str, ...]:
-    lengths = _long_dimensions(shape)
-    channels = FEED.width
-    if len(lengths) == 2:
-        ends = {"time-first": lengths[1:], "channels-first": lengths[:1], None: lengths[::-1]}
-        candidates = ends[section.layout]
-        channels = next((n for n in candidates if n <= FEED.width), min(candidates))
-    elif section.window and lengths[0] % section.window == 0:
-        channels = lengths[0] // section.window
-    if channels > FEED.width:
-        raise NotAClassifier(
-            f"its input {list(shape)} has {channels} channels, but the IMU feed has only "
-            f"{' '.join(IMU_AXES)}: no magnetometer, and nothing derived",
-            "Train on those axes, or compute the others in a C front end of your own.",
-        )
-    if channels < FEED.width:
-        guess = IMU_AXES[:channels]
-        draft.require(
-            Question(
-                "axes",
-                f"Which {channels} of {' '.join(IMU_AXES)} does the model take, in its order?",
-                f"--axes {','.join(guess)}",
-                guess,
-                check=lambda card: _window(shape, len(_checked_axes(card)), section),
-            )
-        )
-    return _checked_axes(draft.card)
-
-
-def _checked_axes(card: Card) -> tuple[str, ...]:
-    axes = card.axes or IMU_AXES
-    names = [axis[1:] if axis[:1] in ("+", "-") else axis for axis in axes]
-    if unknown := [name for name in names if name not in IMU_AXES]:
-        raise InputError(
-            f"the IMU feed has no channel {unknown[0]!r:.40}: it has {' '.join(IMU_AXES)}",
-            "Train on those axes, or compute the others in a C front end of your own.",
-        )
-    if len(set(names)) < len(names):
-        raise InputError(f"an axis is named twice in {' '.join(axes):.80}", "Name each once.")
-    return axes
-
-
-def _window(shape: tuple[int, ...], channels: int, section: ImuCard) -> tuple[int, bool]:
-    """How many steps the window has, and whether time comes first."""
-    match _long_dimensions(shape):
-        case [flat] if flat % channels == 0:
-            window, time_first = flat // channels, section.layout != "channels-first"
-        case [steps, last] if last == channels and section.layout != "channels-first":
-            window, time_first = steps, True
-        case [first, steps] if first == channels and section.layout != "time-first":
-            window, time_first = steps, False
-        case _:
-            raise NotAClassifier(
-                f"its input {list(shape)} is not a window of {channels} IMU axes",
-                "Name the axes that it takes with --axes. If it takes features computed from a "
-                "window, give it a C front end of your own.",
-            )
-    if section.window not in (None, window):
-        raise InputError(
-            f"the card's window is {section.window} steps, but the model's input {list(shape)} "
-            f"holds {window}",
-            "Correct imu.window or the axes.",
-        )
-    return window, time_first
-
-
 def _settle_units(draft: Draft, axes: tuple[str, ...], section: ImuCard) -> dict[str, str]:
     given = section.model_dump(include={"accel", "gyro", "signs"}, exclude_none=True)
     needed = {"signs", *("accel" if "a" in axis else "gyro" for axis in axes)}
+    _check_flag_against_section(draft, given)
     if not needed <= given.keys():
-        if beside := norm_file_beside(draft.model):
-            draft.infer("units", "sensors", beside.name)
+        for file in norm_files_of(draft.model):
+            draft.infer("units", "sensors", file.name)
         draft.require(
             Question(
                 "units",
@@ -213,3 +179,18 @@ def _settle_units(draft: Draft, axes: tuple[str, ...], section: ImuCard) -> dict
             )
         )
     return _DECLARED[draft.card.units or "feed"] | given
+
+
+def _check_flag_against_section(draft: Draft, section: dict[str, str]) -> None:
+    """The `imu` section amends the card's own `units`. It must not undo --units unseen."""
+    flag = draft.flags.units
+    if not flag or flag == draft.saved.units or not draft.is_in_card("imu"):
+        return
+    for key in "accel", "signs":  # The two values of `units` agree on the rest.
+        if section.get(key) not in (None, _DECLARED[flag][key]):
+            raise InputError(
+                f"--units {flag} means `{key}: {_DECLARED[flag][key]}`, but the `imu` section of "
+                f"{draft.path.name} says `{key}: {section[key]}`",
+                f"Delete `{key}` from the card. If the card is right, put `units: {flag}` in it, "
+                "which the section then amends.",
+            )

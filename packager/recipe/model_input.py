@@ -8,6 +8,7 @@ from packager.frontends.refusal import NotAClassifier
 
 _INPUT_TYPES = (DType.FLOAT32, DType.INT8, DType.UINT8, DType.INT16)
 _SHAPE_ONLY = (OpType.QUANTIZE, OpType.DEQUANTIZE, OpType.RESHAPE, OpType.EXPAND_DIMS)
+_AFFINE = (OpType.SUB, OpType.ADD, OpType.MUL, OpType.DIV)
 
 
 def check_input(graph: Graph) -> None:
@@ -31,6 +32,12 @@ def input_range(graph: Graph) -> tuple[float, float] | None:
         return None
     low, high = (limit - tensor.zero_point for limit in tensor.dtype.limits)
     return (low - 0.5) * tensor.scale, (high + 0.5) * tensor.scale
+
+
+def normalises_itself(graph: Graph) -> bool:
+    """Whether it first shifts or scales the input by constants, as a Normalization layer does."""
+    node = graph.sole_consumers().get(_leading_tensors(graph)[-1])
+    return bool(node and node.type in _AFFINE and any(t.is_constant for t in node.present_inputs))
 
 
 def share_outside(values: np.ndarray, limits: tuple[float, float]) -> float:

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from packager.base.errors import InputError
-from packager.card.draft import Draft
-from packager.card.files import check_card, norm_file_beside
+from packager.card.files import check_card
 from packager.card.schema import NormCard
 from packager.frontends.base import Geometry
 
 MAX_NPZ_BYTES = 16 << 20
 _LARGEST_FACTOR = 1e20
+_ROUNDING = 0.01  # What copying numbers into a card by hand may change.
 _ADVICE = "Save it with numpy.savez(path, mean=mean, std=std)."
 
 
@@ -34,33 +34,23 @@ class Normalisation:
     def is_identity(self) -> bool:
         return bool(np.all(self.scale == 1) and not self.offset.any())
 
+    def is_close_to(self, other: "Normalisation") -> bool:
+        same_scale = np.allclose(self.scale, other.scale, rtol=_ROUNDING, atol=0)
+        return same_scale and np.allclose(self.offset, other.offset, rtol=_ROUNDING, atol=_ROUNDING)
+
     def apply(self, columns: np.ndarray) -> np.ndarray:
         return columns * self.scale + self.offset
 
 
-def settle_normalisation(draft: Draft, geometry: Geometry) -> Normalisation:
-    norm, origin = draft.card.norm, draft.origins.get("norm", "default")
-    if norm is None and (beside := norm_file_beside(draft.model)):
-        norm, origin = _read_npz(beside), beside.name
-    normalisation = normalisation_of(norm, draft, geometry, origin)
-    if normalisation.is_identity:
-        draft.show("norm", "none", origin)
-    else:
-        source = f" in {norm}" if isinstance(norm, str) else ""
-        form = "mean and std" if normalisation.is_statistics else "scale and offset"
-        draft.show("norm", form + source, origin)
-    return normalisation
+def identity(geometry: Geometry) -> Normalisation:
+    return Normalisation(np.ones(geometry.features), np.zeros(geometry.features))
 
 
-def normalisation_of(
-    norm: NormCard | str | None, draft: Draft, geometry: Geometry, origin: str
-) -> Normalisation:
-    if norm is None or (isinstance(norm, str) and norm.strip().lower() == "none"):
-        return Normalisation(np.ones(geometry.features), np.zeros(geometry.features))
-    if isinstance(norm, str):
-        in_card = origin == draft.path.name
-        origin = str((draft.path.parent if in_card else Path()) / norm.strip())
-        norm = _read_npz(Path(origin))
+def from_file(path: Path, geometry: Geometry) -> Normalisation:
+    return from_numbers(_read_npz(path), geometry, str(path))
+
+
+def from_numbers(norm: NormCard, geometry: Geometry, origin: str) -> Normalisation:
     mean, std, scale, offset = (
         _per_feature(getattr(norm, key) or (neutral,), geometry, f"{key} in {origin}")
         for key, neutral in (("mean", 0.0), ("std", 1.0), ("scale", 1.0), ("offset", 0.0))
@@ -93,8 +83,6 @@ def _per_feature(numbers: tuple[float, ...], geometry: Geometry, what: str) -> n
 
 
 def _read_npz(path: Path) -> NormCard:
-    if not path.is_file():
-        raise InputError(f"there is no normalisation file {path}", "Give an .npz file, or none.")
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_NPZ_BYTES:

@@ -3,26 +3,20 @@
 from dataclasses import replace
 from pathlib import Path
 
-from helia_aot.air.graph import Graph, Model
+from helia_aot.air.graph import Model
 from helia_aot.analysis.state import carries_state
-from helia_aot.compiler import load_model
 from packager.base.errors import InputError
-from packager.card.draft import Draft, Question
-from packager.card.files import norm_file_beside
-from packager.card.model_file import read_tflite
+from packager.card.draft import Draft
 from packager.card.names import settle_names
-from packager.engine.contract import FOR_THE_KIT, PackOptions, Sensor
-from packager.frontends import choose
+from packager.card.shape import settle_model
+from packager.engine.contract import FOR_THE_KIT, PackOptions
 from packager.frontends.base import FrontEnd
-from packager.frontends.imu import ImuFrontEnd, looks_like_imu
+from packager.frontends.choose import settle_front_end
 from packager.frontends.refusal import NotAClassifier
 from packager.recipe.cadence import settle_hop, settle_period
-from packager.recipe.model_input import check_input, input_range, unflattened_shape
-from packager.recipe.normalisation import (
-    Normalisation,
-    normalisation_of,
-    settle_normalisation,
-)
+from packager.recipe.model_input import check_input, unflattened_shape
+from packager.recipe.norm_source import settle_normalisation
+from packager.recipe.normalisation import Normalisation
 from packager.recipe.recipe import Recipe, scoring_model
 from packager.recipe.recorded_units import checked_recording
 from packager.recipe.scores import settle_output, settle_scores
@@ -37,7 +31,7 @@ def resolve_recipe(
     if data:
         recipe = replace(recipe, recording=checked_recording(data, recipe))
     else:
-        check_units(recipe, draft.interaction)
+        check_units(recipe, draft)
     if options.save_card:
         draft.save()
     return recipe
@@ -45,19 +39,18 @@ def resolve_recipe(
 
 def propose_recipe(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Recipe:
     """The recipe as it is declared. Its units are not checked, and nothing is saved."""
-    source, model = draft.model, load_model(read_tflite(draft.model))
+    source, model = draft.model, settle_model(draft)
     name, title, description = settle_names(draft)
     try:
         check_input(model.main)
         output_index = settle_output(draft, model.main)
-        front_end = _settle_front_end(draft, model.main)
+        shapes = model.main.inputs[0].shape, unflattened_shape(model.main)
+        front_end = settle_front_end(draft, *shapes, options.own_frames)
         keep_state = _settle_state(draft, model)
-        scores = settle_scores(draft, model.main, output_index)
+        scores = settle_scores(draft, model.main, output_index, fits_row=not options.own_frames)
     except NotAClassifier as refusal:
         raise refusal.with_budget(source.name, model) from refusal
-    if isinstance(front_end, ImuFrontEnd):
-        _require_norm_if_expected(draft, model.main, front_end)
-    norm = settle_normalisation(draft, front_end.geometry)
+    norm = settle_normalisation(draft, model.main, front_end)
     if keep_state:
         draft.infer("hop", front_end.geometry.window, "the state, which sees each step once")
     obstacle = _obstacle_to_reuse(front_end, norm, keep_state, options)
@@ -96,32 +89,6 @@ def _obstacle_to_reuse(
     return next((reason for reason, holds in obstacles.items() if holds), "")
 
 
-def _settle_front_end(draft: Draft, graph: Graph) -> FrontEnd:
-    card, shape = draft.card, graph.inputs[0].shape
-    unflattened = unflattened_shape(graph)
-    if implied := choose.sensor_of_card(card):
-        draft.infer("sensor", implied, draft.path.name)
-    for key in "units", "axes", "imu":
-        if getattr(card, key):
-            draft.infer("sensor", Sensor.IMU, draft.origins[key])
-    if looks_like_imu(unflattened):
-        draft.infer("sensor", Sensor.IMU, "the input's shape")
-    if draft.card.sensor is None:
-        raise NotAClassifier(
-            f"its input {list(shape)} does not look like a window of the IMU's six axes",
-            "If it reads a sensor, say which with --sensor imu|mic|radar, and describe its front "
-            f"end in {draft.path.name}. The kit feeds no images to models.",
-        )
-    draft.show("sensor", draft.card.sensor)
-    is_imu_window = draft.card.sensor is Sensor.IMU and looks_like_imu(unflattened)
-    front_end = choose.choose_front_end(draft, unflattened if is_imu_window else shape)
-    geometry = front_end.geometry
-    seconds = geometry.window / front_end.columns_per_second
-    window = f"{geometry.window} steps of {geometry.features} values, {seconds:.3g} s"
-    draft.show("window", window, "the input's shape")
-    return front_end
-
-
 def _settle_state(draft: Draft, model: Model) -> bool:
     question = "The model is built to carry state from one run to the next. Keep it?"
     if carries_state(model) and not (draft.card.state or draft.confirm("state", "keep", question)):
@@ -134,21 +101,3 @@ def _settle_state(draft: Draft, model: Model) -> bool:
     if keep_state:
         draft.show("state", "kept from one window to the next")
     return keep_state
-
-
-def _require_norm_if_expected(draft: Draft, graph: Graph, front_end: ImuFrontEnd) -> None:
-    limits = input_range(graph)
-    if not limits or norm_file_beside(draft.model):
-        return
-    low, high = limits
-    if max(-low, high) < front_end.least_raw_reach:
-        draft.require(
-            Question(
-                "norm",
-                f"The input's range is {low:.3g} to {high:.3g}, so the model expects normalised "
-                "data. Which .npz holds the mean and std (none to go without)?",
-                "--norm FILE|none",
-                "none",
-                check=lambda card: normalisation_of(card.norm, draft, front_end.geometry, ""),
-            )
-        )

@@ -95,12 +95,12 @@ def settle_output(draft: Draft, graph: Graph) -> int:
     return names.index(name)
 
 
-def settle_scores(draft: Draft, graph: Graph, output_index: int) -> Scores:
+def settle_scores(draft: Draft, graph: Graph, output_index: int, fits_row: bool) -> Scores:
     tensor = graph.outputs[output_index]
     form = _settle_form(draft, tensor, graph)
     given = settle_labels(draft, tensor.size)
-    negative = settle_negative(draft)
-    labels = settle_reported(draft, negative)
+    negative = settle_negative(draft, given)
+    labels = settle_reported(draft, given, negative, fits_row)
     classes = [labels.index(label) if label in labels else 0 for label in given]
     complement = None
     if tensor.size == 1:  # The chance of the last label. The first, if any, gets the rest.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from packager.base.errors import PackError
-from packager.base.interaction import Interaction
+from packager.base.errors import InputError, PackError
+from packager.card.draft import Draft
 from packager.engine.feed import ACCEL_AXES, ACCEL_UNITS, unit_of_gravity
 from packager.frontends.imu import ImuFrontEnd
 from packager.recipe.model_input import input_range
@@ -28,19 +28,26 @@ class WrongUnitsError(PackError):
         )
 
 
-def check_units(recipe: Recipe, interaction: Interaction) -> None:
+def check_units(recipe: Recipe, draft: Draft) -> None:
     front_end = recipe.front_end
     if not isinstance(front_end, ImuFrontEnd):
         return
     if found := [*_in_normalisation(recipe, front_end), *_in_wide_range(recipe, front_end)]:
         raise WrongUnitsError(recipe, found)
     if found := [*_in_narrow_range(recipe, front_end)]:
-        interaction.note(f"warning: {WrongUnitsError(recipe, found)}")
+        refusal = WrongUnitsError(recipe, found)
+        if not (draft.is_guess("norm") or draft.is_guess("units")):
+            raise InputError(refusal.problem, refusal.advice)
+        draft.interaction.note(f"The guesses are wrong, and so the verdicts will be: {found[0]}")
 
 
 def contradictions_in_model(recipe: Recipe, front_end: ImuFrontEnd) -> list[str]:
     witnesses = _in_normalisation, _in_narrow_range, _in_wide_range
     return [found for witness in witnesses for found in witness(recipe, front_end)]
+
+
+def cannot_hold_gravity(limits: tuple[float, float], front_end: ImuFrontEnd) -> bool:
+    return "az" in front_end.unsigned_axes and _reach_in_g(limits, front_end) < LEAST_REACH_G
 
 
 def trained_size(recipe: Recipe, front_end: ImuFrontEnd, axes: Sequence[str]) -> float | None:
@@ -73,19 +80,28 @@ def _in_normalisation(recipe: Recipe, front_end: ImuFrontEnd) -> Iterator[str]:
 
 
 def _in_narrow_range(recipe: Recipe, front_end: ImuFrontEnd) -> Iterator[str]:
-    for span, reach_g in _raw_range(recipe, front_end):
-        if "az" in front_end.unsigned_axes and reach_g < LEAST_REACH_G:
-            yield f"{span} cannot hold gravity. The model expects other units, or normalised data."
+    if (limits := _raw_range(recipe)) and cannot_hold_gravity(limits, front_end):
+        yield (
+            f"{_describe(limits)} cannot hold gravity. The model expects other units, or "
+            "normalised data."
+        )
 
 
 def _in_wide_range(recipe: Recipe, front_end: ImuFrontEnd) -> Iterator[str]:
-    for span, reach_g in _raw_range(recipe, front_end):
-        if set(front_end.unsigned_axes) <= set(ACCEL_AXES) and reach_g > WIDEST_SENSOR_G:
-            yield f"{span} is wider than any accelerometer's in {front_end.accel}."
+    is_accelerometer = set(front_end.unsigned_axes) <= set(ACCEL_AXES)
+    limits = _raw_range(recipe)
+    if is_accelerometer and limits and _reach_in_g(limits, front_end) > WIDEST_SENSOR_G:
+        yield f"{_describe(limits)} is wider than any accelerometer's in {front_end.accel}."
 
 
-def _raw_range(recipe: Recipe, front_end: ImuFrontEnd) -> Iterator[tuple[str, float]]:
-    """The input's range in words, and its reach in g. A float or normalised input has none."""
-    if (limits := input_range(recipe.model.main)) and recipe.norm.is_identity:
-        span = f"the input's quantised range: {limits[0]:.3g} to {limits[1]:.3g}"
-        yield span, max(-limits[0], limits[1]) * ACCEL_UNITS[front_end.accel]
+def _raw_range(recipe: Recipe) -> tuple[float, float] | None:
+    """The input's range in the training's units. A float or normalised input shows none."""
+    return input_range(recipe.model.main) if recipe.norm.is_identity else None
+
+
+def _reach_in_g(limits: tuple[float, float], front_end: ImuFrontEnd) -> float:
+    return max(-limits[0], limits[1]) * ACCEL_UNITS[front_end.accel]
+
+
+def _describe(limits: tuple[float, float]) -> str:
+    return f"the input's quantised range: {limits[0]:.3g} to {limits[1]:.3g}"

@@ -21,6 +21,7 @@ from packager.sdk.routes.choose import choose_route
 from packager.sdk.survey import Survey
 from packager.sdk.transaction import commit
 from packager.sdk.tree import MAIN, Tree
+from packager.sdk.updates import compare_installs
 
 
 def plan_install(
@@ -66,13 +67,13 @@ def plan_install(
         stamps=stamps_in(files.values()),
         files={path: digest(data) for path, data in files.items()},
         edits=editor.finish(),
+        settings=pack.settings,
     )
     updated = [record if r is earlier else r for r in records] if earlier else [*records, record]
     plan = make_plan(editor, record, files, earlier, updated)
-    questions = []
-    if earlier and earlier.source != record.source and earlier.source_sha256 != pack.source_sha256:
-        questions.append(f"{pack.name} was added from another file, {earlier.source}")
-    return replace(plan, notes=plan.notes + placement.notes, questions=tuple(questions))
+    changes, questions = compare_installs(earlier, record) if earlier else ([], [])
+    notes = (*changes, *plan.notes, *placement.notes)
+    return replace(plan, notes=notes, questions=tuple(questions))
 
 
 def plan_removal(tree: Tree, name: str) -> Plan:
@@ -99,7 +100,7 @@ def carry_out(tree: Tree, plan: Plan, interaction: Interaction = SILENT, yes: bo
         if not (yes or interaction.confirm(f"{question}. Replace it?")):
             raise InputError(
                 f"{question}, so nothing was changed",
-                "Give this model its own name with --name, or replace that one with --yes.",
+                "To go ahead, add --yes. To keep both models, give this one its own --name.",
             )
     commit(tree, plan.changes)
     for note in plan.notes:

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from packager.base.errors import InputError
-from packager.engine.contract import Sensor
+from packager.engine.contract import Sensor, Setting
 from packager.sdk.tree import CM55, STATE, Tree
 
 RECORDS = f"{STATE}/installed.json"
@@ -64,6 +64,7 @@ class Record(Stored):
     stamps: tuple[str, ...]
     files: dict[TreePath, str]  # With the digest of each.
     edits: Edits
+    settings: tuple[Setting, ...] = ()  # Release 0.1.0 recorded none.
 
 
 class _RecordFile(Stored):

@@ -21,7 +21,9 @@ def test_pack_writes_nothing_until_it_knows_enough(tmp_path):
     assert refused.returncode == 2 and not refused.stdout and not folder.exists()
     assert "--labels" in refused.stderr and "--units" in refused.stderr
 
-    done = bento_pack("pack", model, "-o", folder, "--labels=idle,a,b", "--units=feed", "--json")
+    done = bento_pack(
+        "pack", model, "-o", folder, "--labels=idle,a,b", "--units=feed", "--norm=none", "--json"
+    )
     report = json.loads(done.stdout)
     assert report["row"]["title"] == "3 ท่า"
     assert report["settings"]["units"]["origin"] == "the command line"
@@ -33,7 +35,7 @@ def test_pack_writes_nothing_until_it_knows_enough(tmp_path):
 
 @pytest.mark.parametrize("route", ["REGISTER", "ROW"])
 def test_users_text_reaches_the_registry_unchanged(tmp_path, route):
-    flags = {"name": "../Odd", "title": TITLE, "labels": LABELS, "units": "feed"}
+    flags = {"name": "../Odd", "title": TITLE, "labels": LABELS, "units": "feed", "norm": "none"}
     pack = make_pack(draft_of(write_classifier(tmp_path / "m.tflite"), flags))
     for name, data in pack.files.items():
         (tmp_path / name).write_bytes(data)

@@ -53,7 +53,7 @@ def dense_model(path, shape, card="", quant=None):
     graph.op("FULLY_CONNECTED", [values, weights, None], logits, options("FullyConnected"))
     graph.op("SOFTMAX", [logits], graph.output([1, 3], "float32"), options("Softmax", beta=1))
     (path / "model.tflite").write_bytes(graph.build())
-    (path / "model.yaml").write_text(f"labels: [idle, a, b]\n{card}\n")
+    (path / "model.yaml").write_text(f"labels: [idle, a, b]\nnorm: none\n{card}\n")
     return path / "model.tflite"
 
 
@@ -151,7 +151,9 @@ def test_contradicted_units_are_not_saved_with_the_answers(tmp_path):
     for units in "feed", "sensors":
         assert not card.exists()
         verify(
-            draft_of(model, {"units": units}, Person("idle,a,b")), FALLING, VerifyOptions("host")
+            draft_of(model, {"units": units}, Person("idle,a,b", "none")),
+            FALLING,
+            VerifyOptions("host"),
         )
     assert "units: sensors" in card.read_text()
 
@@ -180,14 +182,6 @@ def test_statistics_in_g_do_not_pass_for_the_courses_units(tmp_path):
     assert not card.exists()
     make_pack(draft_of(model, {"units": "feed"}, Person("idle,a,b")))
     assert "units: feed" in card.read_text()
-
-
-def test_a_user_who_declines_the_normalisation_is_obeyed_and_warned():
-    declined, plain = Person(), Person()
-    make_pack(draft_of(FALL, {"norm": "none"}, declined))
-    make_pack(draft_of(FALL, person=plain))
-    assert "cannot hold gravity" in declined.notes[0]
-    assert not plain.notes
 
 
 def test_a_log_at_the_trainings_rate_reaches_the_model_row_for_row(tmp_path):

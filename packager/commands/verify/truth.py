@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
-from packager.card.labels import plain_label
+from packager.card.label_search import plain_label
 from packager.recordings import Span
 from packager.recordings.table import parse_number
 

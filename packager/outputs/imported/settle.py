@@ -4,6 +4,8 @@ import hashlib
 
 from packager.base.errors import InputError
 from packager.card.draft import Draft, Question
+from packager.card.label_files import read_labels
+from packager.card.label_search import moved_labels
 from packager.card.labels import settle_labels, settle_negative
 from packager.card.names import check_text, settle_names
 from packager.engine.contract import FOR_THE_KIT, MAX_CLASSES, Pack, PackOptions, Row, Sensor
@@ -107,7 +109,14 @@ def _settle_labels(draft: Draft, export: Export) -> tuple[str, ...]:
     if not export.class_count:
         question = "What are the labels, in the model's order, with commas between?"
         draft.require(Question("labels", question, "--labels A,B", ["class0", "class1"]))
-    count = export.class_count or max(len(draft.card.labels or ()), 2)
+    file = draft.card.named_files.get("labels")
+    given = read_labels(draft.locate("labels", file), 2) if file else draft.card.labels or ()
+    if draft.is_in_card("labels") and moved_labels(given, export.labels or ()):
+        raise InputError(
+            f"{draft.path.name} and {export.path.name} order the labels differently",
+            "Delete `labels` from the card.",
+        )
+    count = export.class_count or max(len(given), 2)
     if not 2 <= count <= MAX_CLASSES:
         raise InputError(
             f"{export.path.name} gives {count} scores, and a row holds 2 to {MAX_CLASSES}",
@@ -115,9 +124,7 @@ def _settle_labels(draft: Draft, export: Export) -> tuple[str, ...]:
         )
     labels = tuple(check_text("the label", label) for label in settle_labels(draft, count))
     # By the exports' convention the first class is the negative one, so nobody is asked.
-    negative = settle_negative(
-        Draft(export.path, draft.flags.model_copy(update={"labels": labels}))
-    )
+    negative = settle_negative(Draft(export.path, draft.flags), labels)
     if negative != labels[0]:
         raise InputError(
             f"the negative class must come first, but {negative!r} does not: the order of "

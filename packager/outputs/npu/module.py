@@ -1,5 +1,6 @@
 """From Vela's output to a C module: the compiler's files, and those that drive the NPU."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,8 +11,9 @@ from helia_aot.air.graph import Model
 from helia_aot.c_text import c_array_body
 from helia_aot.compiler import CompiledModule, CompileOptions, compile_model, load_model
 from helia_aot.emitter.templating import environment
+from helia_aot.errors import CompileError, OpenAxisError
 from helia_aot.registry import Customizer, RegistryContext
-from packager.base.errors import PackError
+from packager.base.errors import InputError, PackError
 from packager.card.model_file import read_tflite
 from packager.engine.contract import FIRMWARE_MACRO, WEIGHTS_SECTION
 from packager.outputs.npu.ethos_u import CACHE_LINE, TEMPLATES, EthosU, EthosUPlugIn
@@ -92,12 +94,26 @@ def load_for_npu(source: Path, *customizers: Customizer) -> NpuModel:
     """Runs Vela on `source`, unless it is Vela's output already."""
     content = read_tflite(source)
     if not is_vela_output(content):
+        unreadable = _why_unreadable(content, customizers)
         try:
             content = run_vela(source).flatbuffer
-        except PackError:
-            load_model(content, RegistryContext.default(customizers))  # It explains a bad file.
-            raise
+        except PackError as error:
+            raise unreadable or error from None
     return read_vela_output(content, *customizers)
+
+
+def _why_unreadable(content: bytes, customizers: Iterable[Customizer]) -> CompileError | None:
+    """Our reader explains a bad file better than Vela does, though Vela may still take it."""
+    try:
+        load_model(content, RegistryContext.default(customizers))
+    except OpenAxisError as error:
+        raise InputError(
+            f"the input's shape is {error.shape}, and Vela would take an open axis (?) for 1",
+            "Export the model with a fixed shape, or leave out --npu.",
+        ) from error
+    except CompileError as error:
+        return error
+    return None
 
 
 def read_vela_output(content: bytes, *customizers: Customizer) -> NpuModel:

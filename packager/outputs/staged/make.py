@@ -78,6 +78,7 @@ def _check_window(recipe: Recipe) -> ImuFrontEnd:
 
 def _container(recipe: Recipe, front_end: ImuFrontEnd) -> Container:
     model = Flatbuffer.read(read_tflite(recipe.source))
+    model.graph.tensors[model.graph.inputs[0]].shape = recipe.input.shape  # It may have been open.
     rewrite(model, recipe, front_end)
     if found := objections(model):
         raise InputError(

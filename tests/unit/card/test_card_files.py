@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from packager.base.errors import InputError
-from packager.card.files import read_card, save_answers
+from packager.card.files import read_card
 from packager.card.names import c_name
+from packager.card.saving import save_answers
 from packager.card.schema import Card
 from packager.recipe.resolve import resolve_recipe
 from tests.support.packs import draft_of, write_classifier
@@ -20,6 +21,16 @@ def read(tmp_path, text):
 def test_a_card_as_people_type_it(tmp_path):
     typed = "\ufeff# Ours\r\n\r\nLabels: idle; wave\r\nSENSOR: IMU\r\nPeriod-ms: 200\r\ntitle:\r\n"
     assert read(tmp_path, typed) == Card(labels=["idle", "wave"], sensor="imu", period_ms=200)
+
+
+def test_a_card_from_powershell(tmp_path):
+    assert read(tmp_path, "title: ล้ม\r\n".encode("utf-16")) == Card(title="ล้ม")
+
+
+def test_two_cards_for_one_model_must_agree(tmp_path):
+    (tmp_path / "m.yml").write_text("hop: 2")
+    with pytest.raises(InputError, match="two cards"):
+        read(tmp_path, "hop: 1")
 
 
 def test_labels_that_yaml_would_reinterpret_stay_as_typed(tmp_path):
@@ -44,7 +55,12 @@ def test_labels_that_yaml_would_reinterpret_stay_as_typed(tmp_path):
         ("- a", "not a model card"),
         ("a: &a [x, x]\nb: [*a, *a]", "aliases"),
         ("a: " + "[" * 5000, "levels"),
-        ("hop: 1".encode("utf-16"), "not UTF-8"),
+        (bytes(range(256)), "not a text file"),
+        ("imu: {rate_hz:25}", "'rate_hz:25' with a colon and a space"),
+        ("imu:\n  rate_hz:25", "space after the colon"),
+        ("{hop:5}", "'hop:5' with a colon and a space"),
+        ("norm: {scale: 0,125}", "comma before '125'"),
+        ("norm:\n  mean: 1\n  std:", "'std' has no value"),
     ],
 )
 def test_a_bad_card_names_its_cause(tmp_path, text, cause):
@@ -59,6 +75,21 @@ def test_saving_adds_to_what_the_user_wrote(tmp_path, before):
     assert read_card(tmp_path / "m.yaml") == Card(hop=5, labels=["no", "ล้ม: #1"], units="feed")
     if "#" in before:
         assert (tmp_path / "m.yaml").read_bytes().startswith(before.encode() + b"\r\n")
+
+
+def test_saving_into_a_blank_key_keeps_every_comment_and_spelling(tmp_path):
+    rest = "# Between\nkeep:\n  - TRUE  # Upper case\n  - 007\ntitle:\nname: 'x'  # Last\n"
+    read(tmp_path, f"# Top\nLabels:  # To do\n{rest}")
+    save_answers(tmp_path / "m.yaml", {"labels": ["TRUE", "007"], "hop": 5})
+    top, labels, *others = (tmp_path / "m.yaml").read_text().splitlines(keepends=True)
+    assert (top, "".join(others)) == ("# Top\n", f"{rest}hop: 5\n")
+    assert labels.split() == ["Labels:", "[TRUE,", "007]", "#", "To", "do"]
+
+
+def test_saving_keeps_a_card_that_is_all_comments(tmp_path):
+    read(tmp_path, "# Mine")
+    save_answers(tmp_path / "m.yaml", {"hop": 5})
+    assert (tmp_path / "m.yaml").read_text() == "# Mine\nversion: 1\nhop: 5\n"
 
 
 @given(st.text())
@@ -93,7 +124,7 @@ def model(tmp_path_factory):
 @settings(max_examples=300)
 @given(st.dictionaries(KEYS, VALUES, max_size=2))
 def test_any_card_is_taken_or_refused_clearly(model, changes):
-    card = {"labels": "[idle, a, b]", "units": "feed"} | changes
+    card = {"labels": "[idle, a, b]", "units": "feed", "norm": "none"} | changes
     text = "".join(f"{key}: {value}\n" for key, value in card.items())
     model.with_suffix(".yaml").write_text(text, encoding="utf-8")
     with contextlib.suppress(InputError):

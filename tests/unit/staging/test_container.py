@@ -87,7 +87,10 @@ def test_on_feed_units_the_course_model_gives_what_it_gave_in_training():
     ("model", "flags"),
     [
         ({"dtype": "int8"}, {"norm": {"mean": [1, 2, 3, 0, 0, 0], "std": 9}, "units": "sensors"}),
-        ({"dtype": "int16", "shape": (1, 120)}, {"norm": {"mean": np.linspace(-1, 1, 120)}}),
+        (
+            {"dtype": "int16", "shape": (1, 120)},
+            {"norm": {"mean": np.linspace(-1, 1, 120)}, "axes": "ax,ay,az,gx,gy,gz"},
+        ),
         ({"dtype": "int8", "shape": (1, 3, 20, 1)}, {"axes": "gz,-ax,ay"}),
         ({"shape": (1, 6, 20)}, {"imu": {"rate_hz": 25, "gyro": "rad/s"}, "hop": 3}),
         ({"head": None}, {"scores": "logits", "labels": "a,b,idle"}),

@@ -32,7 +32,7 @@ def image(tmp_path_factory):
 def container(tmp_path_factory):
     model = write_classifier(tmp_path_factory.mktemp("model") / "m.tflite", (1, 4, 6))
     return prepare(
-        draft_of(model, {"labels": "idle,b,c", "units": "feed", "title": TITLE})
+        draft_of(model, {"labels": "idle,b,c", "units": "feed", "norm": "none", "title": TITLE})
     ).container
 
 

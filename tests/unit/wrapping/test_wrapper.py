@@ -45,7 +45,13 @@ INPUTS = {
         lambda w: w * [-G, -G, G, -1, -1, 1],
     ),
     "int8": ((1, 20, 6, 1), "int8", {"norm": {"mean": 1, "std": 0.5}}, 20, lambda w: (w - 1) / 0.5),
-    "uint8 flat": ((1, 120), "uint8", {"norm": {"scale": 3, "offset": 1}}, 20, lambda w: w * 3 + 1),
+    "uint8 flat": (
+        (1, 120),
+        "uint8",
+        {"norm": {"scale": 3, "offset": 1}, "axes": "ax,ay,az,gx,gy,gz"},
+        20,
+        lambda w: w * 3 + 1,
+    ),
     "int16 channels first": ((1, 6, 20), "int16", {"hop": 20}, 20, lambda w: w.T),
     "axes and units": (
         (1, 20, 3),

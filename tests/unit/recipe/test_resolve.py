@@ -9,7 +9,7 @@ from packager.engine.contract import PackOptions
 from packager.recipe.resolve import resolve_recipe
 from tests.support.packs import Person, draft_of, write_classifier
 
-KNOWN = {"labels": "idle,a,b", "units": "feed"}
+KNOWN = {"labels": "idle,a,b", "units": "feed", "norm": "none"}
 GUESSING = PackOptions(allow_guesses=True)
 
 
@@ -24,20 +24,20 @@ def origins(recipe):
 
 def test_one_message_names_every_missing_flag(path):
     write_classifier(path, dtype="int8")
-    with pytest.raises(InputError, match=r"(?s)--units.*--labels.*--norm"):
+    with pytest.raises(InputError, match=r"(?s)--sensor.*--units.*--labels.*--norm"):
         resolve_recipe(draft_of(path))
     assert [*path.parent.iterdir()] == [path]
 
 
 def test_the_virtual_board_marks_its_guesses_and_saves_none(path):
     recipe = resolve_recipe(draft_of(write_classifier(path)), GUESSING)
-    assert [text.split()[0] for text in recipe.assumptions] == ["units", "labels"]
+    assert [text.split()[0] for text in recipe.assumptions] == ["sensor", "units", "labels", "norm"]
     assert origins(recipe)["labels"] == "ASSUMED"
     assert [*path.parent.iterdir()] == [path]
 
 
 def test_answers_are_checked_saved_and_not_asked_for_again(path):
-    person = Person("sensors", "up,down", "up, down, flat", "flat")
+    person = Person("imu", "sensors", "up,down", "up, down, flat", "flat", "none")
     first = resolve_recipe(draft_of(write_classifier(path), {"hop": 4}, person))
     assert "gives 2 labels" in person.notes[0]
     assert first.scores.labels == ("flat", "up", "down")
@@ -47,7 +47,7 @@ def test_answers_are_checked_saved_and_not_asked_for_again(path):
 
 
 def test_flags_beat_the_card_which_beats_inference(path):
-    path.with_suffix(".yaml").write_text("labels: [idle, a, b]\nhop: 3\nunits: feed")
+    path.with_suffix(".yaml").write_text("labels: [idle, a, b]\nhop: 3\nunits: feed\nnorm: none")
     path.with_name("labels.txt").write_text("x\ny\nz")
     recipe = resolve_recipe(draft_of(write_classifier(path), {"hop": 5}))
     assert (recipe.hop, recipe.period_ms, recipe.title) == (5, 100, "Wave")
@@ -64,14 +64,6 @@ def test_the_courses_norm_file_implies_the_units(path):
     assert resolve_recipe(draft_of(path, KNOWN | {"norm": "none"})).norm.is_identity
 
 
-def test_norm_is_required_only_where_the_range_shows_normalised_data(path):
-    assert resolve_recipe(draft_of(write_classifier(path), KNOWN)).norm.is_identity
-    write_classifier(path, dtype="int8", quant=(2.0, 0))
-    assert resolve_recipe(draft_of(path, KNOWN)).norm.is_identity
-    with pytest.raises(InputError, match="--norm"):
-        resolve_recipe(draft_of(write_classifier(path, dtype="int8"), KNOWN))
-
-
 @pytest.mark.parametrize(
     ("arrays", "cause"),
     [
@@ -85,7 +77,7 @@ def test_norm_is_required_only_where_the_range_shows_normalised_data(path):
 def test_a_bad_norm_file_names_its_cause(path, arrays, cause):
     np.savez(f"{path}.norm.npz", **arrays)
     with pytest.raises(InputError, match=cause):
-        resolve_recipe(draft_of(write_classifier(path), KNOWN))
+        resolve_recipe(draft_of(write_classifier(path), {"labels": "idle,a,b"}))
 
 
 @pytest.mark.parametrize(
@@ -103,7 +95,7 @@ def test_a_bad_norm_file_names_its_cause(path, arrays, cause):
         ({}, {"axes": "ax,ay,az,mx,my,mz"}, "no channel 'mx'"),
         ({"shape": (1, 20, 9)}, {}, "9 channels.*bento-pack compile"),
         ({"shape": (1, 20, 3)}, {}, "--axes ax,ay,az"),
-        ({"shape": (1, 39)}, {}, "not a window of 6"),
+        ({"shape": (1, 39)}, {"axes": "ax,ay"}, "not a window of 2"),
         ({"classes": 9}, {"labels": "idle,a,b,c,d,e,f,g,h"}, "--keep"),
         ({"also": 5}, {}, "--model-output"),
         ({"also": 5}, {"output": "best"}, "no output 'best'"),
