@@ -10,6 +10,7 @@ from packager.engine import contract
 
 if TYPE_CHECKING:  # These are slow to import, and `--help` needs none of them.
     from packager.card.draft import Draft
+    from packager.card.schema import Card
     from packager.commands.add_model import Choices
 
 
@@ -29,6 +30,13 @@ def _draft(model: Any, **flags: object) -> "Draft":
     return Draft(model, check_card(flags, COMMAND_LINE), Terminal())
 
 
+def _sizes(**flags: object) -> "Card":
+    from packager.card.draft import COMMAND_LINE
+    from packager.card.files import check_card
+
+    return check_card(flags, COMMAND_LINE)
+
+
 def _choices(no_build: bool = False, no_flash: bool = False, **given: Any) -> "Choices":
     from packager.commands.add_model import Choices
 
@@ -37,6 +45,7 @@ def _choices(no_build: bool = False, no_flash: bool = False, **given: Any) -> "C
 
 # MODEL and the card's flags. The draft's `interaction` is the terminal.
 ModelAndCard = Annotated["Draft", Group(_draft, model=options.ModelFile, **options.CARD_FLAGS)]
+Sizes = Annotated["Card", Group(_sizes, window=options.Window, input_shape=options.InputShape)]
 Packing = Annotated[
     contract.PackOptions,
     Group(

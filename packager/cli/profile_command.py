@@ -1,9 +1,10 @@
+from packager.cli.groups import Sizes
 from packager.cli.options import Config, Json, ModelFile
 
 _BAR_WIDTH = 20
 
 
-def command(model: ModelFile, config: Config = None, as_json: Json = False) -> None:
+def command(model: ModelFile, sizes: Sizes, config: Config = None, as_json: Json = False) -> None:
     """Count each layer's instructions and modelled cycles, on an emulated Cortex-M55.
 
     Example: bento-pack profile fall.tflite
@@ -14,7 +15,7 @@ def command(model: ModelFile, config: Config = None, as_json: Json = False) -> N
     from packager.cli.terminal import Terminal, out, print_json
     from packager.commands.measure.profile import CAVEAT, CLOCK_HZ, profile
 
-    found = profile(model, config, Terminal())
+    found = profile(model, config, Terminal(), sizes)
     if as_json:
         layers = [asdict(layer) | asdict(spent) for layer, spent in found.layers]
         print_json({"layers": layers, **asdict(found.total), "note": CAVEAT})

@@ -86,7 +86,7 @@ def inspect(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Inspection:
         raise InputError(f"{cpu} has no flash to measure", "Give --cpu a Cortex-M core.")
     options = replace(options, allow_guesses=True, save_card=False)
     plain = settle_original(draft, options).model
-    module = make_module(plain, cpu=Cpu(cpu), config=options.config)
+    module = make_module(plain, cpu=Cpu(cpu), config=options.config, sizes=draft.flags)
     compiler = toolchain.find_compiler(cpu)
     pack, obstacles = None, []
     try:

@@ -8,6 +8,8 @@ import numpy as np
 from helia_aot.air.graph import Tensor
 from helia_aot.compiler import CompiledModule
 from packager.base.interaction import SILENT, Interaction
+from packager.card.draft import NO_FLAGS
+from packager.card.schema import Card
 from packager.commands.measure.cycles import LAYER, Spent
 from packager.commands.measure.emulator import Emulator, Run, open_emulator
 from packager.commands.measure.footprint import without_sections
@@ -33,8 +35,13 @@ class Profile:
         return 1000 * self.total.cycles / CLOCK_HZ
 
 
-def profile(source: Path, config: Path | None = None, interaction: Interaction = SILENT) -> Profile:
-    module = make_module(source, PREFIX, config=config)
+def profile(
+    source: Path,
+    config: Path | None = None,
+    interaction: Interaction = SILENT,
+    sizes: Card = NO_FLAGS,
+) -> Profile:
+    module = make_module(source, PREFIX, config=config, sizes=sizes)
     flags = [without_sections(PREFIX), f"-D{PREFIX}_TRACE={LAYER}"]
     with (
         interaction.step(f"Running {source.name} on the emulator"),

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from helia_aot.air.graph import Graph
-from helia_aot.compiler import load_model
 from packager.base.errors import InputError
 from packager.base.interaction import Interaction
 from packager.card.draft import Draft
-from packager.card.model_file import read_tflite
 from packager.card.schema import Card
+from packager.card.shape import settle_model
 from packager.commands.verify.features import compare_features
 from packager.commands.verify.findings import Findings
 from packager.commands.verify.stream import replay_recording
@@ -43,7 +42,7 @@ def verify(draft: Draft, data: Path, options: VerifyOptions | None = None) -> Fi
             raise InputError(f"There is no file {path}.", "Check the path.")
     compiler = _compiler(options.cpu)
     findings = Findings(source, data, compiler.cpu, min_accuracy=_share(options.min_accuracy))
-    model = load_model(read_tflite(source))
+    model = settle_model(draft)
     refuse_what_litert_misreads(model)
     if inputs := _read_tensors(data, model.main, draft):
         if options.features:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from helia_aot.arithmetic import align_up
 from helia_aot.air.graph import Model
+from helia_aot.arithmetic import align_up
 from helia_aot.c_text import c_array_body
 from helia_aot.compiler import CompiledModule, CompileOptions, compile_model, load_model
 from helia_aot.emitter.templating import environment

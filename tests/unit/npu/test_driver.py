@@ -109,7 +109,7 @@ def test_an_lstm_keeps_its_state_in_a_module_and_starts_afresh_in_a_pack(tmp_pat
     assert places and states(first) == states(third) == fresh != states(second) == states(left)
 
     pack, driver = (
-        make_pack(draft_of(path, CARD | {"norm": "none"}), PackOptions(npu=True)),
+        make_pack(draft_of(path, CARD | {"norm": {"scale": 0.05}}), PackOptions(npu=True)),
         driver_for(path),
     )
     with start_harness(pack.files, driver) as m:

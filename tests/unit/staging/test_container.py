@@ -112,7 +112,10 @@ def test_the_whole_card_is_folded_into_the_graph(tmp_path, model, flags):
 
 @pytest.mark.parametrize(("dtype", "weights"), [("float32", "float32"), ("int8", "int8")])
 def test_an_lstm_starts_each_window_afresh(tmp_path, dtype, weights):
-    assert_agrees(write_lstm_classifier(tmp_path / "m.tflite", dtype, weights), PLAIN)
+    assert_agrees(
+        write_lstm_classifier(tmp_path / "m.tflite", dtype, weights),
+        PLAIN | {"norm": {"scale": 0.5}},
+    )
 
 
 def test_a_dilated_convolution_is_padded_with_real_zeros(tmp_path):

@@ -9,7 +9,7 @@ from tests.support.model_builder import SAME, GraphBuilder, options
 from tests.support.oracles import tflm
 from tests.support.packs import draft_of, replay
 
-FLAGS = {"labels": "idle,a,b", "units": "feed", "norm": "none"}
+FLAGS = {"labels": "idle,a,b", "units": "feed", "norm": "none", "axes": "ax,ay,az,gx,gy,gz"}
 FRAMES = np.random.default_rng(1).normal(0, 1, (100, 6)).astype(np.float32)
 
 

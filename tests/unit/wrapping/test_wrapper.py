@@ -107,7 +107,7 @@ SCORES = {
     ),
     "one logit": (
         {"classes": 1, "head": None},
-        {"labels": "no_fall,fall", "scores": "logits"},
+        {"labels": "no_fall,fall", "negative": "no_fall", "scores": "logits"},
         "no_fall fall",
         lambda x: expit([-x[0], x[0]]),
     ),
