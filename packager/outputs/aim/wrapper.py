@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from helia_aot.arithmetic import align_up
 from helia_aot.air.enums import DType
+from helia_aot.arithmetic import align_up
 from helia_aot.compiler import CompiledModule
 from packager.base.rendering import render
 from packager.engine.contract import Row

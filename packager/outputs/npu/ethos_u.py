@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import tflite
 
-from helia_aot.arithmetic import align_up
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.aot.operators import AotOperator, CtxBufUsage
 from helia_aot.aot.operators.base import Overlap
 from helia_aot.aot.operators.movement.moves import COPY
+from helia_aot.arithmetic import align_up
 from helia_aot.converters.litert.op_parsers import OperatorSource, vector
 from helia_aot.errors import Unsupported
 from helia_aot.limits import MAX_FILE_BYTES, MAX_TENSORS
