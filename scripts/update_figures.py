@@ -1,15 +1,18 @@
-"""Runs the benchmark, and writes its figures to docs/performance.md, the README and the chart.
+"""Writes benchmark runs, one for each core, to docs/performance.md, the README and the chart.
 
-python -m scripts.update_figures tests/models examples FOLDER_OF_OTHER_MODELS
+bento-pack benchmark tests/models examples OTHER_MODELS --cpu cortex-m4 --json > m4.json
+python -m scripts.update_figures m55.json m4.json m0plus.json
 """
 
+import json
 import sys
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
-from packager.cli.terminal import Terminal
-from packager.commands.measure.benchmark import Benchmark, Result, Spread, benchmark, peer_groups
+from helia_aot.targets.cpus import Cpu
+from packager.commands.measure.benchmark import Benchmark, Result, Spread, peer_groups
+from packager.commands.measure.meter import unit_of
 from scripts.pages import ROOT, filled, table
 
 PAGES = ROOT / "docs/performance.md", ROOT / "README.md"
@@ -20,32 +23,48 @@ _LABEL_WIDTH = 60
 
 
 def main(paths: list[Path]) -> None:
-    run = benchmark(paths, Terminal())
-    for result in run.results:
-        if result.error:
-            print(f"Left out {result.name}: {result.error}", file=sys.stderr)
-    measured = sorted((r for r in run.results if not r.error), key=lambda r: r.name.lower())
-    if not any(result.ratios for result in run.group("mlperf")):
-        sys.exit("No MLPerf Tiny model was measured. docs/performance.md says where they are.")
-    run = Benchmark(run.versions, measured)
+    by_cpu = {run.cpu: run for run in map(_read_run, paths)}
+    kit = by_cpu.get(Cpu.CORTEX_M55)
+    if not kit or not kit.group("mlperf"):
+        sys.exit("No MLPerf Tiny model was measured on cortex-m55. docs/performance.md has them.")
+    runs = [by_cpu[cpu] for cpu in Cpu if cpu in by_cpu]
     parts = {
-        "summary": _summary(run),
-        "models": _models(measured),
-        "streams": _streams(measured),
-        "front_ends": _front_ends(measured),
-        "tools": f"Measured with {run.versions}.",
+        "summary": _summary(runs),
+        "models": _models(kit.results),
+        "cores": _cores(runs[1:]),
+        "streams": _streams(runs),
+        "front_ends": _front_ends(runs),
+        "tools": f"Measured with {' and '.join(dict.fromkeys(run.versions for run in runs))}.",
     }
     for page in PAGES:
         page.write_text(filled(page, **parts), "utf-8")
-    CHART.write_text(_chart(run), "utf-8")
+    CHART.write_text(_chart(kit), "utf-8")
 
 
-def _summary(run: Benchmark) -> str:
+def _read_run(path: Path) -> Benchmark:
+    stored = json.loads(path.read_bytes())
+    cpu, results = Cpu(stored["cpu"]), []
+    for row in sorted(stored["models"], key=lambda row: row["name"].lower()):
+        if row["error"]:
+            print(f"Left out {row['name']} on {cpu}: {row['error']}", file=sys.stderr)
+        else:
+            results.append(Result(row["name"], row["sha256"], row["counts"], row["hop"], cpu=cpu))
+    return Benchmark(stored["tools"], results, cpu)
+
+
+def _summary(runs: list[Benchmark]) -> str:
+    """Only for the cores that the peer was measured on."""
+    summaries = {run.cpu: run.summary for run in runs if run.summary}
+
+    def cell(spread: Spread | None) -> str:
+        return f"{spread.geometric_mean:.1f}× ({spread.worst:.1f}×)" if spread else ""
+
     rows = [
-        (title, str(spread.models), f"{spread.geometric_mean:.1f}×", f"{spread.worst:.1f}×")
-        for title, spread in run.summary.items()
+        (title, str(spread.models), *(cell(summary.get(title)) for summary in summaries.values()))
+        for title, spread in runs[0].summary.items()
     ]
-    return table(("Peer ÷ bento-pack", "Models", "Geometric mean", "Worst"), rows, numeric=True)
+    heads = "Peer ÷ bento-pack: geometric mean (worst)", "Models", *summaries
+    return table(heads, rows, numeric=True)
 
 
 def _compared(result: Result, key: str) -> tuple[str, str, str]:
@@ -73,14 +92,33 @@ def _linked_name(result: Result) -> str:
     return f"[{result.name}]({source})" if "://" in source else result.name
 
 
-def _streams(results: list[Result]) -> str:
-    rows = [(r.name, str(r.hop), *_compared(r, "verdict_cycles")) for r in results if r.hop]
-    return table(("Model", "Hop", "Cycles per verdict", "Peer", ""), rows, numeric=True)
+def _cores(runs: list[Benchmark]) -> str:
+    return _by_core(runs, "Model", {"{}": "", "ram": "RAM", "flash": "Flash"})
 
 
-def _front_ends(results: list[Result]) -> str:
-    rows = [(r.name, f"{n:,}") for r in results if (n := r.counts.get("front_end_cycles"))]
-    return table(("Front end of", "Cycles per second of audio"), rows, numeric=True)
+def _streams(runs: list[Benchmark]) -> str:
+    return _by_core(runs, "Model (hop)", {"verdict_{}": ""})
+
+
+def _front_ends(runs: list[Benchmark]) -> str:
+    return _by_core(runs, "A second of audio through the front end of", {"front_end_{}": ""})
+
+
+def _by_core(runs: list[Benchmark], first_head: str, heads: dict[str, str]) -> str:
+    """A column for each core and each count in `heads`, where {} stands for the core's unit."""
+    columns: dict[str, dict[str, str]] = {}
+    for run in runs:
+        unit = unit_of(run.cpu)
+        for pattern, head in heads.items():
+            key = pattern.format(unit)
+            cells = columns[f"{run.cpu} {head or unit}"] = {}
+            for result in (result for result in run.results if key in result.counts):
+                ours, _, ratio = _compared(result, key)
+                hop = f" ({result.hop})" if key.startswith("verdict") else ""
+                cells[result.name + hop] = f"{ours} ({ratio})" if ratio else ours
+    names = dict.fromkeys(name for cells in columns.values() for name in cells)
+    rows = [(name, *(cells.get(name, "") for cells in columns.values())) for name in names]
+    return table((first_head, *columns), rows, numeric=True)
 
 
 def _chart(run: Benchmark) -> str:

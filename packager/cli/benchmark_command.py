@@ -3,8 +3,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from packager.base.errors import PackError
-from packager.cli.options import Json
+from helia_aot.targets.cpus import Cpu
+from packager.base.errors import InputError, PackError
+from packager.cli.options import CpuOption, Json
 
 
 def command(
@@ -21,9 +22,10 @@ def command(
     update: Annotated[
         Path | None, Option(dir_okay=False, help="Write the counts to this baseline.")
     ] = None,
+    cpu: CpuOption = Cpu.CORTEX_M55,
     as_json: Json = False,
 ) -> None:
-    """Measure the cycles, RAM and flash of models, on an emulated Cortex-M55.
+    """Measure the cycles, RAM and flash of models, on an emulated core.
 
     Models for which TFLite-Micro's figures are recorded are compared with those.
 
@@ -35,8 +37,10 @@ def command(
     from packager.commands.measure.baseline import read_baseline, write_baseline
     from packager.commands.measure.benchmark import benchmark
 
-    baseline = read_baseline(check) if check else None
-    run = benchmark(paths or [examples_folder()], Terminal())
+    if cpu is Cpu.HOST and (check or update):
+        raise InputError("A time on this computer never repeats exactly.", "Give --cpu a core.")
+    baseline = read_baseline(check, cpu) if check else None
+    run = benchmark(paths or [examples_folder()], Terminal(), cpu)
     if as_json:
         print_json(benchmark_json(run))
     else:

@@ -6,24 +6,27 @@ from packager.cli.board_report import printable
 from packager.cli.tables import print_table
 from packager.cli.terminal import out
 from packager.commands.measure.benchmark import Benchmark, Result
-from packager.commands.measure.profile import CAVEAT
+from packager.commands.measure.meter import caveat, unit_of
 
 
 def benchmark_json(run: Benchmark) -> dict[str, object]:
     return {
+        "cpu": run.cpu,
         "tools": run.versions,
         "models": [asdict(result) | {"ratios": result.ratios} for result in run.results],
         "summary": {title: asdict(spread) for title, spread in run.summary.items()},
-        "note": CAVEAT,
+        "note": caveat(run.cpu),
     }
 
 
 def print_benchmark(run: Benchmark) -> None:
-    heads = "model", "cycles", "", "RAM", "", "flash", "", "code", "per verdict", "", "hop"
-    print_table(heads, [_row(result) for result in run.results if result.counts], "<" + ">" * 10)
+    unit = unit_of(run.cpu)
+    heads = "model", unit, "", "RAM", "", "flash", "", "code", "per verdict", "", "hop"
+    rows = [_row(result, unit) for result in run.results if result.counts]
+    print_table(heads, rows, "<" + ">" * 10)
     for result in run.results:
-        if cycles := result.counts.get("front_end_cycles"):
-            out.print(printable(f"{result.name}: its front end takes {cycles:,} cycles a second."))
+        if spent := result.counts.get(f"front_end_{unit}"):
+            out.print(printable(f"{result.name}: its front end takes {spent:,} {unit} a second."))
         if result.error:
             out.print(printable(f"{result.name}: {result.error}"), style="red")
     if run.summary:
@@ -36,13 +39,14 @@ def print_benchmark(run: Benchmark) -> None:
             ],
             "<>>>",
         )
-    out.print(f"\n{run.versions}. RAM includes the stack. {CAVEAT}", style="dim")
+    stack = "leaves out" if run.cpu == "host" else "includes"
+    out.print(f"\n{run.cpu}, {run.versions}. RAM {stack} the stack. {caveat(run.cpu)}", style="dim")
 
 
-def _row(result: Result) -> list[object]:
+def _row(result: Result, unit: str) -> list[object]:
     def cells(key: str) -> tuple[object, str]:
         ratio = result.ratios.get(key)
         return result.counts.get(key, ""), f"{ratio:.1f}x" if ratio else ""
 
-    whole = *cells("cycles"), *cells("ram"), *cells("flash"), result.counts["code"]
-    return [result.name, *whole, *cells("verdict_cycles"), result.hop or ""]
+    whole = *cells(unit), *cells("ram"), *cells("flash"), result.counts.get("code", "")
+    return [result.name, *whole, *cells(f"verdict_{unit}"), result.hop or ""]

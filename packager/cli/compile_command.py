@@ -2,10 +2,10 @@ from typing import Annotated
 
 from typer import Option
 
+from helia_aot.targets.cpus import Cpu
 from packager.cli.options import (
     Config,
-    Cpu,
-    CpuName,
+    CpuOption,
     InputShape,
     Json,
     ModelFile,
@@ -21,7 +21,7 @@ def command(
     prefix: Annotated[
         str | None, Option("--prefix", help="Starts every C name. Default: the file's name.")
     ] = None,
-    cpu: Cpu = CpuName.CORTEX_M55,
+    cpu: CpuOption = Cpu.CORTEX_M55,
     npu: Npu = False,
     config: Config = None,
     window: Window = None,
@@ -49,18 +49,18 @@ def command(
         from packager.outputs.npu.module import UNTRIED
 
         err.print(UNTRIED)
-    kernels = {kernel.name: "helium" if kernel.helium else "portable" for kernel in module.kernels}
+    kernels = {kernel.name: kernel.form for kernel in module.kernels}
     if as_json:
         sizes = {"weights_bytes": module.weights_bytes, "ram_bytes": module.ram_bytes}
         print_json(
             {"folder": str(output), "files": sorted(module.files), **sizes, "kernels": kernels}
         )
     else:
-        tuned = sum(kernel.helium is not None for kernel in module.kernels)
+        tuned = sum(kernel.form != "portable" for kernel in module.kernels)
         layers, routines = len(module.layers), len(kernels)
         out.print(
             f"Wrote {output}: {layers} layer{'s' * (layers != 1)}, "
-            f"{routines} kernel{'s' * (routines != 1)} ({tuned} in Helium), "
+            f"{routines} kernel{'s' * (routines != 1)} ({tuned} in assembly), "
             f"{module.weights_bytes:,} bytes of weights, {module.ram_bytes:,} bytes of "
             f"RAM.\nStart at {module.options.prefix}_model.h."
         )

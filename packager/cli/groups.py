@@ -50,7 +50,7 @@ Packing = Annotated[
     contract.PackOptions,
     Group(
         contract.PackOptions,
-        cpu=options.Cpu,
+        cpu=options.CpuOption,
         npu=options.Npu,
         original=options.Original,
         config=options.Config,

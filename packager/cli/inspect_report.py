@@ -9,7 +9,12 @@ from packager.cli.board_report import printable
 from packager.cli.pack_summary import print_summary, summary_json
 from packager.cli.tables import print_table
 from packager.cli.terminal import out
-from packager.commands.measure.inspection import CODE_THAT_BROKE_THE_LINK, ArenaPicture, Inspection
+from packager.commands.measure.inspection import (
+    CODE_THAT_BROKE_THE_LINK,
+    ArenaPicture,
+    Inspection,
+    Placement,
+)
 from packager.commands.measure.npu_comparison import CAVEAT, Comparison
 from packager.engine.contract import WEIGHTS_SECTION
 from packager.sdk.limits import WEIGHTS_FREE_WITH_SIX_MODELS
@@ -19,13 +24,15 @@ _PICTURE_WIDTH = 48
 
 def inspection_json(found: Inspection) -> dict[str, object]:
     graph, sizes = found.module.model.main, found.footprint
+    free = {"weights_section_free": WEIGHTS_FREE_WITH_SIX_MODELS}
     return {
         "compiles": True,
+        "cpu": found.module.options.cpu,
         "inputs": [*map(_port_json, graph.inputs)],
         "outputs": [*map(_port_json, graph.outputs)],
-        "layers": [*map(asdict, found.layers)],
+        "layers": [layer.as_json() for layer in found.layers],
         "macs": found.macs,
-        "kernels": [*map(asdict, found.kernels)],
+        "kernels": [asdict(k) | {"helium": k.form == "helium"} for k in found.kernels],
         "compiler": found.compiler,
         "flash_bytes": sizes.flash,
         "weights_bytes": sizes.weights,
@@ -37,7 +44,7 @@ def inspection_json(found: Inspection) -> dict[str, object]:
         ],
         "banks": [asdict(use.bank) | {"size": use.size} for use in found.module.banks],
         "pack": found.pack and summary_json(found.pack),
-        "board": asdict(found.placement) | {"weights_section_free": WEIGHTS_FREE_WITH_SIX_MODELS},
+        "board": found.placement and asdict(found.placement) | free,
         "npu": found.comparison and asdict(found.comparison),
         "obstacles": found.obstacles,
     }
@@ -52,10 +59,13 @@ def print_inspection(found: Inspection) -> None:
     _print_layers(found)
     for arena in found.arenas:
         _print_arena(arena, found)
-    out.print()
-    kernels = [(k.name, _form(k.helium), k.size) for k in found.kernels]
-    print_table(("Linked kernels", "", "bytes"), kernels, "<<>")
+    kernels = [(k.name, _form(k.form), k.size) for k in found.kernels]
+    if kernels:
+        out.print()
+        print_table(("Linked kernels", "", "bytes"), kernels, "<<>")
     _print_memory(found)
+    if found.placement:
+        _print_placement(found.placement, "as a pack" if found.pack else "the module alone")
     if found.comparison:
         _print_comparison(found.comparison)
     if found.pack:
@@ -69,13 +79,13 @@ def _port_json(tensor: Tensor) -> dict[str, object]:
     return port | ({"scale": tensor.scale, "zero_point": tensor.zero_point} if tensor.quant else {})
 
 
-def _form(helium: bool) -> str:
-    return "Helium" if helium else "C"
+def _form(form: str) -> str:
+    return {"portable": "C", "helium": "Helium"}.get(form, form)
 
 
 def _print_layers(found: Inspection) -> None:
     rows = [
-        (it.id, it.type, it.output, it.macs or "", _form(it.helium) * bool(it.kernel), it.kernel)
+        (it.id, it.type, it.output, it.macs or "", _form(it.form) * bool(it.kernel), it.kernel)
         for it in found.layers
     ]
     out.print()
@@ -105,7 +115,7 @@ def _print_arena(arena: ArenaPicture, found: Inspection) -> None:
 
 
 def _print_memory(found: Inspection) -> None:
-    sizes, module, placed = found.footprint, found.module, found.placement
+    sizes, module = found.footprint, found.module
     regions = " + ".join(f"{region.name} {region.size:,}" for region in module.plan.regions)
     rows = [
         ("Flash", sizes.flash, f"weights {sizes.weights:,} + code {sizes.code:,}"),
@@ -121,11 +131,14 @@ def _print_memory(found: Inspection) -> None:
             )
         )
     out.print()
-    print_table(("Module", "bytes", f"linked by {found.compiler} -Os"), rows, "<><")
-    free, share = (
-        WEIGHTS_FREE_WITH_SIX_MODELS,
-        placed.weights_section / WEIGHTS_FREE_WITH_SIX_MODELS,
-    )
+    is_linked = module.options.cpu != "host"
+    method = f"linked by {found.compiler} -Os" if is_linked else "the host's code is not measured"
+    print_table(("Module", "bytes", method), rows, "<><")
+
+
+def _print_placement(placed: Placement, subject: str) -> None:
+    free = WEIGHTS_FREE_WITH_SIX_MODELS
+    share = placed.weights_section / free
     rows = [
         (
             WEIGHTS_SECTION,
@@ -140,9 +153,7 @@ def _print_memory(found: Inspection) -> None:
         ("DTCM", placed.dtcm, "variables"),
     ]
     out.print()
-    print_table(
-        ("On the board", "bytes", "as a pack" if found.pack else "the module alone"), rows, "<><"
-    )
+    print_table(("On the board", "bytes", subject), rows, "<><")
 
 
 def _print_comparison(found: Comparison) -> None:

@@ -6,15 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from helia_aot.targets.cpus import Cpu
 from packager.engine.contract import Sensor
-
-
-class CpuName(StrEnum):
-    CORTEX_M55 = "cortex-m55"
-    CORTEX_M33 = "cortex-m33"
-    CORTEX_M4 = "cortex-m4"
-    CORTEX_M0PLUS = "cortex-m0plus"
-    HOST = "host"
 
 
 class RouteName(StrEnum):
@@ -41,8 +34,8 @@ ModelFile = Annotated[
     Path, Argument(metavar="MODEL", exists=True, dir_okay=False, help="The model's file.")
 ]
 OutputFolder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where to write.")]
-Cpu = Annotated[
-    CpuName, Option("--cpu", help="The core that will run the code. Default: cortex-m55.")
+CpuOption = Annotated[
+    Cpu, Option("--cpu", help="The core that will run the code. Default: cortex-m55.")
 ]
 Npu = Annotated[bool, Option("--npu", help="Run on the Ethos-U55, through Vela.")]
 Original = Annotated[

@@ -3,8 +3,9 @@ from typing import Annotated
 
 from typer import Option
 
+from helia_aot.targets.cpus import Cpu
 from packager.cli.groups import ModelAndCard
-from packager.cli.options import CpuName, Json
+from packager.cli.options import Json
 
 
 def command(
@@ -31,8 +32,8 @@ def command(
         Path | None, Option("--report", metavar="FILE.html", help="Write a page with charts.")
     ] = None,
     cpu: Annotated[
-        CpuName | None,
-        Option("--cpu", metavar="cortex-m55|host", help="Default: cortex-m55, if QEMU is there."),
+        Cpu | None,
+        Option("--cpu", help="The core to run on. Default: cortex-m55, or host with no QEMU."),
     ] = None,
     allow_user_code: Annotated[
         bool, Option("--allow-user-code", help="Run the C function that the card names.")

@@ -26,8 +26,8 @@ ARM_GCC_HINT = (
     "Install the Arm GNU toolchain: `apt install gcc-arm-none-eabi libnewlib-arm-none-eabi`, "
     "or `brew install --cask gcc-arm-embedded`. ModusToolbox comes with it too."
 )
-RISCV_TOOLS = "riscv64-unknown-elf-"  # They build for 32 bits too.
 
+_RISCV_TOOLS = "riscv64-unknown-elf-"  # They build for 32 bits too.
 _FIRST_GCC_WITH_HELIUM = (10,)
 _MODUSTOOLBOX_GCC = (  # As (folder, pattern): its installers do not put the compiler on PATH.
     ("/Applications", "mtb-gcc-arm-eabi/*/gcc/bin"),
@@ -106,7 +106,7 @@ def find_compiler(cpu: str) -> Compiler:
 def cross_gcc(cpu: str) -> Compiler | None:
     if Cpu(cpu).core.architecture == "arm":
         return arm_gcc(cpu)
-    return _gcc(shutil.which(f"{RISCV_TOOLS}gcc"), cpu, "picolibc.specs")
+    return _gcc(shutil.which(f"{_RISCV_TOOLS}gcc"), cpu, "picolibc.specs")
 
 
 def system_compiler() -> Compiler | None:
@@ -161,6 +161,18 @@ def find_binutil(name: str) -> str:
     if not path:
         raise PackError(f"arm-none-eabi-{name} was not found.", ARM_GCC_HINT)
     return path
+
+
+def disassembler(cpu: str) -> list[str]:
+    if Cpu(cpu).core.architecture == "arm":
+        return [find_binutil("objdump"), "-d", "-marmv8.1-m.main"]
+    return [f"{_RISCV_TOOLS}objdump", "-d"]
+
+
+def gcc_hint(cpu: str) -> str:
+    if Cpu(cpu).core.architecture == "arm":
+        return ARM_GCC_HINT
+    return "Install it: `apt install gcc-riscv64-unknown-elf picolibc-riscv64-unknown-elf`."
 
 
 def _arm_tool(name: str) -> str | None:

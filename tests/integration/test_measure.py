@@ -3,11 +3,14 @@ import shutil
 import subprocess
 
 import pytest
+from typer.testing import CliRunner
 
 import packager
+from helia_aot.compiler import Cpu
+from packager.cli import build_app
 from packager.commands.measure.benchmark import benchmark
-from packager.commands.measure.emulator import open_emulator
 from packager.commands.measure.inspection import inspect
+from packager.commands.measure.meter import open_meter
 from packager.commands.measure.profile import profile
 from packager.native import toolchain
 from packager.native.build import building
@@ -76,11 +79,11 @@ def test_counts_of_a_known_loop():
         "m_model.h": "int m_model_init(void), m_model_run(void);",
         "loop.S": (MODELS.parent / "support/known_loop.S").read_text(),
     }
-    with open_emulator() as emulator:
+    with open_meter() as meter:
 
         def run(turns):
-            with building(module, emulator.compiler, [f"-DTURNS={turns}"]) as build:
-                return emulator.run(build, "run_model.c.j2", b"", prefix="m", inputs=[])
+            with building(module, meter.compiler, [f"-DTURNS={turns}"]) as build:
+                return meter.run(build, "run_model.c.j2", b"", prefix="m", inputs=[])
 
         short, long = run(100), run(200)
     assert long.total.instructions - short.total.instructions == 100 * 3
@@ -98,6 +101,49 @@ def test_the_layers_of_a_profile_add_up_to_an_unmarked_run(name):
         whole.counts["cycles"], rel=0.01
     )
     assert max(found.layers, key=lambda row: row[1].cycles)[0].macs
+
+
+@pytest.mark.qemu
+@pytest.mark.parametrize("cpu", ["cortex-m4", "cortex-m0plus"])
+def test_the_small_cores_charge_a_loop_as_arm_s_manuals_do(cpu):
+    """A load, a subtraction and a taken branch."""
+    loop = """
+        int m_model_init(void) { return 0; }
+        __attribute__((naked)) int m_model_run(void) {
+          __asm(".syntax unified\\n movs r0, #" TURNS "\\n"
+                "1: ldr r1, [sp]\\n subs r0, #1\\n bne 1b\\n bx lr");
+        }"""
+    module = {"m_model.h": "int m_model_init(void), m_model_run(void);", "loop.c": loop}
+    totals = []
+    with open_meter(Cpu(cpu)) as meter:
+        for turns in 100, 200:
+            with building(module, meter.compiler, [f'-DTURNS="{turns}"']) as build:
+                totals.append(meter.run(build, "run_model.c.j2", b"", prefix="m", inputs=[]).total)
+    assert totals[1].cycles - totals[0].cycles == 100 * (2 + 1 + 2)
+
+
+@pytest.mark.qemu
+@pytest.mark.parametrize(
+    ("cpu", "unit"),
+    [
+        ("cortex-m0plus", "cycles"),
+        pytest.param("cortex-m33", "cycles", marks=pytest.mark.slow),
+        pytest.param("rv32imc", "instructions", marks=[pytest.mark.riscv, pytest.mark.slow]),
+        pytest.param("host", "nanoseconds", marks=pytest.mark.slow),
+    ],
+)
+def test_the_measuring_commands_take_other_cores(cpu, unit):
+    def report(command, *more):
+        result = CliRunner().invoke(
+            build_app(), [command, str(FALL), "--cpu", cpu, "--json", *more]
+        )
+        return json.loads(result.stdout)
+
+    found, (whole,) = report("profile"), report("benchmark")["models"]
+    assert all(layer[unit] for layer in found["layers"]) and whole["counts"][f"verdict_{unit}"]
+    assert cpu == "host" or found[unit] == pytest.approx(whole["counts"][unit], rel=0.01)
+    assert report("inspect")["flash_bytes"] == pytest.approx(whole["counts"]["flash"], abs=16)
+    assert report("verify", "--data", str(EXAMPLES / "fall_sample.csv"))["passed"]
 
 
 @pytest.mark.qemu

@@ -5,11 +5,11 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 import soundfile
-from ai_edge_litert.tools import flatbuffer_utils
 from typer.testing import CliRunner
 
 from helia_aot.emitter import symbols
 from packager.base.errors import InputError, PackError
+from packager.base.flatbuffer import pack, unpack
 from packager.cli import build_app
 from packager.commands.demo import examples_folder
 from packager.commands.measure.inspection import inspect
@@ -207,12 +207,12 @@ def test_a_layer_that_litert_computes_otherwise_is_named_whatever_it_is_called(
     monkeypatch, tmp_path, name
 ):
     model = dense_model(tmp_path, (50, 6), "units: sensors")
-    flatbuffer = flatbuffer_utils.read_model(str(model))
+    flatbuffer = unpack(model.read_bytes())
     for tensor in flatbuffer.subgraphs[0].tensors:
         tensor.name = name
-    flatbuffer_utils.write_model(flatbuffer, str(model))
+    model.write_bytes(pack(flatbuffer))
     flatbuffer.subgraphs[0].operators[1].builtinOptions.beta = 2
-    other = bytes(flatbuffer_utils.convert_object_to_bytearray(flatbuffer))
+    other = pack(flatbuffer)
     monkeypatch.setattr(litert, "_mended", lambda _: other)
     assert on_host(model, FALLING).failures == [
         "The C differs from the desktop at node 1 (SOFTMAX)."
@@ -365,7 +365,6 @@ def test_a_model_from_an_old_converter_still_runs_under_litert(tmp_path):
     table = options("DepthwiseConv2D", strideW=1, strideH=1, depthMultiplier=1)
     result = graph.output([1, 1, 1, 2], "int8", (1, 0))
     graph.op("DEPTHWISE_CONV_2D", [source, weights, bias], result, table)
-    (tmp_path / "old.tflite").write_bytes(graph.build())
-    with litert.start_litert(tmp_path / "old.tflite", keep_state=False) as reference:
+    with litert.start_litert(tmp_path / "old.tflite", graph.build(), keep_state=False) as reference:
         [[found]] = reference.run([[np.int8([1, 2])]])
     assert found.ravel().tolist() == [12, 26]

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from helia_aot.targets.cpus import Cpu
 from packager.base.errors import InputError
 from packager.base.output_folder import write_file
 from packager.commands.measure.benchmark import Benchmark
@@ -17,9 +18,10 @@ OTHER_TOOLS_SHARE, OTHER_TOOLS_MARGIN = 0.05, 128
 class Baseline:
     versions: str
     counts: dict[str, dict[str, int]]  # By model.
+    cpu: str = Cpu.CORTEX_M55
 
     def regressions(self, run: Benchmark) -> list[str]:
-        """A model or a count that has gone is one too, and so is a model that is not recorded."""
+        """Counts that have risen, and also models or counts that only one of the two has."""
         now = {result.name: result for result in run.results}
         found = [f"{name} was not measured" for name in self.counts if name not in now]
         for name, result in now.items():
@@ -38,16 +40,23 @@ class Baseline:
         return count * (1 + OTHER_TOOLS_SHARE) + OTHER_TOOLS_MARGIN
 
 
-def read_baseline(path: Path) -> Baseline:
-    if baseline := _parse(path.read_bytes()):
-        return baseline
-    raise InputError(f"{path} is not a baseline", "Write one with --update.")
+def read_baseline(path: Path, cpu: Cpu = Cpu.CORTEX_M55) -> Baseline:
+    baseline = _parse(path.read_bytes())
+    if not baseline:
+        raise InputError(f"{path} is not a baseline", "Write one with --update.")
+    if baseline.cpu != cpu:
+        raise InputError(f"{path} is for {baseline.cpu}, not {cpu}", f"Add --cpu {baseline.cpu}.")
+    return baseline
 
 
 def write_baseline(path: Path, run: Benchmark) -> None:
     counts = {result.name: result.counts for result in run.results}
-    text = json.dumps({"version": VERSION, "tools": run.versions, "models": counts}, indent=1)
-    write_file(path, f"{text}\n".encode(), lambda earlier: _parse(earlier) is not None)
+    stored = {"version": VERSION, "cpu": run.cpu, "tools": run.versions, "models": counts}
+
+    def is_replaceable(earlier: bytes) -> bool:
+        return (baseline := _parse(earlier)) is not None and baseline.cpu == run.cpu
+
+    write_file(path, f"{json.dumps(stored, indent=1)}\n".encode(), is_replaceable)
 
 
 def _parse(data: bytes) -> Baseline | None:
@@ -55,6 +64,7 @@ def _parse(data: bytes) -> Baseline | None:
         stored = json.loads(data)
         models = stored["models"].items()
         counts = {name: {key: int(n) for key, n in row.items()} for name, row in models}
-        return Baseline(stored["tools"], counts) if stored["version"] == VERSION else None
+        baseline = Baseline(stored["tools"], counts, stored.get("cpu", Cpu.CORTEX_M55))
+        return baseline if stored["version"] == VERSION else None
     except (ValueError, KeyError, TypeError, AttributeError):
         return None

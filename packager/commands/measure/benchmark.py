@@ -14,13 +14,15 @@ from statistics import geometric_mean
 import numpy as np
 
 from helia_aot.errors import CompileError
+from helia_aot.targets.cpus import Cpu
 from packager.base.errors import InputError, PackError
 from packager.base.interaction import SILENT, Interaction
 from packager.card.draft import Draft
 from packager.card.files import card_path
 from packager.card.schema import Card
-from packager.commands.measure.emulator import Emulator, open_emulator
+from packager.commands.measure.cycles import Spent
 from packager.commands.measure.footprint import footprint
+from packager.commands.measure.meter import Meter, open_meter, unit_of
 from packager.commands.measure.profile import PREFIX, run_once
 from packager.engine.contract import PackOptions, Sensor
 from packager.engine.feed import FEEDS
@@ -43,6 +45,7 @@ class Result:
     counts: dict[str, int] = field(default_factory=dict)  # Cycles and bytes; lower is better.
     hop: int | None = None  # Of `verdict_cycles`.
     error: str = ""
+    cpu: Cpu = Cpu.CORTEX_M55
 
     @property
     def peer(self) -> dict:
@@ -51,7 +54,8 @@ class Result:
     @property
     def peer_counts(self) -> dict[str, int]:
         """The peer reuses nothing between windows, so a verdict costs it one whole run."""
-        theirs = self.peer | {"verdict_cycles": self.peer.get("cycles", 0)}
+        theirs = self.peer.get(self.cpu, {})
+        theirs = theirs | {"verdict_cycles": theirs.get("cycles", 0)}
         return {key: theirs[key] for key in self.counts if theirs.get(key)}
 
     @property
@@ -75,36 +79,41 @@ class Spread:
 class Benchmark:
     versions: str
     results: list[Result]
+    cpu: Cpu = Cpu.CORTEX_M55
 
     def group(self, name: str) -> list[Result]:
         return [result for result in self.results if result.peer.get("group") == name]
 
     @property
     def summary(self) -> dict[str, Spread]:
+        """Files of a single operator are left out: the peer's runtime would dwarf them."""
+        whole = [result for name in peer_groups() for result in self.group(name)]
         spreads = {
             **{
                 f"Cycles, {title}": Spread.of(self.group(name), "cycles")
                 for name, title in peer_groups().items()
             },
-            "Cycles per verdict, IMU streams": Spread.of(self.results, "verdict_cycles"),
-            "RAM with stack": Spread.of(self.results, "ram"),
-            "Flash": Spread.of(self.results, "flash"),
+            "Cycles per verdict, IMU streams": Spread.of(whole, "verdict_cycles"),
+            "RAM with stack": Spread.of(whole, "ram"),
+            "Flash": Spread.of(whole, "flash"),
         }
         return {title: spread for title, spread in spreads.items() if spread}
 
 
-def benchmark(paths: Sequence[Path], interaction: Interaction = SILENT) -> Benchmark:
+def benchmark(
+    paths: Sequence[Path], interaction: Interaction = SILENT, cpu: Cpu = Cpu.CORTEX_M55
+) -> Benchmark:
     """`paths` are models, and folders of them."""
     sources, results = _find_models(paths), []
-    with interaction.step("Measuring"), open_emulator() as emulator:
+    with interaction.step("Measuring"), open_meter(cpu) as meter:
         pool = ThreadPoolExecutor(os.cpu_count())
         try:
-            for result in pool.map(partial(_measure, emulator=emulator), sources):
+            for result in pool.map(partial(_measure, meter=meter), sources):
                 results.append(result)
                 interaction.progress(f"{len(results)} of {len(sources)} done")
         finally:
             pool.shutdown(cancel_futures=True)
-    return Benchmark(emulator.versions, results)
+    return Benchmark(meter.versions, results, cpu)
 
 
 @cache
@@ -113,7 +122,7 @@ def _peer_file() -> dict:
 
 
 def peer_groups() -> dict[str, str]:
-    """The title of each group of the recorded models."""
+    """The title of each group of whole models."""
     return _peer_file()["groups"]
 
 
@@ -131,16 +140,17 @@ def _find_models(paths: Sequence[Path]) -> list[Path]:
     return [*found.values()]
 
 
-def _measure(source: Path, emulator: Emulator) -> Result:
-    result = Result(source.stem, hashlib.sha256(source.read_bytes()).hexdigest())
+def _measure(source: Path, meter: Meter) -> Result:
+    result = Result(source.stem, hashlib.sha256(source.read_bytes()).hexdigest(), cpu=meter.cpu)
+    unit = unit_of(meter.cpu)
     try:
-        result.counts.update(_whole_run(source, emulator))
+        result.counts.update(_whole_run(source, meter))
         recipe = _recipe(source)
         if recipe and recipe.front_end.sensor is Sensor.IMU:
-            result.counts["verdict_cycles"] = _verdict_cycles(recipe, emulator)
+            result.counts[f"verdict_{unit}"] = getattr(_verdicts(recipe, meter), unit) // _VERDICTS
             return replace(result, hop=recipe.hop)
         if recipe and recipe.front_end.sensor is Sensor.MIC:
-            result.counts["front_end_cycles"] = _front_end_cycles(recipe, emulator)
+            result.counts[f"front_end_{unit}"] = getattr(_second_of_sound(recipe, meter), unit)
     except CompileError as error:
         return replace(result, error=str(error.obstacles[0]))
     except PackError as error:
@@ -148,18 +158,14 @@ def _measure(source: Path, emulator: Emulator) -> Result:
     return result
 
 
-def _whole_run(source: Path, emulator: Emulator) -> dict[str, int]:
-    module = make_module(source, PREFIX)
-    with building(module.files, emulator.compiler) as build:
-        sizes, run = footprint(module, build), run_once(module, build, emulator)
+def _whole_run(source: Path, meter: Meter) -> dict[str, int]:
+    module = make_module(source, PREFIX, meter.cpu)
+    with building(module.files, meter.compiler) as build:
+        sizes, run = footprint(module, build), run_once(module, build, meter)
     (stack,) = run.records
-    return {
-        "cycles": run.total.cycles,
-        "ram": sizes.ram + stack,
-        "flash": sizes.flash,
-        "code": sizes.code,
-        "stack": stack,
-    }
+    unit = unit_of(meter.cpu)
+    counts = {unit: getattr(run.total, unit), "ram": sizes.ram + stack, "flash": sizes.flash}
+    return counts if meter.cpu is Cpu.HOST else counts | {"code": sizes.code, "stack": stack}
 
 
 def _recipe(source: Path) -> Recipe | None:
@@ -173,14 +179,14 @@ def _recipe(source: Path) -> Recipe | None:
     return None if recipe.front_end.has_user_code else recipe
 
 
-def _verdict_cycles(recipe: Recipe, emulator: Emulator) -> int:
-    pack, front_end = build_pack(recipe, _PACK_OPTIONS), recipe.front_end
+def _verdicts(recipe: Recipe, meter: Meter) -> Spent:
+    pack, front_end = build_pack(recipe, replace(_PACK_OPTIONS, cpu=meter.cpu)), recipe.front_end
     step = front_end.geometry.frames_per_column
     first_verdict = front_end.geometry.window * step
     frames = _noise(first_verdict + _VERDICTS * recipe.hop * step, FEEDS[Sensor.IMU].width)
     files = {name: data for name, data in pack.files.items() if not name.endswith("_register.c")}
-    with building(files, emulator.compiler) as build:
-        run = emulator.run(
+    with building(files, meter.compiler) as build:
+        run = meter.run(
             build,
             "run_stream.c.j2",
             frames.tobytes(),
@@ -192,15 +198,15 @@ def _verdict_cycles(recipe: Recipe, emulator: Emulator) -> int:
             verdicts=_VERDICTS,
             classes=len(pack.row.labels),
         )
-    return run.total.cycles // _VERDICTS
+    return run.total
 
 
-def _front_end_cycles(recipe: Recipe, emulator: Emulator) -> int:
+def _second_of_sound(recipe: Recipe, meter: Meter) -> Spent:
     rate = FEEDS[Sensor.MIC].rate_hz
-    with building(recipe.front_end.files(PREFIX), emulator.compiler) as build:
+    with building(recipe.front_end.files(PREFIX), meter.compiler) as build:
         sound = _noise(rate).tobytes()
-        run = emulator.run(build, "run_front_end.c.j2", sound, prefix=PREFIX, rate=rate)
-    return run.total.cycles
+        run = meter.run(build, "run_front_end.c.j2", sound, prefix=PREFIX, rate=rate)
+    return run.total
 
 
 def _noise(*shape: int) -> np.ndarray:

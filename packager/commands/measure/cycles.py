@@ -1,12 +1,15 @@
-"""Turns counts of executed blocks into instructions and modelled Cortex-M55 cycles."""
+"""Turns counts of executed blocks into instructions and modelled cycles."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cache
+from operator import add
 from pathlib import Path
 
-from helia_aot.targets.helium.timing import Pipeline, cost_of
+from helia_aot.targets.cpus import Cpu
+from helia_aot.targets.timing import Clock, Instruction
 from packager.base import processes
 from packager.base.errors import PackError
 from packager.native import toolchain
@@ -22,32 +25,27 @@ _WORD = 1 << 32
 class Spent:
     instructions: int = 0
     cycles: int = 0
+    nanoseconds: int = 0  # Only the host is timed, and it has neither of the counts.
 
     def __add__(self, other: "Spent") -> "Spent":
-        return Spent(self.instructions + other.instructions, self.cycles + other.cycles)
+        return Spent(*map(add, astuple(self), astuple(other)))
 
 
-# The calls to the markers are no part of the work: a `bl`, after a `mov` of the layer's index.
-_CALLS = {END: Spent(1, 2), LAYER: Spent(2, 3)}
-
-
-@dataclass(frozen=True)
-class _Instruction:
-    text: str
-    size: int
-    function: str
+# The instructions that call each marker, which are no part of the work. A layer's index takes one.
+_CALL_INSTRUCTIONS = {END: 1, LAYER: 2}
 
 
 class Listing:
     """An image's instructions, by address."""
 
-    def __init__(self, image: Path) -> None:
+    def __init__(self, image: Path, cpu: Cpu) -> None:
         self.addresses: dict[str, int] = {}
-        self._code: dict[int, _Instruction] = {}
-        objdump = toolchain.find_binutil("objdump")
-        status, text = processes.run([objdump, "-d", "-marmv8.1-m.main", image])
+        self._clock = cpu.core.clock
+        self._code: dict[int, Instruction] = {}
+        self._functions: dict[int, str] = {}
+        status, text = processes.run([*toolchain.disassembler(cpu), image])
         if status:
-            raise PackError(f"{objdump} cannot read Helium code.", toolchain.ARM_GCC_HINT)
+            raise PackError(f"objdump cannot read code for {cpu}.", toolchain.gcc_hint(cpu))
         function = ""
         for line in text.splitlines():
             if label := _LABEL.fullmatch(line):
@@ -57,37 +55,37 @@ class Listing:
                 words = " ".join(row[3].split())
                 if row[4]:  # A branch's target, which could be taken for a register such as d8.
                     words = re.sub(r"\b[0-9a-f]+$", "", words)
-                size = len(row[2].replace(" ", "")) // 2
-                self._code[int(row[1], 16)] = _Instruction(words, size, function)
+                address, size = int(row[1], 16), len(row[2].replace(" ", "")) // 2
+                self._code[address] = Instruction(words, address, size)
+                self._functions[address] = function
 
     def spent_by_label(self, lines: Iterable[str]) -> dict[int, Spent]:
         """`lines` are those that templates/count_blocks.c writes."""
-        counts: Counter[str] = Counter()
+        instructions, cycles, spent_once = Counter[int](), Counter[int](), cache(self._spent)
         for line in lines:
-            key, _, count = line.rpartition(" ")
-            counts[key] += int(count)
-        spent: defaultdict[int, Spent] = defaultdict(Spent)
-        for key, times in counts.items():
-            label, before, block, following = map(int, key.split())
-            once = self._spent(before, block, following)
-            spent[label] += Spent(once.instructions * times, once.cycles * times)
-        return spent
+            label, before, block, following, times = map(int, line.split())
+            once = spent_once(before, block, following)
+            instructions[label] += once.instructions * times
+            cycles[label] += once.cycles * times
+        return {label: Spent(instructions[label], cycles[label]) for label in instructions}
 
     def _spent(self, before: int, block: int, following: int) -> Spent:
+        """What `block` adds when it runs after `before`, and leaves for the address `following`."""
         length, address = divmod(block, _WORD)
-        if self._code[address].function in (BEGIN, LAYER, MARKS):
+        if self._functions[address] in (BEGIN, LAYER, MARKS):
             return Spent()
-        pipeline = Pipeline()
-        self._issue(pipeline, before, address)
-        start = pipeline.now
-        self._issue(pipeline, block, following)
-        call = _CALLS.get(self._code[following].function, Spent())
-        return Spent(max(0, length - call.instructions), max(0, pipeline.now - start - call.cycles))
+        clock = self._clock()
+        self._issue(clock, before, address)
+        start = clock.now
+        self._issue(clock, block, following)
+        call = _CALL_INSTRUCTIONS.get(self._functions[following], 0)
+        call_cycles = call and call - 1 + clock.CALL_CYCLES
+        return Spent(max(0, length - call), max(0, clock.now - start - call_cycles))
 
-    def _issue(self, pipeline: Pipeline, block: int, following: int) -> None:
+    def _issue(self, clock: Clock, block: int, following: int) -> None:
         length, address = divmod(block, _WORD)
         for left in reversed(range(length)):
             instruction = self._code[address]
             address += instruction.size
-            taken = left == 0 and address != following
-            pipeline.issue(cost_of(instruction.text), instruction.size == 2, taken)
+            is_taken = left == 0 and address != following
+            clock.issue(instruction, self._code[following] if is_taken else None)

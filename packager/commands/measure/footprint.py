@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from helia_aot.compiler import CompiledModule
+from helia_aot.compiler import CompiledModule, Cpu
 from packager.native.build import Build
 from packager.native.elf import Image
 
@@ -34,6 +34,8 @@ def section_sizes(image: Image, *names: str) -> int:
 
 
 def footprint(module: CompiledModule, build: Build) -> Footprint:
+    if module.options.cpu is Cpu.HOST:  # Its code has no flash to fit in, so is not measured.
+        return Footprint(module.weights_bytes, 0, module.ram_bytes, {})
     prefix = module.options.prefix
     image = build.link_alone([f"{prefix}_model_{name}" for name in _MODULE_FUNCTIONS])
     pools = {f"{prefix}_{pool.name}" for pool in module.pools}

@@ -36,7 +36,7 @@ _ENGINE_HEADERS = STUBS / "proj_cm55/modules/ai_models"
 @dataclass(frozen=True)
 class Kernel:
     name: str
-    helium: bool
+    form: str
     size: int
 
 
@@ -69,7 +69,7 @@ class Inspection:
     footprint: Footprint
     arenas: list[ArenaPicture]
     pack: Pack | None
-    placement: Placement  # The pack's, or else the module's.
+    placement: Placement | None  # The pack's, or else the module's. Only for the kit's core.
     comparison: Comparison | None  # With the kit's NPU. None for another core.
     obstacles: list[str]  # To `add-model`. Those to compiling are a CompileError.
 
@@ -82,8 +82,6 @@ def inspect(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Inspection:
     """With `npu`, the model may be a Vela file. The pack is then the NPU's, but not the module."""
     source, cpu, interaction = draft.model, options.cpu, draft.interaction
     draft.interaction = SILENT  # Nothing is asked.
-    if cpu == Cpu.HOST:
-        raise InputError(f"{cpu} has no flash to measure", "Give --cpu a Cortex-M core.")
     options = replace(options, allow_guesses=True, save_card=False)
     plain = settle_original(draft, options).model
     module = make_module(plain, cpu=Cpu(cpu), config=options.config, sizes=draft.flags)
@@ -95,12 +93,18 @@ def inspect(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Inspection:
         obstacles.append(str(refusal))
     except CompileError as refusal:  # A pack keeps columns, so it may break a budget of its own.
         obstacles += map(str, refusal.obstacles)
-    with interaction.step(f"Building {source.name} to measure it"):
-        with building(module.files, compiler, [without_sections(module.options.prefix)]) as build:
-            sizes = footprint(module, build)
-        placement = _pack_placement(pack, compiler) if pack else _module_placement(module, sizes)
-    with interaction.step("Comparing the CPU with the NPU"):
-        comparison = compare(plain, module) if cpu == toolchain.CORTEX_M55 else None
+    placement = comparison = None
+    with (
+        interaction.step(f"Building {source.name} to measure it"),
+        building(module.files, compiler, [without_sections(module.options.prefix)]) as build,
+    ):
+        sizes = footprint(module, build)
+        if cpu == Cpu.CORTEX_M55:
+            placement = (
+                _pack_placement(pack, compiler) if pack else _module_placement(module, sizes)
+            )
+            interaction.progress("comparing the CPU with the NPU")
+            comparison = compare(plain, module, build)
     return Inspection(
         module=module,
         compiler=compiler.name,
@@ -113,13 +117,13 @@ def inspect(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Inspection:
         pack=pack,
         placement=placement,
         comparison=comparison,
-        obstacles=obstacles + _overflows(placement),
+        obstacles=obstacles + (_overflows(placement) if placement else []),
     )
 
 
 def _kernels(module: CompiledModule, sizes: Footprint) -> list[Kernel]:
     return [
-        Kernel(routine.name, routine.helium is not None, sizes.routines[routine.name])
+        Kernel(routine.name, routine.form, sizes.routines[routine.name])
         for routine in module.kernels
         if routine.name in sizes.routines
     ]

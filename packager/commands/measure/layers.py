@@ -1,6 +1,6 @@
 """A compiled model's layers, as reports show them."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from helia_aot.aot.operators import KernelCall
 from helia_aot.compiler import CompiledModule
@@ -13,8 +13,11 @@ class Layer:
     type: str
     output: str
     kernel: str  # The routines that it calls itself.
-    helium: bool  # Some routine under it is in Helium.
+    form: str  # The target whose assembly some routine under it is in, or else "portable".
     macs: int
+
+    def as_json(self) -> dict[str, object]:
+        return asdict(self) | {"helium": self.form == "helium"}
 
 
 def describe_layers(module: CompiledModule) -> list[Layer]:
@@ -35,6 +38,6 @@ def _describe(index: int, module: CompiledModule) -> Layer:
         type=node.type,
         output=node.output.describe() if node.outputs else "",
         kernel=", ".join(dict.fromkeys(helper.template or helper.key for helper in helpers)),
-        helium=any(routine.helium for routine in routines),
+        form=next((r.form for r in routines if r.form != "portable"), "portable"),
         macs=module.macs[node],
     )

@@ -7,7 +7,9 @@ from pathlib import Path
 from helia_aot.compiler import CompiledModule, CompileOptions
 from helia_aot.errors import CompileError
 from packager.base.errors import PackError
-from packager.commands.measure.profile import CLOCK_HZ, profile
+from packager.commands.measure.meter import open_meter
+from packager.commands.measure.profile import CLOCK_HZ, run_once
+from packager.native.build import Build
 from packager.outputs.npu.module import read_vela_output
 from packager.outputs.npu.vela import INSTALL_HINT, has_vela, run_vela
 from packager.sdk.limits import WEIGHTS_FREE_WITH_SIX_MODELS
@@ -48,7 +50,8 @@ class Comparison:
     left_on_cpu: tuple[str, ...] = ()  # Vela's reasons.
 
 
-def compare(source: Path, for_cpu: CompiledModule) -> Comparison:
+def compare(source: Path, for_cpu: CompiledModule, build: Build) -> Comparison:
+    """`build` is that of `for_cpu`."""
     if not has_vela():
         return Comparison("cpu", f"Vela is not installed, so it gave no estimate. {INSTALL_HINT}")
     try:
@@ -59,7 +62,7 @@ def compare(source: Path, for_cpu: CompiledModule) -> Comparison:
     except CompileError as refusal:
         return Comparison("cpu", f"Vela's output cannot be compiled: {refusal.obstacles[0]}")
     npu = Estimate(output.cycles, "Vela's estimate", module.weights_bytes, module.ram_bytes)
-    cpu = Estimate(*_cpu_cycles(source, _macs(for_cpu)), for_cpu.weights_bytes, for_cpu.ram_bytes)
+    cpu = Estimate(*_cpu_cycles(for_cpu, build), for_cpu.weights_bytes, for_cpu.ram_bytes)
     share_left = min(_macs(module) / max(_macs(for_cpu), 1), 1)
     return Comparison(*_recommend(cpu, npu, share_left), cpu, npu, output.reasons)
 
@@ -68,10 +71,10 @@ def _macs(module: CompiledModule) -> int:
     return sum(module.macs.values())
 
 
-def _cpu_cycles(source: Path, macs: int) -> tuple[int, str]:
-    with suppress(PackError):  # It needs QEMU and the Arm GCC.
-        return round(profile(source).total.cycles), "modelled on QEMU"
-    return macs // _USUAL_MACS_PER_CYCLE, "guessed from the MACs"
+def _cpu_cycles(module: CompiledModule, build: Build) -> tuple[int, str]:
+    with suppress(PackError), open_meter() as meter:  # It needs QEMU and the Arm GCC.
+        return run_once(module, build, meter).total.cycles, "modelled on QEMU"
+    return _macs(module) // _USUAL_MACS_PER_CYCLE, "guessed from the MACs"
 
 
 def _recommend(cpu: Estimate, npu: Estimate, share_left: float) -> tuple[str, str]:

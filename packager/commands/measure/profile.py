@@ -1,4 +1,4 @@
-"""One run of a compiled model on the emulator, whole or layer by layer."""
+"""One run of a compiled model, whole or layer by layer."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,23 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from helia_aot.air.graph import Tensor
-from helia_aot.compiler import CompiledModule
+from helia_aot.compiler import CompiledModule, Cpu
 from packager.base.interaction import SILENT, Interaction
 from packager.card.draft import NO_FLAGS
 from packager.card.schema import Card
 from packager.commands.measure.cycles import LAYER, Spent
-from packager.commands.measure.emulator import Emulator, Run, open_emulator
 from packager.commands.measure.footprint import without_sections
 from packager.commands.measure.layers import Layer, describe_layers
+from packager.commands.measure.meter import Meter, Run, open_meter
 from packager.native.build import Build, building
 from packager.outputs.module import make_module
 
 PREFIX = "measured"
 CLOCK_HZ = 400_000_000  # Of the kit's Cortex-M55.
-CAVEAT = (
-    "Instructions are counted on QEMU. Cycles are modelled, for a Cortex-M55 with no wait states "
-    "or cache misses, and have not been checked on hardware."
-)
 
 
 @dataclass(frozen=True)
@@ -30,35 +26,32 @@ class Profile:
     layers: list[tuple[Layer, Spent]]
     total: Spent  # With the entry and the exit of the run, which belong to no layer.
 
-    @property
-    def milliseconds(self) -> float:
-        return 1000 * self.total.cycles / CLOCK_HZ
-
 
 def profile(
     source: Path,
     config: Path | None = None,
     interaction: Interaction = SILENT,
     sizes: Card = NO_FLAGS,
+    cpu: Cpu = Cpu.CORTEX_M55,
 ) -> Profile:
-    module = make_module(source, PREFIX, config=config, sizes=sizes)
+    module = make_module(source, PREFIX, cpu, config, sizes=sizes)
     flags = [without_sections(PREFIX), f"-D{PREFIX}_TRACE={LAYER}"]
     with (
-        interaction.step(f"Running {source.name} on the emulator"),
-        open_emulator() as emulator,
-        building(module.files, emulator.compiler, flags) as build,
+        interaction.step(f"Running {source.name} on {cpu}"),
+        open_meter(cpu) as meter,
+        building(module.files, meter.compiler, flags) as build,
     ):
-        run = run_once(module, build, emulator)
+        run = run_once(module, build, meter)
     layers = [(layer, run.by_label.get(layer.index, Spent())) for layer in describe_layers(module)]
     return Profile(layers, run.total)
 
 
-def run_once(module: CompiledModule, build: Build, emulator: Emulator) -> Run:
+def run_once(module: CompiledModule, build: Build, meter: Meter) -> Run:
     inputs, layers = module.model.main.inputs, max(len(module.layers), 1)
     random = np.random.RandomState(0)  # NumPy never changes this generator, so counts repeat.
     feed = b"".join(_random_values(tensor, random).tobytes() for tensor in inputs)
     prefix = module.options.prefix
-    return emulator.run(build, "run_model.c.j2", feed, layers, prefix=prefix, inputs=inputs)
+    return meter.run(build, "run_model.c.j2", feed, layers, prefix=prefix, inputs=inputs)
 
 
 def _random_values(tensor: Tensor, random: np.random.RandomState) -> np.ndarray:

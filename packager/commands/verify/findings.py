@@ -127,7 +127,7 @@ class Findings:
         }
 
     def _replay_lines(self) -> dict[str, str]:
-        place = "this computer (portable C)" if self.cpu == HOST else "QEMU's Cortex-M55 (Helium)"
+        place = "this computer (portable C)" if self.cpu == HOST else f"QEMU's {self.cpu}"
         agreement = f"outputs differ from LiteRT's by {self.largest_difference:.2g} at most"
         if self.same_class is not None:
             agreement = (

@@ -40,7 +40,7 @@ def verify(draft: Draft, data: Path, options: VerifyOptions | None = None) -> Fi
     for path in filter(None, (data, options.features)):
         if not path.is_file():
             raise InputError(f"There is no file {path}.", "Check the path.")
-    compiler = _compiler(options.cpu)
+    compiler = toolchain.find_compiler(options.cpu or default_cpu())
     findings = Findings(source, data, compiler.cpu, min_accuracy=_share(options.min_accuracy))
     model = settle_model(draft)
     refuse_what_litert_misreads(model)
@@ -120,15 +120,6 @@ def _read_tensors(data: Path, graph: Graph, draft: Draft) -> Inputs | None:
         shapes = shape_refusal(data, graph)
         raise InputError(f"{shapes.problem}\n{refusal.problem}", shapes.advice) from None
     return None
-
-
-def _compiler(cpu: str | None) -> toolchain.Compiler:
-    if cpu not in (None, toolchain.CORTEX_M55, toolchain.HOST):
-        raise InputError(
-            f"verify cannot run on {cpu}.",
-            "Use --cpu cortex-m55, or --cpu host for the portable C that other cores run.",
-        )
-    return toolchain.find_compiler(cpu or default_cpu())
 
 
 def _share(accuracy: float | None) -> float | None:

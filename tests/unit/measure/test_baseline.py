@@ -47,6 +47,23 @@ def test_only_a_baseline_is_read_or_replaced(tmp_path):
     assert path.read_text() == '{"mine": 1}'
 
 
+def test_a_baseline_serves_only_its_own_core(tmp_path):
+    write_baseline(path := tmp_path / "baseline.json", run(cycles=1))
+    with pytest.raises(InputError, match="is for cortex-m55, not cortex-m4"):
+        read_baseline(path, "cortex-m4")
+    with pytest.raises(InputError):
+        write_baseline(path, Benchmark("GCC", [], "cortex-m4"))
+
+
+def test_the_means_leave_out_files_of_one_operator():
+    records = json.loads(PEER_FILE.read_bytes())["models"]
+    sha = {row["file"]: key for key, row in records.items()}
+    names = "imu_cnn_int8.tflite", "strided_slice0.tflite", "conv0.tflite"
+    results = [Result(name, sha[name], {"cycles": 1000, "flash": 1000}) for name in names]
+    assert all(result.ratios for result in results)
+    assert {spread.models for spread in Benchmark("", results).summary.values()} == {1}
+
+
 def test_a_folder_with_no_models_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"no \.tflite"):
         benchmark([tmp_path])

@@ -5,6 +5,8 @@ import pytest
 
 from packager.base.errors import PackError
 from packager.commands.measure import npu_comparison as comparison
+from packager.native.build import building
+from packager.native.toolchain import find_compiler
 from packager.outputs.module import make_module
 from tests.support.cli import MODELS
 from tests.support.model_builder import GraphBuilder, options
@@ -13,7 +15,9 @@ pytest.importorskip("ethosu.vela", reason="needs Vela: pip install ethos-u-vela"
 
 
 def compare(name, folder=MODELS):
-    return comparison.compare(path := folder / f"{name}.tflite", make_module(path))
+    module = make_module(path := folder / f"{name}.tflite")
+    with building(module.files, find_compiler("cortex-m55")) as build:
+        return comparison.compare(path, module, build)
 
 
 @pytest.mark.qemu
@@ -33,10 +37,10 @@ def test_the_npu_is_recommended_where_it_saves_a_millisecond(tmp_path):
 
 
 def test_without_an_emulator_the_cpus_figure_is_called_a_guess(monkeypatch):
-    def no_emulator(source):
+    def no_emulator():
         raise PackError("no QEMU")
 
-    monkeypatch.setattr(comparison, "profile", no_emulator)
+    monkeypatch.setattr(comparison, "open_meter", no_emulator)
     found = compare("imu_attention_int8")
     assert (found.recommended, found.cpu.method) == ("cpu", "guessed from the MACs")
     assert any(reason.startswith("CONV_2D: ") for reason in found.left_on_cpu)
