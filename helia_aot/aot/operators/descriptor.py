@@ -75,6 +75,9 @@ class Descriptor:
     def symbol(self, name: str) -> str:
         return f"{self.kind}_{name}".upper()
 
+    def offset(self, path: str) -> int:
+        return self._locate(path)[0]
+
     def at(self, *paths: str) -> str:
         """The first one's offset, for assembly. The others must be the words that follow it."""
         offsets = [self._locate(path)[0] for path in paths]

@@ -1,6 +1,7 @@
 """Cortex-M0+: 16-bit Thumb, with no long multiply and no unaligned access."""
 
 from helia_aot.targets import thumb
+from helia_aot.targets.armv6m.routines import GENERATORS
 from helia_aot.targets.costs import Costs
 from helia_aot.targets.target import Assembly, Feature, Target
 
@@ -8,5 +9,5 @@ TARGET = Target(
     "armv6m",
     Costs(mac_cycles=3, output_cycles=40, byte_cycles=8),
     thumb.TARGET,
-    Assembly((Feature("ARMV6M", "defined(__thumb__)"),)),
+    Assembly((Feature("ARMV6M", "defined(__thumb__)"),), generators=GENERATORS),
 )

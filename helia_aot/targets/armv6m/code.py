@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.thumb.code import OPPOSITES, Code, Register, Scaling, Value
+from helia_aot.targets.thumb.code import OPPOSITES, Code, Register, Value
 
 _SPARES = ("r12", "lr", "r8", "r9", "r10", "r11")
 _BYTE = range(256)
@@ -143,20 +143,20 @@ class Armv6mCode(Code):
     def upper_product(self, word: Register, half: Register) -> Register:
         return ((self.compute("uxth", word) * half) >> 16) + (word >> 16) * half
 
-    def _split_multiplier(self, multiplier: Register, form: Scaling) -> list[Register]:
+    def split_multiplier(self, multiplier: Register, bits: int) -> list[Register]:
         """Pieces so short that no product with a value overflows, from the lowest."""
-        if form.bits > _MOST_SPLIT_BITS:
+        if bits > _MOST_SPLIT_BITS:
             return [multiplier]
-        piece = _MULTIPLIER_BITS - form.bits
+        piece = _MULTIPLIER_BITS - bits
         *starts, last = range(0, _MULTIPLIER_BITS, piece)
         lower = [(multiplier << 32 - piece - start).unsigned_shift(32 - piece) for start in starts]
         return [*lower, multiplier >> last]
 
-    def _multiply_down(self, value: Register, form: Scaling, parts: list[Register]) -> Register:
-        if form.bits > _MOST_SPLIT_BITS:
+    def split_multiply(self, value: Register, parts: list[Register], bits: int) -> Register:
+        if bits > _MOST_SPLIT_BITS:
             product = self.high_multiply(value, parts[0])
-            return product + (product >> 31) if form.ties else product
-        piece, total = _MULTIPLIER_BITS - form.bits, parts[0] * value
+            return product + (product >> 31)
+        piece, total = _MULTIPLIER_BITS - bits, parts[0] * value
         for part in parts[1:]:
             total = (total >> piece) + part * value
         return self.rounding_shift(total, _MULTIPLIER_BITS - piece * (len(parts) - 1), value >> 31)

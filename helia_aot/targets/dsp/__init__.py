@@ -2,6 +2,7 @@
 
 from helia_aot.targets import thumb
 from helia_aot.targets.costs import Costs
+from helia_aot.targets.dsp.routines import GENERATORS
 from helia_aot.targets.target import Assembly, Feature, Target
 
 _DSP = "defined(__ARM_FEATURE_DSP) && defined(__thumb2__)"
@@ -11,5 +12,5 @@ TARGET = Target(
     "dsp",
     Costs(mac_cycles=1, output_cycles=12, byte_cycles=4),
     thumb.TARGET,
-    Assembly(_FEATURES),
+    Assembly(_FEATURES, generators=GENERATORS),
 )

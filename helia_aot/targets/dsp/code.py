@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.thumb.code import Code, Register, Scaling, Value
+from helia_aot.targets.thumb.code import Code, Register, Value
 
 _LONGEST_OFFSET = 4095  # Of a load or a store, and the largest immediate of any addition.
 _LONGEST_STEP = 255  # Of a load or a store that moves its pointer, or that reaches backwards.
@@ -117,12 +117,12 @@ class DspCode(Code):
     def upper_product(self, word: Register, half: Register) -> Register:
         return self.compute("smulwb", word, half)
 
-    def _split_multiplier(self, multiplier: Register, form: Scaling) -> list[Register]:
+    def split_multiplier(self, multiplier: Register, bits: int) -> list[Register]:
         """Doubled, it reads as 2^32 too little. So the value itself is added to the product."""
         return [multiplier << 1]
 
-    def _multiply_down(self, value: Register, form: Scaling, parts: list[Register]) -> Register:
-        addend = self.compute("add", value, value, "asr #31") if form.ties else value
+    def split_multiply(self, value: Register, parts: list[Register], bits: int) -> Register:
+        addend = self.compute("add", value, value, "asr #31")
         return self.compute("smmlar", value, parts[0], addend)
 
 

@@ -43,7 +43,7 @@ class Register:
         return self.code.operate("sub", self, other)
 
     def __mul__(self, other: "Value") -> "Register":
-        return self.code.operate("mul", self, other)
+        return self.code.copy(self) if other == 1 else self.code.operate("mul", self, other)
 
     def __and__(self, other: "Value") -> "Register":
         return self.code.operate("and", self, other)
@@ -55,7 +55,7 @@ class Register:
         return self.code.operate("eor", self, other)
 
     def __lshift__(self, other: "Value") -> "Register":
-        return self.code.operate("lsl", self, other)
+        return self.code.operate("lsl", self, other) if other else self.code.copy(self)
 
     def __rshift__(self, other: "Value") -> "Register":
         return self.code.operate("asr", self, other)
@@ -80,15 +80,6 @@ class Register:
 
 
 Value = Register | int
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """What is known of a rescaling before its multiplier and shift are."""
-
-    down: bool = False  # The multiplier is at least 2^30, and the shift is to the right.
-    bits: int = 32  # Of the largest magnitude that is rescaled.
-    ties: bool = True  # False if a clamp hides how negative values are rounded.
 
 
 class Code(ABC):
@@ -295,11 +286,12 @@ class Code(ABC):
         """(word * half) >> 16, where `half` fits an int16."""
 
     @abstractmethod
-    def _split_multiplier(self, multiplier: Register, form: Scaling) -> list[Register]: ...
+    def split_multiplier(self, multiplier: Register, bits: int) -> list[Register]:
+        """Prepares one that is at least 2^30, for values whose magnitudes have so many bits."""
 
     @abstractmethod
-    def _multiply_down(self, value: Register, form: Scaling, parts: list[Register]) -> Register:
-        """`high_multiply` by a split multiplier, less 1 for a negative value if ties count."""
+    def split_multiply(self, value: Register, parts: list[Register], bits: int) -> Register:
+        """`high_multiply` by such a multiplier, less 1 if the value is negative."""
 
     # Arithmetic that is the same on every core
 
@@ -321,22 +313,3 @@ class Code(ABC):
         result = value >> bits  # The last bit shifted out stays in the carry flag.
         self.emit(f"adcs +{result}, {held}")
         return result
-
-    def scaling(self, form: Scaling, multiplier: Register, shift: Register) -> list[Register]:
-        """The constants that `rescale` takes, to be made outside the loop."""
-        if form.down:
-            return [*self._split_multiplier(multiplier, form), -shift]
-        right = -shift & (shift >> 31)
-        return [multiplier, shift + right, right]
-
-    def rescale(
-        self, value: Register, form: Scaling, constants: list[Register], zero_point: Value = 0
-    ) -> Register:
-        """`fixed_point.rescale`, plus a zero point."""
-        *parts, right = constants
-        if form.down:
-            return self.rounding_shift(self._multiply_down(value, form, parts), right, zero_point)
-        product, held = self.high_multiply(value << parts[1], parts[0]), self.held(zero_point)
-        product += (-right & product) >> 31
-        self.emit(f"adds +{product}, #0")  # A shift by no bits leaves the carry flag as it was.
-        return self.rounding_shift(product, right, held)

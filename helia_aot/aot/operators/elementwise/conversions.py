@@ -31,6 +31,11 @@ DEQUANTIZE = replace(QUANTIZE, key="dequantize")
 _CASTABLE = (*NUMBERS, *QUANTIZED, DType.BOOL, DType.FLOAT16)
 
 
+def _is_ordinary(tensor: Tensor) -> bool:
+    """Whether the scale, its reciprocal and every real value are normal floats, by far."""
+    return 2.0**-100 < tensor.scale < 2.0**100
+
+
 class Quantize(Elementwise):
     TYPES = (OpType.QUANTIZE,)
     INPUT_TYPES: ClassVar = {0: FLOAT}
@@ -69,7 +74,7 @@ class Quantize(Elementwise):
             "low": -below,
             "high": above,
         }
-        return map_call(QUANTIZE, self.inputs, output, fields)
+        return map_call(QUANTIZE, self.inputs, output, fields, ordinary_scale=_is_ordinary(output))
 
 
 class Requantize(Scaled):
@@ -110,7 +115,7 @@ class Dequantize(Elementwise):
         if source.dtype is DType.FLOAT16:
             return plain_call(["from_half"], [source], output)
         fields = {"scale": source.scale, "zero_point": source.zero_point}
-        return map_call(DEQUANTIZE, [source], output, fields)
+        return map_call(DEQUANTIZE, [source], output, fields, ordinary_scale=_is_ordinary(source))
 
 
 class Cast(Elementwise):

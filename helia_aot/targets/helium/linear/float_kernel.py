@@ -6,26 +6,16 @@ each one is made in the reference's order.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from helia_aot.air.enums import Activation
-from helia_aot.air.graph import Tensor
-from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.linear.pixel_walk import WALK, PixelWalk
 from helia_aot.arithmetic import ceil_div
-from helia_aot.fixed_point import ACTIVATION_BOUNDS
+from helia_aot.targets.portable.linear.float_layers import FloatKernel
 
 LANES = 4
 _MOST_UNROLLED = 80  # Multiply-adds, of 8 bytes each, spent on writing out short rows of taps.
 _SHORT_ROW = 12  # Values. Longer rows hide the cost of starting their loop.
-
-WEIGHTED_F32 = KernelHelper("weighted_f32").taking(
-    walk=WALK.field("Its weights are [tap, depth, channel]."),
-    steps="int32_t: A tap's depth, over the number of values that the kernel takes at once.",
-    bias="const float *",
-    scales="const float *: Of int8 weights.",
-)
 
 
 @dataclass(frozen=True)
@@ -56,60 +46,43 @@ class Block:
         return ceil_div(self.channels, LANES)
 
 
-@dataclass(frozen=True)
-class FloatProduct:
-    walk: PixelWalk
-    weights: Tensor | np.ndarray
-    bias: np.ndarray
-    depth: int  # Input values under each tap, for one channel.
-    activation: Activation = Activation.NONE
-    scales: np.ndarray | None = None  # Of int8 weights.
-    tap_step: int = 0  # In bytes, if the values of a row of taps are not one run.
-    is_tall: bool = False  # The window has more than one row.
-    is_depthwise: bool = False
-    sums_across: bool = False  # A lone channel: its depth lies in the lanes instead.
-
-    def call(self, source: Tensor, output: Tensor) -> KernelCall:
-        channels, stored = len(self.bias), str(self.weights.dtype)
-        blocks = _blocks(channels, 6 if self.is_depthwise else 7)
-        bounds = ACTIVATION_BOUNDS[self.activation]
-        low, high = (bound if np.isfinite(bound) else None for bound in bounds)
-        # ldrd brings two values at the price of one.
-        unroll = 2 if self.depth % 2 == 0 and not self.sums_across else 1
-        most = max(block.vectors for block in blocks) + self.is_depthwise
-        helper = WEIGHTED_F32.specialised(
-            f"c{channels}",
-            walk=self.walk.form(),
-            channels=channels,
-            blocks=blocks,
-            stored=stored,
-            storage=_STORAGE[stored],
-            depthwise=self.is_depthwise,
-            across=self.sums_across,
-            tall=self.is_tall,
-            tap_step=self.tap_step,
-            unroll=unroll,
-            short_rows=self._short_rows(blocks),
-            low=low,
-            high=high,
-            saved=f"d8-d{2 * most + 1}" if most > 3 else None,
-        )
-        fields = {
-            "walk": self.walk.fields(source, self.weights, output),
-            "steps": self.depth // unroll,
-            "bias": self.bias,
-            "scales": self.scales,
+class LaneKernel(FloatKernel):
+    def variant(self) -> dict[str, Any]:
+        product = self.product
+        blocks = _blocks(product.channels, 6 if product.is_depthwise else 7)
+        most = max(block.vectors for block in blocks) + product.is_depthwise
+        return {
+            # ldrd brings two values at the price of one.
+            "unroll": 2 if product.depth % 2 == 0 and not self._sums_across else 1,
+            "skips_zeros": False,
+            "blocks": blocks,
+            "storage": _STORAGE[str(product.weights.dtype)],
+            "across": self._sums_across,
+            "short_rows": self._short_rows(blocks),
+            "saved": f"d8-d{2 * most + 1}" if most > 3 else None,
         }
-        return KernelCall(helper, fields)
+
+    @property
+    def _sums_across(self) -> bool:
+        """A lone channel has its depth in the lanes instead.
+
+        A convolution's taps must be whole vectors, so that each value always has one lane.
+        """
+        weights = self.product.weights
+        if not isinstance(weights, np.ndarray) or self.product.channels > 1:
+            return False
+        depth = weights.shape[-2]
+        return depth >= 2 * LANES and (weights.ndim == 2 or depth % LANES == 0)
 
     def _short_rows(self, blocks: list[Block]) -> dict[int, int]:
         """For each number of taps that a row may have, the values to write out in line."""
-        commonest_first = sorted(self.walk.columns, key=lambda stretch: -stretch.count)
-        rows = {stretch.taps: stretch.taps * self.depth for stretch in commonest_first}
+        product = self.product
+        commonest_first = sorted(product.walk.columns, key=lambda stretch: -stretch.count)
+        rows = {stretch.taps: stretch.taps * product.depth for stretch in commonest_first}
         short = (
-            self.is_tall
-            and not self.sums_across
-            and (self.is_depthwise or not self.tap_step)
+            product.is_tall
+            and not self._sums_across
+            and (product.is_depthwise or not product.tap_step)
             and max(rows.values()) <= _SHORT_ROW
             and sum(rows.values()) * sum(block.vectors for block in blocks) <= _MOST_UNROLLED
         )

@@ -1,26 +1,11 @@
-"""BATCH_MATMUL, by the kernels of the float and the int16 layers."""
+"""BATCH_MATMUL of integers, by the kernel of the int16 layers."""
 
 from functools import cached_property
 
-import numpy as np
-
 from helia_aot.aot.operators.base import CtxBufUsage
 from helia_aot.aot.operators.kernel_runtime import KernelCall
-from helia_aot.aot.operators.linear.float_layers import weight_scales
-from helia_aot.aot.operators.linear.matmul import MatmulFloat, MatmulInt8, MatmulInt16
-from helia_aot.targets.helium.linear.float_kernel import FloatProduct
+from helia_aot.aot.operators.linear.matmul import MatmulInt8, MatmulInt16
 from helia_aot.targets.helium.linear.int16_kernel import Int16Product, Passes
-
-
-class FloatMatmul(MatmulFloat):
-    TYPES = MatmulFloat.TYPES
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # weighted_f32, with and without Helium.
-
-    def kernel_calls(self) -> list[KernelCall]:
-        bias, scales = self.bias_values.astype(np.float32), weight_scales(self.right, self.channels)
-        activation = self.options.activation
-        product = FloatProduct(self.walk, self.right, bias, self.depth, activation, scales)
-        return [product.call(self.left, self.node.output)]
 
 
 class Int8Matmul(MatmulInt8):

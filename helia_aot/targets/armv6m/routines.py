@@ -1,0 +1,11 @@
+"""The routines that `armv6m` has in assembly, by the name of their template."""
+
+from helia_aot.targets.armv6m.code import Armv6mCode
+from helia_aot.targets.armv6m.depthwise import Armv6mDepthwiseWriter
+from helia_aot.targets.thumb.routine import generators
+from helia_aot.targets.thumb.routines import WRITERS
+
+GENERATORS = generators(
+    Armv6mCode,
+    {**WRITERS, "depthwise_words": lambda *given: Armv6mDepthwiseWriter(*given).write()},
+)

@@ -1,0 +1,100 @@
+"""Element-wise routines and pools on floats. Each mirrors its portable template."""
+
+from collections.abc import Callable
+
+from helia_aot.air.enums import DType
+from helia_aot.aot.operators.reduction.windows import Fold
+from helia_aot.targets.dsp.code import DspCode
+from helia_aot.targets.dsp.floats import LANES, Floats, Lanes
+from helia_aot.targets.thumb.code import Register
+from helia_aot.targets.thumb.maps import integer_extreme, map_lanes
+from helia_aot.targets.thumb.pools import Folder, fold_windows, integer_pool
+from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+
+
+def plain_map(code: DspCode, op: Record, values: Values) -> None:
+    loop, floats, steps = values["map"], Floats(code), values["steps"]
+    if any(operand.dtype is not DType.FLOAT32 for operand in (*loop.inputs, loop.output)):
+        return integer_extreme(code, op, values)
+
+    def squared(x: Lanes) -> Lanes:
+        return floats.each("vmul", x, x)
+
+    def prelu(x: Lanes, slopes: Lanes) -> Lanes:
+        results = floats.each("vmul", x, slopes)
+        for value, result in zip(x, results, strict=True):
+            compare = f"vcmp.f32 {value}, #0; vmrs APSR_nzcv, fpscr"
+            code.emit(f"{compare}; it ge; vmovge.f32 +{result}, {value}")
+        return results
+
+    def hard_swish(x: Lanes) -> Lanes:
+        ramp = floats.each("vadd", floats.each("vmul", x, sixth), half)
+        return floats.each("vmul", x, floats.set_if(floats.set_if(ramp, "mi", zero), "gt", one))
+
+    formulas: dict[str, Callable[..., Lanes]] = {
+        "copy": lambda a: floats.each("vmov", a),
+        "square": squared,
+        "squared_difference": lambda a, b: squared(floats.each("vsub", a, b)),
+        "maximum": lambda a, b: floats.set_if(floats.each("vmov", b), "mi", a),
+        "minimum": lambda a, b: floats.set_if(floats.each("vmov", b), "gt", a),
+        "prelu": prelu,
+        "hard_swish": hard_swish,
+    }
+    if not {*steps} <= {*formulas, "add", "sub", "mul", "div", "abs", "neg"}:
+        raise LeftToC
+    if "hard_swish" in steps:
+        zero, sixth, half, one = map(floats.constant, (0, 1 / 6, 1 / 2, 1))
+    bounds = [floats.from_bits([op[end]]) for end in ("low", "high") if values["clamped"]]
+
+    def apply(step: str, *operands: Lanes) -> Lanes:
+        return formulas[step](*operands) if step in formulas else floats.each(f"v{step}", *operands)
+
+    def compute(*inputs: Lanes) -> Lanes:
+        results = apply(steps[0], *inputs[:2])
+        results = apply(steps[1], results, inputs[2]) if steps[1:] else results
+        for condition, bound in zip(("mi", "gt"), bounds, strict=False):
+            floats.set_if(results, condition, bound)
+        return results
+
+    return map_lanes(op, loop, compute, 1 if values["single"] else LANES, floats)
+
+
+def dequantize(code: DspCode, op: Record, values: Values) -> None:
+    floats = Floats(code)
+    scale, zero_point = floats.from_bits([op["scale"]]), floats.from_integers([op["zero_point"]])
+
+    def compute(stored: Lanes) -> Lanes:
+        return floats.each("vmul", floats.each("vsub", stored, zero_point), scale)
+
+    map_lanes(op, values["map"], compute, LANES, floats)
+
+
+class _FloatFolder(Folder):
+    def __init__(self, floats: Floats, op: Record, values: Values, channels: int) -> None:
+        super().__init__(op, values, DType.FLOAT32, channels)
+        self.floats, self.sums = floats, values["fold"] is Fold.SUM
+
+    def start(self) -> list[str]:
+        first = self.code.copy(0) if self.sums else self.op["low" if self.seeks_largest else "high"]
+        return self.floats.from_bits([first] * self.channels)
+
+    def take(self, totals: list[str], pixel: Register) -> None:
+        values = self.floats.load(pixel, self.channels)
+        if self.sums:
+            self.floats.each("vadd", totals, values, into=totals)
+        else:
+            self.floats.set_if(totals, "mi" if self.seeks_largest else "gt", values)
+
+    def finish(self, totals: list[str], strip: Record, output: Register) -> None:
+        floats = self.floats
+        if self.sums:
+            floats.each("vmul", totals, floats.from_bits([strip["multiplier"]]), into=totals)
+        for condition, end in (("mi", "low"), ("gt", "high")) if self.values["clamps"] else ():
+            floats.set_if(totals, condition, floats.from_bits([self.op[end]]))
+        floats.store_next(DType.FLOAT32, totals, output)
+
+
+def pool(code: DspCode, op: Record, values: Values) -> None:
+    if not values["is_float"] or values["fold"] not in (Fold.SUM, Fold.MAX, Fold.MIN):
+        return integer_pool(code, op, values)
+    return fold_windows(op, values, [_FloatFolder(Floats(code), op, values, n) for n in (8, 1)])

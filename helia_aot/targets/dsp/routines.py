@@ -1,0 +1,23 @@
+"""The routines that `dsp` has in assembly, by the name of their template."""
+
+from helia_aot.targets.dsp import float_functions, float_maps
+from helia_aot.targets.dsp.code import DspCode
+from helia_aot.targets.dsp.depthwise import DspDepthwiseWriter
+from helia_aot.targets.dsp.float_layers import FloatWriter
+from helia_aot.targets.thumb.routine import generators
+from helia_aot.targets.thumb.routines import WRITERS
+
+GENERATORS = generators(
+    DspCode,
+    {
+        **WRITERS,
+        "depthwise_words": lambda *given: DspDepthwiseWriter(*given).write(),
+        "dequantize": float_maps.dequantize,
+        "float_function": float_functions.float_function,
+        "plain_map": float_maps.plain_map,
+        "pool": float_maps.pool,
+        "pool_rows": float_maps.pool,
+        "softmax_f32": float_functions.softmax_f32,
+        "weighted_f32": lambda *given: FloatWriter(*given).write(),
+    },
+)

@@ -1,0 +1,104 @@
+"""Float convolutions, dense layers and matrix products. `walked` explains the kernel."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from helia_aot.air.enums import Activation
+from helia_aot.air.window_geometry import Axis
+from helia_aot.aot.operators import CtxBufUsage, KernelCall, KernelHelper
+from helia_aot.aot.operators.linear.float_layers import (
+    ConvFloat,
+    DenseFloat,
+    DepthwiseFloat,
+    FloatLayer,
+    weight_scales,
+)
+from helia_aot.aot.operators.linear.matmul import MatmulFloat
+from helia_aot.aot.operators.linear.pixel_walk import WALK
+from helia_aot.fixed_point import ACTIVATION_BOUNDS
+from helia_aot.targets.portable.linear.walked import Product, WalkedLayer
+
+WEIGHTED_F32 = KernelHelper("weighted_f32", headers=("weighted_f32",)).taking(
+    walk=WALK.field("Its weights are [tap, depth, channel]."),
+    steps="int32_t: A tap's depth, over the number of values that the kernel takes at once.",
+    bias="const float *",
+    scales="const float *: Of int8 weights.",
+)
+_FEWEST_HALVED = 1024  # Widening costs time, so a layer with fewer weights keeps float32.
+_WIDE = 8  # Channels or values. A layer with fewer of either is unrolled, and skips no zeros.
+_MOST_UNROLLED = 48  # Products in one step.
+
+
+@dataclass(frozen=True)
+class FloatKernel:
+    product: Product
+    bias: np.ndarray
+    activation: Activation
+    scales: np.ndarray | None  # Of int8 weights.
+
+    def variant(self) -> dict[str, Any]:
+        """The template's values that a target chooses.
+
+        After a ReLU about half of the inputs are 0, and their products can be left out.
+        """
+        product, weights = self.product, self.product.weights
+        if min(product.depth, product.channels) >= _WIDE:
+            is_finite = isinstance(weights, np.ndarray) and bool(np.isfinite(weights).all())
+            return {"unroll": 1, "skips_zeros": is_finite}
+        most = min(_WIDE, max(1, _MOST_UNROLLED // product.channels))
+        return {"unroll": product.largest_unroll(most), "skips_zeros": False}
+
+    def call(self) -> KernelCall:
+        product, variant = self.product, self.variant()
+        low, high = (x if np.isfinite(x) else None for x in ACTIVATION_BOUNDS[self.activation])
+        values = product.form(variant["unroll"]) | variant | {"low": low, "high": high}
+        fields = product.fields(variant["unroll"]) | {"bias": self.bias, "scales": self.scales}
+        return KernelCall(WEIGHTED_F32.specialised(f"c{product.channels}", **values), fields)
+
+
+class WalkedFloatLayer(WalkedLayer, FloatLayer):
+    KERNEL = FloatKernel
+
+    def stored_weights(self) -> np.ndarray:
+        """A float16 model arrives widened, and is narrowed again without loss."""
+        weights = super().stored_weights()
+        if weights.dtype == np.float32 and weights.size >= _FEWEST_HALVED:
+            with np.errstate(over="ignore"):
+                halves = weights.astype(np.float16)
+            if (halves == weights).all():
+                return halves
+        return weights
+
+    def kernel_calls(self) -> list[KernelCall]:
+        activation = self.node.options.activation
+        return [self.KERNEL(self.product, self.bias_values, activation, self.scales).call()]
+
+
+class FloatDense(WalkedFloatLayer, DenseFloat):
+    TYPES = DenseFloat.TYPES
+
+
+class FloatConv(WalkedFloatLayer, ConvFloat):
+    TYPES = ConvFloat.TYPES
+
+    def takes_max_pool(self, rows: Axis, columns: Axis) -> bool:
+        """Only the end of a line, and the end of the last image, can cut a window short."""
+        has_images_after = self.node.output.shape[0] > 1
+        return not (rows.pads[0] or columns.pads[0] or (rows.pads[1] and has_images_after))
+
+
+class FloatDepthwise(FloatConv, DepthwiseFloat):
+    TYPES = DepthwiseFloat.TYPES
+
+
+class FloatMatmul(MatmulFloat):
+    TYPES = MatmulFloat.TYPES
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # weighted_f32, on every target.
+    KERNEL = FloatKernel
+
+    def kernel_calls(self) -> list[KernelCall]:
+        bias, scales = self.bias_values.astype(np.float32), weight_scales(self.right, self.channels)
+        product = Product(self.left, self.node.output, self.walk, self.right, self.depth)
+        return [self.KERNEL(product, bias, self.options.activation, scales).call()]

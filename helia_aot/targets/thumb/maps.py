@@ -1,0 +1,200 @@
+"""Element-wise routines on integers. Each mirrors the portable template of the same name."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+from helia_aot.air.enums import DType
+from helia_aot.aot.operators.elementwise.broadcast import Layout
+from helia_aot.aot.operators.elementwise.map_loop import MapLoop
+from helia_aot.targets.thumb.code import Code, Register, Value
+from helia_aot.targets.thumb.rescaling import rescaler
+from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+
+_SUM_BITS = 24  # Of fraction in an affine sum that has no headroom.
+_EACH_BYTE = 0x01010101
+
+
+class Memory(Protocol):
+    """Moves values between memory and registers of some kind."""
+
+    def load_next(self, dtype: DType, base: Register, count: int) -> list[Any]: ...
+    def store_next(self, dtype: DType, values: Sequence[Any], base: Register) -> None: ...
+
+
+def in_lanes(code: Code, count: Register, lanes: int, step: Callable[[int], None]) -> None:
+    """Steps through `count` elements, `lanes` at a time and then singly."""
+    for width in dict.fromkeys((lanes, 1)):
+        with code.consume(count, width):
+            step(width)
+
+
+def map_lanes(
+    op: Record, loop: MapLoop, compute: Callable[..., Sequence[Any]], lanes: int, memory: Memory
+) -> None:
+    """The loop of map_loop.c.j2. `compute` takes a list of values for each input."""
+    code, output = op.code, op["output"]
+    pointers = [op[f"inputs.{index}"] for index in range(len(loop.inputs))]
+
+    def row(length: Register) -> None:
+        readers = [
+            code.copy(pointer) if operand.layout in (Layout.ROW, Layout.SCALAR) else pointer
+            for operand, pointer in zip(loop.inputs, pointers, strict=True)
+        ]
+        sources = [*zip(loop.inputs, readers, strict=True)]
+        splats = {x: memory.load_next(x.dtype, at, 1) for x, at in sources if x.is_splat}
+
+        def step(width: int) -> None:
+            inputs = [
+                splats[x] * width if x.is_splat else memory.load_next(x.dtype, at, width)
+                for x, at in sources
+            ]
+            memory.store_next(loop.output.dtype, compute(*inputs), output)
+
+        in_lanes(code, length, lanes, step)
+
+    if not loop.has_rows:
+        row(op["row"])
+        return
+    left = op["count"]
+    with code.loop() as again:
+        length = op["row"]
+        code.set_if(length, "hi", left)
+        left -= length
+        row(length)
+        code.jump_if(left, "ne", 0, again)
+
+
+def map_each(op: Record, values: Values, compute: Callable[..., Register], lanes: int) -> None:
+    map_lanes(op, values["map"], lambda *inputs: [*map(compute, *inputs)], lanes, op.code)
+
+
+def _map_array(
+    op: Record, dtype: DType, compute: Callable[[Register], Register], lanes: int
+) -> None:
+    code, source, output = op.code, op["input"], op["output"]
+
+    def step(width: int) -> None:
+        code.store_next(dtype, [*map(compute, code.load_next(dtype, source, width))], output)
+
+    in_lanes(code, op["count"], lanes, step)
+
+
+def _limiter(op: Record, values: Values) -> Callable[[Register], Register]:
+    dtype = values["map"].output.dtype
+    low, high = (op["low"], op["high"]) if values["clamped"] else dtype.limits
+    return lambda value: op.code.limit(value, dtype, low, high)
+
+
+def affine_sum(code: Code, op: Record, values: Values) -> None:
+    first, second, bias = op["weights.0"], op["weights.1"], op["bias"]
+    shift, limit = -op["headroom"] + _SUM_BITS, _limiter(op, values)
+
+    def compute(a: Register, b: Register) -> Register:
+        return limit(code.multiply_add(b, second, code.multiply_add(a, first, bias)) >> shift)
+
+    map_each(op, values, compute, lanes=2)
+
+
+def scale_shift(code: Code, op: Record, values: Values) -> None:
+    offset, right, weight = op["offset"] >> 8, -op["shift"], op["weight"]
+    low, high, shift = op["low"], op["high"], -op["headroom"] + _SUM_BITS
+
+    def compute(a: Register, multiplier: Register, bias: Register) -> Register:
+        upper = code.upper_product(multiplier, a + offset)  # 7 bits longer than a high multiply.
+        product = code.rounding_shift(code.rounding_shift(upper, 7, upper >> 31), right)
+        total = code.multiply_add(code.clamp(product, low, high), weight, bias)
+        return code.saturate(total >> shift, DType.INT8)
+
+    map_each(op, values, compute, lanes=1)
+
+
+def scaled_map(code: Code, op: Record, values: Values) -> None:
+    kind, inputs, raised = values["kind"], values["map"].inputs, values.get("bits", 0)
+    if kind == "quotient":
+        raise LeftToC
+    bits = [8 * operand.dtype.size for operand in inputs]
+    offsets = [0 if values["symmetric"] else op[f"offsets.{i}"] for i in range(len(inputs))]
+    zero_point: Value = 0 if values["symmetric"] else op["zero_point"]
+    outer_bits = {"product": sum(bits), "sum": 32}.get(kind, bits[0] + raised)
+    outer = rescaler(op["multiplier"], op["shift"], down=values["down"], bits=outer_bits)
+    if "inner_down" in values:
+        scaling = op["inner_multiplier"], op["inner_shift"]
+        inner_bits = bits[1] + (raised if kind == "sum" else bits[0])
+        inner = rescaler(*scaling, down=values["inner_down"], bits=inner_bits)
+    limit = _limiter(op, values)
+
+    def total(x: Register, z: Register) -> Register:
+        first = x << raised - 1 if raised else (x + 1) >> 1
+        second = inner(z << raised, 0)
+        if values["combine"] == "add":
+            return outer(first + second, zero_point)
+        difference = first - second if values["combine"] == "sub" else second - first
+        return outer(difference * difference if values["squared"] else difference, zero_point)
+
+    def two_slopes(x: Register, z: Register) -> Register:
+        result, negative, done = code.new(), code.label("negative"), code.label("scaled")
+        code.jump_if(x, "lt", 0, negative)
+        result.set(outer(x, zero_point))
+        code.jump(done)
+        code.place(negative)
+        result.set(-inner(z * x, 0) + zero_point if values["negated"] else inner(z * x, zero_point))
+        code.place(done)
+        return result
+
+    forms: dict[str, Callable[..., Register]] = {
+        "sum": total,
+        "two_slopes": two_slopes,
+        "product": lambda x, z: outer(x * z, zero_point),
+        "rescaling": lambda x: outer(x << raised, zero_point),
+    }
+
+    def compute(*stored: Register) -> Register:
+        return limit(forms[kind](*(v + offset for v, offset in zip(stored, offsets, strict=True))))
+
+    map_each(op, values, compute, lanes=2 if code.HAS_SIMD and "inner_down" not in values else 1)
+
+
+def offset_bytes(code: Code, op: Record, values: Values) -> None:
+    offset = op["offset"]
+    if values["clamped"]:
+        low, high = op["low"], op["high"]
+        map_each(op, values, lambda a: code.clamp(a, low, high) + offset, lanes=2)
+        return
+    # With no clamp, the offset can only flip each byte's top bit, or do nothing.
+    source, output, left = op["inputs.0"], op["output"], op["count"]
+    flips = (offset & 0xFF) * _EACH_BYTE
+    for dtype, count in (DType.INT32, 2), (DType.UINT8, 1):
+        with code.consume(left, count * dtype.size):
+            code.store_next(
+                dtype, [x ^ flips for x in code.load_next(dtype, source, count)], output
+            )
+
+
+def integer_extreme(code: Code, op: Record, values: Values) -> None:
+    """The steps of plain_map that quantised models use."""
+    condition = {("maximum",): "lt", ("minimum",): "gt"}.get(values["steps"])
+    if not condition or values["map"].output.dtype.size > 2:
+        raise LeftToC
+
+    def compute(a: Register, b: Register) -> Register:
+        result = code.copy(a)
+        code.set_if(result, condition, b)
+        return result
+
+    map_each(op, values, compute, lanes=2)
+
+
+def activation_lut(code: Code, op: Record, values: Values) -> None:
+    table = op["table"] + values["offset"]
+    _map_array(op, DType.INT8, lambda x: code.load(DType.UINT8, table, x), lanes=4)
+
+
+def interpolate_s16(code: Code, op: Record, values: Values) -> None:
+    middle = op["table"] + 2 * 256
+
+    def compute(x: Register) -> Register:
+        pair = middle + ((x >> 7) << 1)
+        first, second = code.load(DType.INT16, pair), code.load(DType.INT16, pair, 2)
+        return code.rounding_shift(code.compute("sxth", second - first) * (x & 127), 7, first)
+
+    _map_array(op, DType.INT16, compute, lanes=1)

@@ -1,0 +1,31 @@
+"""The routines that both cores have in assembly, by the name of their template."""
+
+from collections.abc import Callable
+
+from helia_aot.targets.thumb import conversions, copies, integer_layers, maps, pools, softmax
+from helia_aot.targets.thumb.code import Code
+from helia_aot.targets.thumb.routine import Record, Values
+
+WRITERS: dict[str, Callable[[Code, Record, Values], None]] = {
+    "activation_lut": maps.activation_lut,
+    "affine_sum": maps.affine_sum,
+    "copy_bytes": copies.copy_bytes,
+    "copy_lanes": copies.copy_lanes,
+    "copy_rows": copies.copy_rows,
+    "copy_short_rows": copies.copy_short_rows,
+    "copy_step": copies.copy_step,
+    "dequantize": conversions.dequantize,
+    "fill_rows": copies.fill_rows,
+    "gather_rows": copies.gather_rows,
+    "interpolate_s16": maps.interpolate_s16,
+    "offset_bytes": maps.offset_bytes,
+    "plain_map": maps.integer_extreme,
+    "pool": pools.integer_pool,
+    "pool_rows": pools.integer_pool,
+    "quantize": conversions.quantize,
+    "scale_shift": maps.scale_shift,
+    "scaled_map": maps.scaled_map,
+    "softmax_s8": softmax.softmax_s8,
+    "splice": copies.splice,
+    "weighted_integers": integer_layers.weighted_integers,
+}
