@@ -20,11 +20,18 @@ _MOST_SPLIT_BITS = 23  # A larger value needs five products, and `high_multiply`
 class Armv6mCode(Code):
     REGISTERS = tuple(f"r{number}" for number in range(8))
     HAS_SIMD = False
+    _spares: tuple[str, ...] = _SPARES
+
+    def take_spares(self, number: int) -> list[str]:
+        """High registers that the caller names itself. With lr, no branch may go beyond 2 KB."""
+        order = sorted(self._spares, key=lambda name: name == "lr")
+        self._spares = tuple(name for name in self._spares if name not in order[:number])
+        return order[:number]
 
     def _finished_lines(self) -> list[str]:
-        lines, used, stack_bytes = self._allocated(_SPARES)
+        lines, used, stack_bytes = self._allocated(self._spares)
         if sum(map(_most_bytes, lines)) > _PLAIN_REACH:  # The longest branches overwrite lr.
-            lines, used, stack_bytes = self._allocated([r for r in _SPARES if r != "lr"])
+            lines, used, stack_bytes = self._allocated([r for r in self._spares if r != "lr"])
         high = [f"r{number}" for number in range(8, 12) if f"r{number}" in used]
         through = [f"r{4 + index}" for index in range(len(high))]
         low = "".join(f"{r}, " for r in self.REGISTERS[4:] if r in used or r in through)

@@ -2,10 +2,15 @@
 
 from helia_aot.targets.armv6m.code import Armv6mCode
 from helia_aot.targets.armv6m.depthwise import Armv6mDepthwiseWriter
+from helia_aot.targets.armv6m.products.layers import WRITERS as PRODUCT_WRITERS
 from helia_aot.targets.thumb.routine import generators
 from helia_aot.targets.thumb.routines import WRITERS
 
 GENERATORS = generators(
     Armv6mCode,
-    {**WRITERS, "depthwise_words": lambda *given: Armv6mDepthwiseWriter(*given).write()},
+    {
+        **WRITERS,
+        **PRODUCT_WRITERS,
+        "depthwise_words": lambda *given: Armv6mDepthwiseWriter(*given).write(),
+    },
 )

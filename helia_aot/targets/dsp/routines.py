@@ -4,6 +4,7 @@ from helia_aot.targets.dsp import float_functions, float_maps
 from helia_aot.targets.dsp.code import DspCode
 from helia_aot.targets.dsp.depthwise import DspDepthwiseWriter
 from helia_aot.targets.dsp.float_layers import FloatWriter
+from helia_aot.targets.dsp.products.layers import WRITERS as PRODUCT_WRITERS
 from helia_aot.targets.thumb.routine import generators
 from helia_aot.targets.thumb.routines import WRITERS
 
@@ -11,6 +12,7 @@ GENERATORS = generators(
     DspCode,
     {
         **WRITERS,
+        **PRODUCT_WRITERS,
         "depthwise_words": lambda *given: DspDepthwiseWriter(*given).write(),
         "dequantize": float_maps.dequantize,
         "float_function": float_functions.float_function,

@@ -1,21 +1,18 @@
 """int8 CONV_2D. `conv_plan` explains the kernel's walk."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from helia_aot.air.enums import OpType
-from helia_aot.air.graph import Node, Tensor
-from helia_aot.air.options import FullyConnectedOptions
+from helia_aot.air.graph import Node
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
-from helia_aot.aot.operators.linear import rewrites
-from helia_aot.aot.operators.linear.dilation_phases import phase_by_phase
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
+from helia_aot.aot.operators.linear.int8_lowering import lower_convolution
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium.costs import MOST_CHANNELS
 from helia_aot.targets.helium.linear import conv_tile
@@ -60,21 +57,7 @@ class Conv(ConvInt8):
     CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # conv_s8 keeps sums and patches there, on every CPU.
 
     def lower(self) -> list[Node] | None:
-        node = self.node
-        if self.groups > 1:
-            shallow = node.input().shape[3] <= _SHALLOW
-            return rewrites.without_groups(self) if shallow else rewrites.group_by_group(self)
-        if node.options.pads:  # Lowering has seen to them.
-            return None
-        if any(any(axis.pads) for axis in self.axes):
-            smaller = phase_by_phase(self) or rewrites.with_shared_border(self)
-            return smaller or rewrites.with_explicit_padding(self)
-        if node.input().size == self.rows.shape[1]:
-            weights = Tensor.constant(self.weights.name, self.rows, self.weights.quant)
-            inputs = [node.input(), weights, self.bias]
-            options = FullyConnectedOptions(node.options.activation)
-            return [replace(node, type=OpType.FULLY_CONNECTED, inputs=inputs, options=options)]
-        return None
+        return lower_convolution(self, _SHALLOW)
 
     def takes_max_pool(self, rows: Axis, columns: Axis) -> bool:
         few_lines = rows.taps <= _MOST_POOL_LINES or columns.length == 1

@@ -6,12 +6,11 @@ import numpy as np
 
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node, Tensor
-from helia_aot.air.options import ConvOptions
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import DenseInt8
-from helia_aot.aot.operators.linear.rewrites import reshaped
+from helia_aot.aot.operators.linear.int8_lowering import lower_dense
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium.linear.conv_plan import VECTOR
 from helia_aot.targets.helium.linear.requantize import GROUP, requantize_constants, requantize_form
@@ -91,19 +90,7 @@ class DenseRow(DenseInt8):
     CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # dense_sums_s8 keeps its sums there, on every CPU.
 
     def lower(self) -> list[Node] | None:
-        """Several rows share each load of the weights, as the pixels of a convolution do."""
-        node, count = self.node, self.node.output.size // self.channels
-        if count == 1:
-            return None
-        pixels = reshaped(node.input(), (1, 1, count, self.weights.shape[1]))
-        weights = Tensor.constant(self.weights.name, self.rows[:, None, None], self.weights.quant)
-        result = node.output.like("pixels", (1, 1, count, self.channels))
-        options = ConvOptions(activation=node.options.activation)
-        return [
-            pixels,
-            Node(OpType.CONV_2D, [pixels.output, weights, self.bias], [result], options),
-            Node(OpType.RESHAPE, [result], node.outputs),
-        ]
+        return lower_dense(self)
 
     def overlap(self, input_index: int) -> Overlap | None:
         return Overlap(at_most=self.node.input().nbytes)  # All is read before any is written.

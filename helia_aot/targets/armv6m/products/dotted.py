@@ -1,0 +1,91 @@
+"""Convolutions: two products in each multiply, at 21 cycles for 8, on weights of two bytes.
+
+The top half of (x0 + 65536 x1)(w1 + 65536 w0) is x0 w0 + x1 w1, less a borrow from the low half.
+The shift leaves that borrow in the carry flag, and the addition takes it back for nothing.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from helia_aot.air.enums import DType
+from helia_aot.aot.operators import KernelHelper
+from helia_aot.targets.armv6m.products.estimated import EstimatedProduct, EstimatedWriter
+from helia_aot.targets.portable.products.geometry import Unit
+from helia_aot.targets.portable.products.product import JOB, Effort
+from helia_aot.targets.thumb.code import Register
+from helia_aot.targets.thumb.products.gather import GATHER_PAIRS, GatherWriter
+from helia_aot.targets.thumb.products.writer import Sums
+
+_EVEN_BYTES, _SIGNS = 0x00FF00FF, 0x00800080
+
+
+class Dotted(EstimatedProduct):
+    ROUTINE = KernelHelper("dotted_products", descriptor=JOB)
+    GATHER = GATHER_PAIRS
+    VALUE_BYTES = WEIGHT_BYTES = STEP_VALUES = 2
+    WIDTHS = (4,)
+    MOST_WRITTEN_STEPS = 28
+    CYCLES = Effort(3, 0, 0, 4.5, round=7, sum=2, result=17, site=16, call=70)
+    CODE_BYTES = Effort(4, 0, 0, 7, round=16, sum=4, result=42, site=50, call=50)
+
+    @property
+    def is_exact(self) -> bool:
+        """Two products of -128 by -128 would overflow the top half."""
+        return bool(((self.filters.rows == -128).sum(axis=1) < 2).all())
+
+    def units(self, offsets: np.ndarray, step: int, aligned: bool) -> Iterator[Unit]:
+        unit = Unit.covering(offsets, step, 2, by_words=False)
+        by_words = aligned and not any(start % 4 for start in unit.starts)
+        yield Unit.covering(offsets, step, 2, by_words)
+
+    def unit_cycles(self, unit: Unit) -> float:
+        return 5 + 14 * len(unit.words) + 5 * len(unit.loose_bytes)
+
+    def block(self, rows: np.ndarray, channels: slice) -> list[np.ndarray]:
+        words = (rows[:, ::2] << 16) + rows[:, 1::2]
+        return [self.biases(channels), words.T, *self.constants(channels)]
+
+
+class DottedWriter(EstimatedWriter):
+    WINDOW_STEP = Dotted.STEP_VALUES * Dotted.VALUE_BYTES
+
+    @property
+    def step_bytes(self) -> int:
+        return 4 * self.width
+
+    def start(self, pixels: int) -> Sums:
+        return [self.next_words(0, self.width)]
+
+    def step(self, sums: Sums, windows: list[int], weights: int) -> None:
+        code = self.code
+        values = self.windows.word(windows[0])
+        for first in range(0, self.width, 2):
+            totals = sums[0][first : first + 2]
+            words = self.next_words(weights + 4 * first, len(totals))
+            for total, word in zip(totals, words, strict=True):
+                code.emit(
+                    f"muls +{word}, {values}; asrs {word}, {word}, #16; adcs +{total}, {word}"
+                )
+
+    def results(self, sums: Sums) -> list[tuple[int, int, Register]]:
+        return [*self.requantized(sums[0])]
+
+
+class Armv6mGatherWriter(GatherWriter):
+    WORDS_AT_ONCE = 1
+
+    def widen_words(self, base: Register, offsets: Sequence[int]) -> None:
+        code = self.code
+        word = code.word(base, offsets[0])
+        odd = word.unsigned_shift(8)
+        for half in word, odd:
+            mask, signs = code.held(_EVEN_BYTES), code.held(_SIGNS)
+            code.emit(f"ands +{half}, {mask}; eors {half}, {signs}; subs {half}, {signs}")
+        code.store_next(DType.INT32, [word, odd], self.strip)
+
+    def widen_bytes(self, offsets: Sequence[int], room: int) -> None:
+        code = self.code
+        for first in range(0, len(offsets), 2):
+            low, *high = (code.load(DType.INT8, self.source, at) for at in offsets[first:][:2])
+            code.store_next(DType.INT32, [low + (high[0] << 16) if high else low], self.strip)

@@ -1,0 +1,116 @@
+"""Dense layers: one byte for each weight, at under 4 cycles for a product.
+
+A word holds the weights of four channels, each plus 128. It is multiplied as it is, and shifted by
+one, two and three bytes. Each of those sums is one channel's, plus 256 times the next such sum, so
+the channels come apart at the end. After a ReLU about half of the input is zero, and is skipped.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from helia_aot.aot.operators import KernelHelper
+from helia_aot.targets.armv6m.code import Armv6mCode
+from helia_aot.targets.armv6m.products.estimated import EstimatedProduct, EstimatedWriter
+from helia_aot.targets.portable.products.product import JOB, Effort, as_words
+from helia_aot.targets.thumb.code import Register
+from helia_aot.targets.thumb.products.writer import Sums
+from helia_aot.targets.thumb.routine import Record, Values
+
+_CENTRE = 128
+_STACK = 4  # Channels in a word.
+_BYTE_REACH = 31
+_BUSY_SHARE = 0.75  # Of the steps, after a ReLU. It is a cautious guess, for choosing a kernel.
+
+
+class Stacked(EstimatedProduct):
+    ROUTINE = KernelHelper("stacked_products", descriptor=JOB)
+    STEP_VALUES = 1
+    WIDTHS = (2 * _STACK,)
+    MOST_WRITTEN_STEPS = 12
+    TAKES_POOLS = False
+    CYCLES = Effort(4, 0, 0, 3.3, round=8, sum=9, result=19, site=16, call=70)
+    CODE_BYTES = Effort(10, 0, 0, 6, round=16, sum=14, result=42, site=50, call=50)
+
+    @property
+    def _skips_zeros(self) -> bool:
+        return self.filters.input_zero_point == -_CENTRE
+
+    @property
+    def cycles(self) -> Effort:
+        if not self._skips_zeros:
+            return self.CYCLES
+        return replace(self.CYCLES, step=6, step_sum=_BUSY_SHARE * self.CYCLES.step_sum)
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        return super().values | {"skips_zeros": self._skips_zeros}
+
+    def block(self, rows: np.ndarray, channels: slice) -> list[np.ndarray]:
+        biases = self.biases(channels) - _CENTRE * rows.sum(axis=1) * self._skips_zeros
+        for channel in reversed(range(len(rows) - 1)):
+            biases[channel] += (biases[channel + 1] << 8) * bool((channel + 1) % _STACK)
+        weights = np.pad(rows + _CENTRE, ((0, -len(rows) % _STACK), (0, 0)))
+        return [biases, as_words(weights.T, "u1"), *self.constants(channels)]
+
+
+class StackedWriter(EstimatedWriter):
+    """Additions reach the high registers, so those hold most of the sums."""
+
+    WINDOW_STEP = Stacked.STEP_VALUES
+
+    def __init__(self, code: Armv6mCode, job: Record, values: Values) -> None:
+        super().__init__(code, job, values)
+        self._high = code.take_spares(max(0, min(self.tile.channels, self.tile.width) - 2))
+
+    @property
+    def step_bytes(self) -> int:
+        return self.width + -self.width % _STACK
+
+    def start(self, pixels: int) -> Sums:
+        code, high, low = self.code, self._high[: self.width], []
+        for first in range(0, self.width, 3):
+            biases = self.next_words(4 * first, min(3, self.width - first))
+            for channel, bias in enumerate(biases, first):
+                if channel < len(high):
+                    code.emit(f"mov {high[channel]}, {bias}")
+                else:
+                    low.append(bias)
+        self._inputs = code.copy(0)  # Their sum, which takes the 128s out of the weights.
+        return [[*(Register(code, name) for name in high), *low]]
+
+    def step(self, sums: Sums, windows: list[int], weights: int) -> None:
+        code, skip = self.code, self.code.label("zero")
+        self.weights.displacement(weights, self.WORD_REACH - _STACK)  # It must not move in a skip.
+        at = self.windows.displacement(windows[0], _BYTE_REACH)
+        value = code.compute("ldrb", f"[{self.windows.register}, #{at}]")
+        if self.values["skips_zeros"]:
+            code.emit(f"subs +{value}, #{_CENTRE}")
+            code.jump(skip, "eq")
+        code.emit(f"{'u' if self.values['skips_zeros'] else 's'}xtb +{value}, {value}")
+        self._inputs += value
+        for first in range(0, self.width, _STACK):
+            word = self.weights.word(weights + first)
+            for byte, total in reversed([*enumerate(sums[0][first : first + _STACK])]):
+                part = word.unsigned_shift(8 * byte) if byte else word
+                mark = "" if total.name in self._high else "+"
+                code.emit(f"muls +{part}, {value}; add {mark}{total}, {part}")
+        code.place(skip)
+
+    def results(self, sums: Sums) -> Iterator[tuple[int, int, Register]]:
+        # Copies, so that those in low registers can wait on the stack.
+        totals = [t if t.name in self._high else self.code.copy(t) for t in sums[0]]
+        return self.requantized(self._apart(totals, self._inputs << 7))
+
+    def _apart(self, totals: list[Register], excess: Register) -> Iterator[Register]:
+        for channel, total in enumerate(totals):
+            value = self._fetch(total) - excess
+            if (channel + 1) % _STACK and channel + 1 < len(totals):
+                value -= self._fetch(totals[channel + 1]) << 8
+            yield value
+
+    def _fetch(self, total: Register) -> Register:
+        return self.code.compute("mov", total)

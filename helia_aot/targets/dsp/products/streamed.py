@@ -1,0 +1,78 @@
+"""Dense layers: one row that is read where it lies, at 6 cycles for 5 products.
+
+A halfword of the input holds x0 and x1, and one of the weights holds 256 w0 + w1. With x0's low
+seven bits flipped, the input's halfword is 256 x1 + 127 - x0. Then
+(256 w0 + w1) x0 + w1 (256 x1 + 127 - x0) = 256 (w0 x0 + w1 x1) + 127 w1.
+The bias takes the last term away.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from helia_aot.aot.operators import KernelHelper
+from helia_aot.targets.dsp.products.halfwords import (
+    DATA_REGISTERS,
+    GAIN,
+    HalfwordProduct,
+    HalfwordWriter,
+)
+from helia_aot.targets.portable.products.product import JOB, Effort, as_words
+from helia_aot.targets.thumb.products.writer import Sums
+
+_FLIPPED = 0x7F
+
+
+class Streamed(HalfwordProduct):
+    ROUTINE = KernelHelper("streamed_products", descriptor=JOB)
+    STEP_VALUES = 4
+    WIDTHS = (4, 5, 6)
+    MOST_WRITTEN_STEPS = 16
+    CYCLES = Effort(4, 0, 0, 4, round=6, sum=1, result=5, site=10, call=40)
+    CODE_BYTES = Effort(10, 0, 0, 15, round=16, sum=2, result=16, site=30, call=30)
+
+    @property
+    def cycles(self) -> Effort:
+        return self.CYCLES if self.shares_halfwords else replace(self.CYCLES, step_sum=5)
+
+    def gains(self) -> np.ndarray:
+        return np.full(len(self.filters.rows), GAIN)
+
+    def block(self, rows: np.ndarray, channels: slice) -> list[np.ndarray]:
+        biases, by_step = self.biases(channels), rows.reshape(len(rows), -1, 4).swapaxes(0, 1)
+        weights = as_words(by_step, "i1")
+        if self.shares_halfwords:
+            biases = (biases << GAIN) - _FLIPPED * rows[:, 1::2].sum(axis=1)
+            weights = as_words((by_step[..., ::2] << GAIN) + by_step[..., 1::2], "<i2")
+        return [biases, weights, *self.constants(channels)]
+
+
+class StreamedWriter(HalfwordWriter):
+    WINDOW_STEP = Streamed.STEP_VALUES
+
+    @property
+    def step_bytes(self) -> int:
+        return 4 * self.width
+
+    def gain(self, channel: int) -> int:
+        return GAIN * self.values["shared"]
+
+    def step(self, sums: Sums, windows: list[int], weights: int) -> None:
+        code, shared, channels = self.code, self.values["shared"], range(self.width)
+        word = self.windows.word(windows[0])
+        together = DATA_REGISTERS - self.width - (2 if shared else 3)
+        for first in channels[::together]:
+            loaded = {c: self.weights.word(weights + 4 * c) for c in channels[first:][:together]}
+            if not first:
+                evens = code.compute("sxtb16", word)
+                odds = (
+                    code.compute("eor", word, f"#{_FLIPPED * 0x10001:#x}")
+                    if shared
+                    else code.compute("sxtb16", word, "ror #8")
+                )
+            for channel, both in loaded.items():
+                self.accumulate(
+                    sums, channel, [evens], both if shared else code.compute("sxtb16", both)
+                )
+                turn = () if shared else ("ror #8",)
+                self.accumulate(sums, channel, [odds], code.compute("sxtb16", both, *turn))

@@ -1,0 +1,116 @@
+"""Where a convolution's windows lie in its input, and how they are laid out in a strip."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from helia_aot.air.options import Pair
+from helia_aot.aot.operators.linear.weighted import Convolution
+
+NO_VALUE = -1  # A place in a strip that holds junk. Its weights are zero.
+
+
+class Span(NamedTuple):
+    """Things that are evenly spaced in the input."""
+
+    size: int
+    step: int = 0  # In bytes.
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return self.step * np.arange(self.size)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """A convolution with no padding. Lines and columns count its pixels before any pool."""
+
+    images: Span
+    lines: Span
+    columns: Span
+    taps_across: Span  # From line to line.
+    taps_along: Span  # From column to column.
+    depth: int
+    pool: Pair  # Lines and columns. The last pool in either direction may be cut short.
+    turned: bool = False  # Its columns are the image's rows.
+
+    @classmethod
+    def of(cls, layer: Convolution) -> Self:
+        batch, height, width, depth = layer.node.input().shape
+        pool, outputs = layer.node.epilogue.pool, layer.node.output.shape[1:3]
+        pixels, taps = [], []
+        for axis, step, size, count in zip(
+            layer.axes, (width * depth, depth), pool, outputs, strict=True
+        ):
+            pixels.append(Span(min(axis.outputs, count * size), axis.stride * step))
+            taps.append(Span(axis.taps, axis.dilation * step))
+        images = Span(batch, height * width * depth)
+        return cls(images, pixels[0], pixels[1], taps[0], taps[1], depth, pool)._with_long_lines()
+
+    def _with_long_lines(self) -> Self:
+        """Each line has a cost of its own, so a few long ones are best."""
+        lines, columns = self.lines, self.columns
+        if columns.size == 1 and lines.size > 1:
+            taps, pool = (self.taps_along, self.taps_across), self.pool[::-1]
+            return type(self)(self.images, Span(1), lines, *taps, self.depth, pool, turned=True)
+        pools_stay_whole = self.pool[0] == 1 and not columns.size % self.pool[1]
+        if pools_stay_whole and lines.step == columns.size * columns.step:
+            whole = Span(lines.size * columns.size, columns.step)
+            return replace(self, lines=Span(1), columns=whole)
+        return self
+
+    @property
+    def window(self) -> np.ndarray:
+        """The offset under each of a channel's weights, as [tap along, tap across, depth]."""
+        taps = np.add.outer(self.taps_along.offsets, self.taps_across.offsets)
+        return np.add.outer(taps, np.arange(self.depth))
+
+    @property
+    def weight_indices(self) -> np.ndarray:
+        """Where in a channel's weights each element of `window` finds its own."""
+        along, across, depth = self.window.shape
+        indices = np.arange(along * across * depth)
+        if self.turned:
+            return indices.reshape(along, across, depth)
+        return indices.reshape(across, along, depth).swapaxes(0, 1)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What a gathering routine copies in each round: runs of adjacent bytes of the input."""
+
+    starts: tuple[int, ...]
+    length: int
+    step: int  # From one unit to the next in the input.
+    values: int  # In the strip. Any beyond the runs are junk.
+    by_words: bool  # The whole words of all runs come first, and then their other bytes.
+
+    @classmethod
+    def covering(cls, offsets: np.ndarray, step: int, multiple: int, by_words: bool) -> Self:
+        """With the longest runs, and with room for a whole `multiple` of values."""
+        offsets = np.sort(offsets, axis=None)
+        ends = np.flatnonzero(np.diff(offsets, append=-1) != 1) + 1
+        length = int(np.gcd.reduce(ends))
+        values = len(offsets) + -len(offsets) % multiple
+        return cls(tuple(offsets[::length].tolist()), length, step, values, by_words)
+
+    @property
+    def run_words(self) -> int:
+        return self.length // 4 if self.by_words else 0
+
+    @property
+    def words(self) -> list[int]:
+        """The offset of each word that is loaded whole."""
+        return [start + 4 * word for start in self.starts for word in range(self.run_words)]
+
+    @property
+    def loose_bytes(self) -> list[int]:
+        rest = range(4 * self.run_words, self.length)
+        return [start + byte for start in self.starts for byte in rest]
+
+    @property
+    def sources(self) -> np.ndarray:
+        """The offset behind each value in the strip. A word's even bytes come before its odd."""
+        offsets = [word + byte for word in self.words for byte in (0, 2, 1, 3)] + self.loose_bytes
+        return np.array(offsets + [NO_VALUE] * (self.values - len(offsets)))

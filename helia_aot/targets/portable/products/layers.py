@@ -1,0 +1,117 @@
+"""int8 CONV_2D and FULLY_CONNECTED on cores without vectors. A target lists its own kernels."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import ClassVar, Protocol
+
+from helia_aot.air.budget import Budget
+from helia_aot.air.graph import Node
+from helia_aot.air.window_geometry import Axis
+from helia_aot.aot.operators import Address, KernelCall
+from helia_aot.aot.operators.base import CtxBufUsage, Overlap
+from helia_aot.aot.operators.linear.int8_layer import ConvInt8, DenseInt8, Int8Layer
+from helia_aot.aot.operators.linear.int8_lowering import lower_convolution, lower_dense
+from helia_aot.targets.portable.products.geometry import Geometry, Span
+from helia_aot.targets.portable.products.plain import Plain
+from helia_aot.targets.portable.products.plan import Plan
+from helia_aot.targets.portable.products.planner import plan_products
+from helia_aot.targets.portable.products.product import (
+    Filters,
+    Product,
+)
+
+Kernels = Sequence[type[Product]]
+_MOST_POOL_TAPS = 9  # The code for each is spelt out.
+_SHALLOW = 4  # Up to this depth, a grouped convolution runs as one with zeros in its weights.
+
+
+class Schedule(Protocol):
+    """One way to run a convolution."""
+
+    @property
+    def scratch_bytes(self) -> int: ...
+
+    @property
+    def gathers(self) -> bool:
+        """Whether its routines are given working memory."""
+
+    def price(self, budget: Budget) -> float: ...
+
+    def lead(self) -> int | None:
+        """How far above its input the output may start, or None if there is no limit."""
+
+    def call(self, node: Node, ctx: object) -> KernelCall: ...
+
+
+def plan_layer(geometry: Geometry, filters: Filters, kernels: Kernels, budget: Budget) -> Plan:
+    """Weights that none of `kernels` can take exactly go to the plain C."""
+    plan = plan_products(geometry, (kernel(filters) for kernel in kernels), budget)
+    plan = plan or plan_products(geometry, [Plain(filters)], budget)
+    assert plan
+    return plan
+
+
+def row_call(
+    filters: Filters, kernels: Kernels, budget: Budget, source: Address, target: Address
+) -> KernelCall:
+    """Multiplies one row of int8, at any address, with no scratch."""
+    one, depth = Span(1, 1), filters.rows.shape[1]
+    in_place = [kernel for kernel in kernels if kernel.VALUE_BYTES == 1]
+    plan = plan_layer(Geometry(one, one, one, one, one, depth, (1, 1)), filters, in_place, budget)
+    (part,) = plan.parts
+    fields = {"windows": source, "output": target, "weights": plan.weights(), "sites": part.sites}
+    return KernelCall(plan.product.routine(part.tile), fields)
+
+
+def filters_of(layer: Int8Layer) -> Filters:
+    zero_point = layer.node.input().zero_point
+    return Filters(layer.rows, layer.folded_bias, zero_point, layer.requantization)
+
+
+class Conv(ConvInt8):
+    TYPES = ConvInt8.TYPES
+    CTX_BUF_USAGE = CtxBufUsage.CONDITIONAL  # conv_walk gathers there, if it has a routine for it.
+    KERNELS: ClassVar[Kernels] = ()
+
+    def lower(self) -> list[Node] | None:
+        return lower_convolution(self, _SHALLOW)
+
+    def takes_max_pool(self, rows: Axis, columns: Axis) -> bool:
+        starts_inside = not (rows.pads[0] or columns.pads[0])
+        few_taps = rows.taps * columns.taps <= _MOST_POOL_TAPS
+        return starts_inside and few_taps and self.requantization.is_monotonic
+
+    def plans(self, geometry: Geometry, filters: Filters) -> list[Schedule]:
+        return [plan_layer(geometry, filters, self.KERNELS, self.node.budget)]
+
+    @cached_property
+    def plan(self) -> Schedule:
+        plans = self.plans(Geometry.of(self), filters_of(self))
+        return min(plans, key=lambda plan: plan.price(self.node.budget))
+
+    def ctx_buf_required(self) -> bool:
+        return self.plan.gathers
+
+    def compute_scratch_size(self) -> int:
+        return self.plan.scratch_bytes
+
+    def overlap(self, input_index: int) -> Overlap | None:
+        lead = self.plan.lead()
+        return Overlap(at_most=self.node.input().nbytes if lead is None else lead)
+
+    def kernel_calls(self) -> list[KernelCall]:
+        return [self.plan.call(self.node, self.ctx)]
+
+
+class Dense(DenseInt8):
+    TYPES = DenseInt8.TYPES
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # Every kernel reads a single row where it lies.
+    KERNELS: ClassVar[Kernels] = ()
+
+    def lower(self) -> list[Node] | None:
+        return lower_dense(self)
+
+    def kernel_calls(self) -> list[KernelCall]:
+        node = self.node
+        ends = Address(node.input()), Address(node.output)
+        return [row_call(filters_of(self), self.KERNELS, node.budget, *ends)]

@@ -1,0 +1,194 @@
+"""One way to run a convolution: its price, its memory and its call.
+
+Each line of output is made a *chunk* of sites at a time. Most kernels first widen a chunk's input
+into a *strip*, one for each line under a pool. A strip holds either whole windows, or the input
+column by column. Neighbouring windows then share their columns, and each is still one run.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product as combinations
+
+import numpy as np
+
+from helia_aot.air.budget import Budget
+from helia_aot.air.graph import Node
+from helia_aot.aot.operators import KernelCall
+from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.targets.portable.products.geometry import NO_VALUE, Geometry, Unit
+from helia_aot.targets.portable.products.product import WALK, Product, Tile
+
+_CHUNK_CYCLES = 40  # For the walk, besides the calls that it makes.
+_GATHER_CALL_CYCLES = 40
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How windows reach the kernel."""
+
+    unit: Unit | None  # None if they are read where they lie.
+    window_units: int = 1
+    pixel_units: int = 1  # From one pixel's window to the next.
+
+    def units(self, pixels: int) -> int:
+        return (pixels - 1) * self.pixel_units + self.window_units
+
+
+@dataclass(frozen=True)
+class Part:
+    """Equal chunks, one after another along a line."""
+
+    tile: Tile
+    chunks: int
+    sites: int
+    pixels: int  # Of each chunk, along the line.
+
+
+@dataclass(frozen=True)
+class Plan:
+    geometry: Geometry
+    product: Product
+    reading: Reading
+    width: int
+    unrolled: int
+    chunk: int  # Sites.
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.geometry.pool != (1, 1)
+
+    @property
+    def site_pixels(self) -> int:
+        """Along a line."""
+        return self.geometry.pool[1] if self.is_pooled else self.product.PIXELS
+
+    @property
+    def window_values(self) -> int:
+        unit, geometry = self.reading.unit, self.geometry
+        if unit:
+            return unit.values * self.reading.window_units
+        return geometry.taps_along.size * geometry.taps_across.size * geometry.depth
+
+    @property
+    def output_lines(self) -> int:
+        return ceil_div(self.geometry.lines.size, self.geometry.pool[0])
+
+    @property
+    def strip_bytes(self) -> int:
+        """A last step may read one value more than the last window has."""
+        if not (unit := self.reading.unit):
+            return 0
+        pixels = min(self.chunk * self.site_pixels, self.geometry.columns.size)
+        return align_up(self.reading.units(pixels) * unit.values * self.product.VALUE_BYTES + 1, 4)
+
+    @property
+    def scratch_bytes(self) -> int:
+        return self.geometry.pool[0] * self.strip_bytes
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        """Whole chunks, then a short one, then the pixels that do not fill a site."""
+        site = self.site_pixels
+        sites, rest = divmod(self.geometry.columns.size, site)
+        chunks, short = divmod(sites, self.chunk)
+        whole = self._tile(site, repeats=self.chunk > 1)
+        parts = [Part(whole, chunks, self.chunk, self.chunk * site)] if chunks else []
+        parts += [Part(whole, 1, short, short * site)] if short else []
+        if rest:  # It runs once a line, so its code is kept short.
+            tile = replace(self._tile(rest, repeats=False), unrolled=min(self.unrolled, 6))
+            parts.append(Part(tile, 1, 1, rest))
+        return parts
+
+    def _tile(self, columns: int, repeats: bool) -> Tile:
+        unit, product = self.reading.unit, self.product
+        step = self.geometry.columns.step
+        if unit:
+            step = self.reading.pixel_units * unit.values * product.VALUE_BYTES
+        places = combinations(range(self.geometry.pool[0]), range(columns))
+        pixels = tuple(line * self.strip_bytes + column * step for line, column in places)
+        return Tile(
+            len(product.filters.rows),
+            self.width,
+            product.steps(self.window_values),
+            self.unrolled,
+            pixels,
+            self.is_pooled,
+            columns * step if repeats else 0,
+        )
+
+    def weights(self) -> np.ndarray:
+        geometry, unit, rows = self.geometry, self.reading.unit, self.product.filters.rows
+        if not unit:
+            return self.product.packed(rows, self.width)
+        # Each unit of a window has the first one's offsets.
+        offsets = geometry.window.reshape(self.reading.window_units, -1)[0]
+        order = np.argsort(offsets, kind="stable")
+        slots = np.zeros(unit.values, int)
+        slots[np.argsort(unit.sources, kind="stable")[unit.values - len(order) :]] = order
+        indices = geometry.weight_indices.reshape(self.reading.window_units, -1)[:, slots]
+        arranged = rows[:, indices] * (unit.sources != NO_VALUE)
+        return self.product.packed(arranged.reshape(len(rows), -1), self.width)
+
+    def price(self, budget: Budget) -> float:
+        geometry, product, unit = self.geometry, self.product, self.reading.unit
+        line = 0.0
+        for part in self.parts:
+            chunk = (
+                _CHUNK_CYCLES + product.cycles.call + part.sites * product.site_cycles(part.tile)
+            )
+            if unit:
+                units = self.reading.units(part.pixels) * product.unit_cycles(unit)
+                chunk += geometry.pool[0] * (_GATHER_CALL_CYCLES + units)
+            line += part.chunks * chunk
+        channels = len(product.filters.rows)
+        flash = sum(map(product.code_bytes, {part.tile for part in self.parts}))
+        flash += channels * self.window_values * product.WEIGHT_BYTES
+        # Input that is read in place cannot be overwritten until its chunk is done.
+        held_back = 0 if unit else self.chunk * self.parts[0].tile.results * channels
+        cycles = geometry.images.size * self.output_lines * line
+        return budget.price(cycles, flash, self.scratch_bytes + held_back)
+
+    def lead(self) -> int | None:
+        """How far above its input the output may start, or None if there is no limit."""
+        geometry, channels = self.geometry, len(self.product.filters.rows)
+        chunks = [part for part in self.parts for _ in range(part.chunks)]
+        columns = np.cumsum([0] + [part.pixels for part in chunks[:-1]]) * geometry.columns.step
+        lines = geometry.lines.step * geometry.pool[0] * np.arange(self.output_lines)
+        reads = np.add.outer(np.add.outer(geometry.images.offsets, lines), columns).ravel()
+        written = [part.sites * part.tile.results * channels for part in chunks]
+        ends = np.cumsum(np.resize(written, len(reads)))
+        still_to_read = np.minimum.accumulate(reads[::-1])[::-1]
+        room = still_to_read[1:] - ends[:-1] if self.reading.unit else still_to_read - ends
+        return int(room.min()) if room.size else None
+
+    @property
+    def gathers(self) -> bool:
+        return self.reading.unit is not None
+
+    def call(self, node: Node, ctx: object) -> KernelCall:
+        geometry, unit, gather = self.geometry, self.reading.unit, self.product.GATHER
+        fields = {
+            "input": node.input(),
+            "output": node.output,
+            "weights": self.weights(),
+            "ctx": ctx,
+            "gather": unit and gather and gather.specialised(f"v{unit.values}", unit=unit),
+            "images": geometry.images.size,
+            "image_step": geometry.images.step,
+            "last_line": (geometry.lines.size - 1) * geometry.lines.step,
+            "line_step": geometry.lines.step or 1,
+            "strips": geometry.pool[0],
+            "strip_bytes": self.strip_bytes,
+            "parts": [*map(self._part_fields, self.parts)],
+        }
+        return KernelCall(WALK, fields)
+
+    def _part_fields(self, part: Part) -> dict[str, object]:
+        return {
+            "multiply": self.product.routine(part.tile),
+            "chunks": part.chunks,
+            "sites": part.sites,
+            "units": self.reading.units(part.pixels),
+            "input_step": part.pixels * self.geometry.columns.step,
+            "output_step": part.sites * part.tile.results * part.tile.channels,
+        }
