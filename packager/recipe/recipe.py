@@ -39,15 +39,28 @@ class Recipe:
     def input(self) -> Tensor:
         return self.model.main.inputs[0]
 
+    @property
+    def frames_per_verdict(self) -> int:
+        return self.hop * self.front_end.geometry.frames_per_column
+
     def model_input(self, columns: np.ndarray) -> np.ndarray:
         """The desktop reference: one window of the front end's columns, as the model takes it."""
-        values = self.norm.apply(self.front_end.finish(columns))
+        return self.stored(self.normalised(columns[None]))[0]
+
+    def normalised(self, windows: np.ndarray) -> np.ndarray:
+        """[windows, columns, values] from the front end, as real values for the model."""
+        if self.front_end.revises_window:
+            windows = np.stack([*map(self.front_end.finish, windows)])
+        return self.norm.apply(windows)
+
+    def stored(self, values: np.ndarray) -> np.ndarray:
+        """Normalised windows, each in the input's own type and shape."""
         values = np.where(np.isnan(values), 0, values)
         if self.input.dtype is not DType.FLOAT32:
             values = np.round(values / self.input.scale) + self.input.zero_point
             values = values.clip(*self.input.dtype.limits)
-        values = values if self.front_end.geometry.time_first else values.T
-        return values.astype(self.input.dtype.numpy).reshape(self.input.shape)
+        values = values if self.front_end.geometry.time_first else values.swapaxes(1, 2)
+        return values.astype(self.input.dtype.numpy).reshape(-1, *self.input.shape)
 
 
 def scoring_model(model: Model, output_index: int) -> Model:

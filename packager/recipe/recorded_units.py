@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -25,7 +24,8 @@ from packager.recipe.units import (
     trained_size,
     which_means,
 )
-from packager.recordings import ImuLog, Recording, read_as_saved
+from packager.recordings import Data, ImuLog, Recording, as_evident, read_as_saved
+from packager.recordings.collection import find_takes, joined
 from packager.recordings.imu import Convention
 
 MOST_CLIPPED = 0.25
@@ -37,38 +37,47 @@ LEAST_CORRELATION = 0.7
 GENTLE_G = 0.2  # Within this of 1 g, the acceleration is mostly gravity.
 
 
-def checked_recording(path: Path, recipe: Recipe) -> Recording:
-    """Reads a recording in the training's units, or raises WrongUnitsError."""
+def checked_recording(data: Data, recipe: Recipe) -> Recording:
+    """Reads recordings in the training's units, as one, or raises WrongUnitsError."""
     front_end = recipe.front_end
-    log = read_as_saved(path, front_end.sensor)
-    if not isinstance(log, ImuLog):
-        return log
+    takes = find_takes(data, front_end.sensor)
+    saved = [read_as_saved(take.path, front_end.sensor) for take in takes]
+    pace = front_end.geometry.frames_to_first_verdict, recipe.frames_per_verdict
     if not isinstance(front_end, ImuFrontEnd):
-        return log.recording(log.evident_convention())
+        return joined(data, takes, [*map(as_evident, saved)], *pace)
     axes = front_end.unsigned_axes
-    if missing := [axis for axis in axes if axis not in log.columns]:
-        raise InputError(
-            f"{path.name} has no column for {', '.join(missing)}, which the model takes.",
-            "Record those axes too, or correct their names in the header.",
-        )
+    logs = [_with_axes(log, axes) for log in saved if isinstance(log, ImuLog)]
     declared = Convention(
         front_end.accel, front_end.gyro, front_end.signs == "board", front_end.columns_per_second
     )
-    if not set(axes) & set(ACCEL_AXES):  # Nothing is declared of the accelerometer.
-        log = replace(log, columns={axis: log.columns[axis] for axis in axes})
-    recording = log.recording(declared)
-    frames = np.concatenate([*recording.blocks()])
+    recording = joined(data, takes, [log.recording(declared) for log in logs], *pace)
+    frames, name = np.concatenate([*recording.blocks()]), recording.path.name
     in_model = contradictions_in_model(recipe, front_end)
     is_confirmed = trained_size(recipe, front_end, ACCEL_AXES) is not None and not in_model
-    found = [] if is_confirmed else [*_in_header(log, declared, axes)]
-    found += [*_in_values(log, declared, axes), *in_model]
+    found: list[str] = []
+    for log in logs:  # The first file that contradicts them is witness enough.
+        if not found:
+            found += [] if is_confirmed else _in_header(log, declared, axes)
+            found += _in_values(log, declared, axes)
+    found += in_model
     if not found and set(axes) & set(GYRO_AXES):
-        found += _in_rotation(recipe, front_end, frames, path.name)
+        found += _in_rotation(recipe, front_end, frames, name)
     if not found and not is_confirmed:
-        found += _in_clipping(recipe, frames, path.name)
+        found += _in_clipping(recipe, frames, name)
     if found:
         raise WrongUnitsError(recipe, found)
     return recording
+
+
+def _with_axes(log: ImuLog, axes: list[str]) -> ImuLog:
+    if missing := [axis for axis in axes if axis not in log.columns]:
+        raise InputError(
+            f"{log.path.name} has no column for {', '.join(missing)}, which the model takes.",
+            "Record those axes too, or correct their names in the header.",
+        )
+    if not set(axes) & set(ACCEL_AXES):  # Nothing is declared of the accelerometer.
+        return replace(log, columns={axis: log.columns[axis] for axis in axes})
+    return log
 
 
 def _in_header(log: ImuLog, declared: Convention, axes: list[str]) -> Iterator[str]:

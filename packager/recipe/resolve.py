@@ -1,7 +1,6 @@
 """Settles a model, its card and the user's answers into a recipe."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from helia_aot.air.graph import Model
 from helia_aot.analysis.state import carries_state
@@ -21,10 +20,11 @@ from packager.recipe.recipe import Recipe, scoring_model
 from packager.recipe.recorded_units import checked_recording
 from packager.recipe.scores import settle_output, settle_scores
 from packager.recipe.units import check_units
+from packager.recordings import Data
 
 
 def resolve_recipe(
-    draft: Draft, options: PackOptions = FOR_THE_KIT, data: Path | None = None
+    draft: Draft, options: PackOptions = FOR_THE_KIT, data: Data | None = None
 ) -> Recipe:
     """Checks the declared units against the model and the recording `data`, then saves answers."""
     recipe = propose_recipe(draft, options)

@@ -55,16 +55,20 @@ class Scores:
 
     def apply(self, output: np.ndarray) -> np.ndarray:
         """The desktop reference for one raw output."""
-        values = (output.reshape(-1).astype(float) - self.tensor.zero_point) * self.tensor.scale
-        scores = np.zeros(len(self.labels))
+        return self.apply_to_each(output[None])[0]
+
+    def apply_to_each(self, outputs: np.ndarray) -> np.ndarray:
+        stored = outputs.reshape(len(outputs), -1).astype(float)
+        values = (stored - self.tensor.zero_point) * self.tensor.scale
+        scores = np.zeros((len(outputs), len(self.labels)))
         if self.form is ScoreForm.LOGITS:
-            logits = values if self.complement is None else np.append(values, 0.0)
-            weights = np.exp(logits - logits.max())
-            values = (weights / weights.sum())[: len(values)]
+            logits = values if self.complement is None else np.pad(values, ((0, 0), (0, 1)))
+            weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+            values = (weights / weights.sum(axis=1, keepdims=True))[:, : values.shape[1]]
         combine = np.maximum if self.form is ScoreForm.INDEPENDENT else np.add
-        combine.at(scores, [*self.classes], values)
+        combine.at(scores.T, [*self.classes], values.T)
         if self.complement is not None:
-            scores[self.complement] = 1 - values.max()
+            scores[:, self.complement] = 1 - values.max(axis=1)
         return scores.clip(0, 1)
 
 

@@ -8,18 +8,22 @@ from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS, IMU_AXES
 from packager.recordings.arrays import ARRAY_SUFFIXES, read_labelled_array
 from packager.recordings.audio import AUDIO_SUFFIXES, audio_frames, read_audio
+from packager.recordings.collection import Data
 from packager.recordings.imu import ImuLog, read_imu_table
 from packager.recordings.radar import read_radar_table
 from packager.recordings.recording import Recording, Span, recording_in_memory
 
-__all__ = ["ImuLog", "Recording", "Span", "read_as_saved", "read_recording"]
+__all__ = ["Data", "ImuLog", "Recording", "Span", "as_evident", "read_as_saved", "read_recording"]
 
 SPREADSHEET_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
 
 
 def read_recording(path: Path, sensor: Sensor | None = None) -> Recording:
     """Reads a table, a sound file or an array. An IMU log's own evidence gives its units."""
-    saved = read_as_saved(path, sensor)
+    return as_evident(read_as_saved(path, sensor))
+
+
+def as_evident(saved: Recording | ImuLog) -> Recording:
     return saved.recording(saved.evident_convention()) if isinstance(saved, ImuLog) else saved
 
 

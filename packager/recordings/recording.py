@@ -31,6 +31,12 @@ class Recording:
     blocks: Callable[[], Iterator[np.ndarray]]  # float32 [frames, width] in the feed's units.
     spans: tuple[Span, ...] = ()
     notes: tuple[str, ...] = ()  # What was converted or assumed, for the user.
+    takes: tuple[range, ...] = ()  # The frames of each file, if several were joined.
+
+    @property
+    def extents(self) -> tuple[range, ...]:
+        """The stretches that were recorded without a break."""
+        return self.takes or (range(self.frame_count),)
 
     @property
     def seconds(self) -> float:
