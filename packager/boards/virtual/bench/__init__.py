@@ -1,0 +1,1 @@
+"""The world round the virtual board: what its sensors sense, and how a user changes that."""
