@@ -1,9 +1,9 @@
 """The kit's `edge_ai` module, for the virtual board. It runs under MicroPython and CPython."""
 
-import _thread
 import binascii
-import time
 
+import cm55_link as _link
+import kit_arguments as _check
 from cm55_link import call as _call
 
 SENSOR_IMU = 0
@@ -12,11 +12,10 @@ SENSOR_MIC = 2
 CONF_FLOOR = 0.5
 
 _FIRST_SET = 252
-_POLL_MS = 20
-_REPEAT_MS = 1000
+_REPEAT_US = 1_000_000
 
 _callback = None
-_watching = False
+_seen_seq = _told_class = _told_us = None
 
 
 def links():
@@ -98,31 +97,24 @@ def stage_info():
 
 def on_result(callback):
     """Calls `callback(result)` when the class changes, and otherwise about once a second."""
-    global _callback, _watching
-    if callback is not None and not callable(callback):
-        raise TypeError("edge_ai: callback must be callable or None")
-    _callback = callback
-    if callback and not _watching:
-        _watching = True
-        _thread.start_new_thread(_watch, (result(),))
+    global _callback, _seen_seq, _told_class
+    _callback = _check.callback(callback)
+    _link.stop_task(_tell_callback)
+    if callback:
+        _seen_seq, _told_class = (result() or {}).get("seq"), None
+        _link.start_task(_tell_callback)
 
 
-def _watch(seen):
-    global _watching
-    told = told_at = None
-    try:
-        while True:
-            time.sleep_ms(_POLL_MS)
-            callback = _callback
-            last = result()
-            if callback and last != seen and last["running"] and active() < _FIRST_SET:
-                verdict = last["index"], last["top"]
-                if verdict != told or time.ticks_diff(time.ticks_ms(), told_at) >= _REPEAT_MS:
-                    told, told_at = verdict, time.ticks_ms()
-                    callback(last)
-            seen = last
-    finally:
-        _watching = False
+def _tell_callback():
+    global _seen_seq, _told_class, _told_us
+    callback, last = _callback, result()
+    if not last or last["seq"] == _seen_seq:
+        return
+    _seen_seq, winner = last["seq"], (last["index"], last["top"])
+    is_news = winner != _told_class or _link.now_us - _told_us >= _REPEAT_US
+    if callback and is_news and last["running"] and active() < _FIRST_SET:
+        _told_class, _told_us = winner, _link.now_us
+        callback(last)
 
 
 def _byte(index):

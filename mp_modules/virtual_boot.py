@@ -4,85 +4,51 @@ import os
 import sys
 
 import cm55_link
-import edge_ai  # noqa: F401  Imported now, since these files are about to go out of reach.
-import sensors  # noqa: F401
 import vfs
+import virtual_heap
+import virtual_script
+from kit_modules import MODULES
+from virtual_files import BESIDE_SCRIPT, PrivateFiles
+
+_STDIN, _STDERR = 0, 2
 
 
-class _PrivateFiles:
-    """A host folder as a file system whose top has no parent. VfsPosix alone follows `..` out."""
-
-    def __init__(self, folder):
-        self._host = vfs.VfsPosix(folder)
-        self._cwd = "/"
-
-    def _inside(self, path):
-        parts = []
-        for part in (path if path.startswith("/") else self._cwd + "/" + path).split("/"):
-            if part == "..":
-                del parts[-1:]
-            elif part not in ("", "."):
-                parts.append(part)
-        return "/" + "/".join(parts)
-
-    def __getattr__(self, name):
-        """Most of a file system's methods take one path first."""
-        method = getattr(self._host, name)
-        return lambda path, *rest: method(self._inside(path), *rest)
-
-    def __repr__(self):
-        return "<virtual>"
-
-    def mount(self, read_only, make):
-        pass
-
-    def umount(self):
-        pass
-
-    def ilistdir(self, path):
-        """With the sizes, which VfsPosix leaves out and `mpremote ls` shows."""
-        for name, kind, inode in self._host.ilistdir(self._inside(path)):
-            yield name, kind, inode, self.stat(self._inside(path) + "/" + name)[6]
-
-    def rename(self, old, new):
-        self._host.rename(self._inside(old), self._inside(new))
-
-    def chdir(self, path):
-        self._host.chdir(self._inside(path))  # Raises if there is no such folder.
-        self._cwd = self._inside(path)
-
-    def getcwd(self):
-        return self._cwd
+def boot_to_prompt(link_descriptor, run_main):
+    link = open(link_descriptor, "r+b")  # noqa: SIM115
+    namespace = _boot(link, link)
+    virtual_heap.shrink()
+    print("[MPY] GC heap: this is the virtual board")
+    virtual_script.run_file("boot.py", namespace)
+    if run_main:
+        virtual_script.run_file("main.py", namespace)
 
 
-class _Machine:
-    """In place of the unix port's `machine`, which cannot reset."""
+def run_script():
+    """Runs the script that the host names, and exits. Only what it prints uses standard output."""
+    namespace = _boot(open(_STDIN, "rb"), open(_STDERR, "wb"))  # noqa: SIM115
+    sys.path.insert(0, BESIDE_SCRIPT)
+    virtual_script.run_file("boot.py", namespace)
+    succeeded = virtual_script.run(_compile_script, namespace)
+    if warning := virtual_heap.warning():
+        cm55_link.call("note", warning)
+    sys.exit(0 if succeeded else 1)
 
-    def reset(self):
-        cm55_link.call("reset")
 
-    def soft_reset(self):
-        sys.exit()
+def _compile_script():
+    """Before the heap shrinks: the source crosses the link in copies that a kit never holds."""
+    free_before = virtual_heap.free_bytes()
+    code = compile(*cm55_link.call("script"), "exec")
+    virtual_heap.shrink(script_bytes=free_before - virtual_heap.free_bytes())
+    return code
 
 
-def boot(link_descriptor, run_main):
-    """The working folder becomes the whole file system."""
-    cm55_link.connect(open(link_descriptor, "r+b"))  # noqa: SIM115
-    private = _PrivateFiles(os.getcwd())
+def _boot(replies, requests):
+    """The working folder becomes the whole file system. Gives the namespace of `__main__`."""
+    cm55_link.connect(replies, requests)
+    private = PrivateFiles(vfs.VfsPosix(os.getcwd()))
     vfs.umount("/")
     vfs.mount(private, "/")
     os.chdir("/")
-    sys.modules["machine"] = _Machine()
+    sys.modules.update(MODULES, gc=virtual_heap)
     sys.path[:] = ["", ".frozen", "/lib"]
-    print("[MPY] GC heap: this is the virtual board")
-    for script in ("boot.py", "main.py") if run_main else ("boot.py",):
-        if script in os.listdir("/"):
-            _run(script)
-
-
-def _run(script):
-    try:
-        with open(script) as file:
-            exec(compile(file.read(), script, "exec"), __import__("__main__").__dict__)
-    except BaseException as error:
-        sys.print_exception(error)
+    return __import__("__main__").__dict__

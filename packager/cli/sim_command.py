@@ -1,15 +1,19 @@
-import json
+import math
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from packager.base.errors import InputError
 
-Replay = Annotated[
-    Path | None,
-    Option("--replay", metavar="FILE", help="A CSV or WAV for the sensors, played in a loop."),
+if TYPE_CHECKING:
+    from packager.cli.sim_report import SimReport
+    from packager.commands.sim.simulation import Simulation
+
+Replays = Annotated[
+    list[Path] | None,
+    Option("--replay", metavar="FILE", help="A CSV or WAV, played in a loop. One for each sensor."),
 ]
 Select = Annotated[
     str | None,
@@ -18,65 +22,100 @@ Select = Annotated[
 Once = Annotated[bool, Option("--once", help="Play the recording once, at full speed, and stop.")]
 Script = Annotated[
     Path | None,
-    Option("--run", exists=True, dir_okay=False, help="Run a MicroPython script, and stop."),
+    Option("--run", exists=True, dir_okay=False, help="A MicroPython script to run."),
+]
+Screen = Annotated[bool, Option("--screen", help="Show the kit's screen in a browser.")]
+Taps = Annotated[
+    list[str] | None,
+    Option("--tap", metavar="TEXT@SECONDS", help="Tap a button or a dropdown's option."),
+]
+BenchChanges = Annotated[
+    list[str] | None,
+    Option("--bench", metavar="WHAT@SECONDS", help="Such as shake@2, cough@5 or humidity=80@1."),
+]
+Seconds = Annotated[
+    float | None,
+    Option("--for", metavar="SECONDS", help="Stop after this much of the board's time."),
 ]
 Int8Only = Annotated[bool, Option("--int8-only", help="Give staged models int8, even for floats.")]
 JsonLines = Annotated[bool, Option("--json", help="Print a line of JSON for each event.")]
 
 
 def command(
-    replay: Replay = None,
+    replays: Replays = None,
     select: Select = None,
     once: Once = False,
     script: Script = None,
+    screen: Screen = False,
+    taps: Taps = None,
+    bench_changes: BenchChanges = None,
+    seconds: Seconds = None,
     int8_only: Int8Only = False,
     as_json: JsonLines = False,
 ) -> None:
-    """Keep this folder's virtual board running on a serial port, until Ctrl-C.
+    """Run this folder's virtual board: in a browser, with a script, or on a serial port.
 
-    Example: bento-pack sim --replay fall_sample.csv
+    Example: bento-pack sim --screen --run fall_screen.py
     """
     from packager.boards.installed import row_named
     from packager.boards.virtual.board import VirtualBoard
     from packager.boards.virtual.engine import Quirks
-    from packager.boards.virtual.simulation import Change, Simulation
-    from packager.cli.board_report import printable, verdict_text
-    from packager.cli.terminal import Terminal, out
-    from packager.recordings import read_recording
+    from packager.cli.sim_report import SimReport
+    from packager.commands.sim import headless, replay
+    from packager.commands.sim.cues import parse_bench_change, parse_tap
+    from packager.commands.sim.simulation import Simulation, read_replays
 
-    if once and (script or not replay):
+    if once and (not replays or any([script, screen, taps, bench_changes, seconds is not None])):
         raise InputError(
             "--once plays a recording and nothing else.", "Use `--replay FILE --once`."
         )
-    terminal, board = Terminal(), VirtualBoard()
+    if taps and not script:
+        raise InputError("--tap needs a script that makes the widgets.", "Add `--run SCRIPT`.")
+    if seconds is not None and not 0 < seconds < math.inf:
+        raise InputError(f"--for is {seconds:g}.", "Give a number of seconds above 0.")
+    report, board = SimReport(as_json), VirtualBoard()
     board.quirks = Quirks(int8_only=int8_only)
-    if replay:
-        board.recording = read_recording(replay)
-        for note in board.recording.notes:
-            terminal.note(note)
-
-    def show_ready(port: str | None) -> None:
-        if as_json:
-            out.print(json.dumps({"board": board.label, "port": port}))
-        elif port:
-            out.print(f"Running {board.label} on {port}")
-            out.print(f"In another terminal: mpremote connect {port}\nCtrl-C stops it.")
-        else:
-            out.print(f"Running {board.label}. It has no serial port: use --run for a script.")
-
-    def show_change(change: Change) -> None:
-        if as_json:
-            out.print(json.dumps(vars(change)))
-        else:
-            name = printable(change.name)
-            out.print(f"{change.seconds:7.2f} s  {name}: {verdict_text(change.result)}")
-
-    row = row_named(select, board, None) if select else None
-    simulation = Simulation(board, row, show_ready, show_change, terminal)
+    simulation = Simulation(
+        board,
+        cues=[*map(parse_bench_change, bench_changes or ()), *map(parse_tap, taps or ())],
+        recordings=read_replays(replays or (), report),
+        row=row_named(select, board, None) if select else None,
+        script=script,
+        seconds=seconds,
+        on_change=report.show_change,
+        on_output=report.show_output,
+        interaction=report,
+    )
     if once:
-        simulation.play_once()
-    elif script:
-        simulation.run_script(script)
+        replay.play_once(simulation)
+    elif script and not screen:
+        report.show_outcome(headless.run_script(simulation))
     else:
         with suppress(KeyboardInterrupt):
-            simulation.keep_running()
+            (_show_screen if screen else _keep_running)(simulation, report)
+
+
+def _keep_running(simulation: "Simulation", report: "SimReport") -> None:
+    from packager.commands.sim.live import LiveBoard
+
+    live = LiveBoard(simulation)
+    is_open_ended = simulation.seconds is None and not simulation.cues
+    live.keep_running(
+        lambda: report.show_ready(simulation.board.label, live.port),
+        offers_prompt=report.can_ask and is_open_ended,
+    )
+
+
+def _show_screen(simulation: "Simulation", report: "SimReport") -> None:
+    from packager.commands.sim.live import LiveBoard
+    from packager.commands.sim.screen.server import serving
+
+    live = LiveBoard(simulation)
+    with serving(live) as server:
+
+        def on_ready() -> None:
+            report.show_ready(simulation.board.label, live.port, server.address)
+            if not report.as_json:
+                server.open_browser_once()
+
+        live.keep_running(on_ready, offers_prompt=False)

@@ -11,6 +11,7 @@ from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
 from packager.boards.virtual.cm33 import SerialPort
+from packager.boards.virtual.hardware import Hardware
 from packager.boards.virtual.power import AS_INFERRED, plug_in, start_engine
 from packager.boards.virtual.tree import create_tree
 from tests.support.boards import MODUSTOOLBOX, micropython
@@ -64,7 +65,7 @@ def cabled_board(image, files, recording=None, quirks=AS_INFERRED):
         start_engine(image.read_bytes(), recording, quirks) as engine,
         engine.sensing(10),
         plug_in(micropython(), files) as cm33,
-        cm33.running(engine),
+        cm33.running(Hardware(engine)),
         closing(Cable(cm33.port.name)) as cable,
     ):
         yield cable

@@ -1,11 +1,12 @@
 """The virtual board of a working folder. Between commands it is only the files under `.bento/`."""
 
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from packager.base.errors import InputError
+from packager.base.errors import InputError, PackError
 from packager.base.interaction import Interaction
 from packager.base.locks import in_turn, shared_lock_file
 from packager.base.output_folder import replace_file
@@ -14,13 +15,16 @@ from packager.boards.explain import explain_build
 from packager.boards.repl import Repl
 from packager.boards.serial_repl import open_repl
 from packager.boards.virtual import trust
+from packager.boards.virtual.bench.bench import Bench
 from packager.boards.virtual.cm55 import is_for_cortex_m
+from packager.boards.virtual.engine import Engine
 from packager.boards.virtual.micropython import obtain_micropython
 from packager.boards.virtual.power import AS_INFERRED, start_engine, start_python
-from packager.boards.virtual.presence import Presence
-from packager.boards.virtual.tree import build_tree, create_tree, refresh_library
+from packager.boards.virtual.presence import Presence, is_held
+from packager.boards.virtual.stand_ins import StandIns, empty_slots
+from packager.boards.virtual.tree import IMAGE, build_tree, create_tree, refresh_library
 from packager.native.qemu import default_cpu
-from packager.native.toolchain import HOST, BuildError, find_compiler
+from packager.native.toolchain import CORTEX_M55, HOST, BuildError, find_compiler
 from packager.recordings.recording import Recording
 
 FOLDER = ".bento"
@@ -66,6 +70,9 @@ class VirtualBoard(Board):
                 if not self.sim.is_alive():
                     trust.end_use(self.folder)
 
+    def is_unclaimed(self) -> bool:
+        return not is_held(self._lock_file)
+
     def prepare_tree(self) -> None:
         if self.tree.exists():
             refresh_library(self.tree)
@@ -109,11 +116,41 @@ class VirtualBoard(Board):
             micropython = obtain_micropython(interaction)
             self.describe(image, has_micropython=micropython is not None)
             with (
-                start_engine(image, self.recording, self.quirks) as engine,
+                self.start_engine(image, self.recording, interaction) as engine,
                 engine.sensing(CHECK_SPEED),
                 start_python(engine, micropython, self.files) as repl,
             ):
                 yield repl
+
+    def start_engine(
+        self, image: bytes, senses: Bench | Recording | None, interaction: Interaction
+    ) -> AbstractContextManager[Engine]:
+        cpu = CORTEX_M55 if is_for_cortex_m(image) else HOST
+        stand_ins = StandIns(empty_slots(self.tree), cpu, interaction)
+        return start_engine(image, senses, self.quirks, stand_ins)
+
+    def image_for_this_computer(self, interaction: Interaction) -> bytes | None:
+        """What is in flash, built again to run without QEMU. None if its sources have changed."""
+        with self.claimed(interaction), TemporaryDirectory() as folder:
+            copy = Path(folder, "firmware")
+            if not self.tree.exists():
+                create_tree(copy)
+            elif self._is_tree_flashed():
+                shutil.copytree(self.tree, copy)
+            else:
+                return None
+            with suppress(PackError):  # An imported model may be Arm code.
+                return build_tree(copy, find_compiler(HOST)).read_bytes()
+            return None
+
+    def _is_tree_flashed(self) -> bool:
+        built, flashed_at = self.tree / IMAGE, self.flash_file.stat().st_mtime_ns
+        files = filter(Path.is_file, self.tree.rglob("*"))
+        return (
+            built.exists()
+            and built.read_bytes() == self.flash_file.read_bytes()
+            and all(file.stat().st_mtime_ns <= flashed_at for file in files)
+        )
 
     def describe(self, image: bytes, *, has_micropython: bool) -> None:
         self._native = not is_for_cortex_m(image)

@@ -4,7 +4,6 @@ The unix port needs a terminal of its own, and ends at a soft reset. So it sits 
 pseudo-terminal, and a thread copies bytes between that and the port, and restarts it.
 """
 
-import json
 import os
 import select
 import signal
@@ -19,17 +18,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import mp_modules
 from packager.base import processes
-from packager.base.errors import PackError
-from packager.boards.virtual.engine import Engine
+from packager.boards.virtual.hardware import Hardware
+from packager.boards.virtual.link import Link
+from packager.boards.virtual.micropython import start_options
 
 CTRL_A, CTRL_C = b"\x01", b"\x03"
 RAW_BANNER, FRIENDLY_PROMPT = b"raw REPL; CTRL-B to exit", b">>> "
-HEAP = "224K"  # The kit has 112 KB, with pointers half the size.
 
 _LOCAL_MODES = 3  # In the list that tcgetattr gives.
-_HOLD_SECONDS = 0.5
+_HOLD_SECONDS = 0.5  # The longest that bytes wait for a reader, or for MicroPython's prompt.
+_POLL_SECONDS, _BUSY_POLL_SECONDS = 0.02, 0.002  # The second applies while typed bytes wait.
+_READ_BYTES = 4096
 
 
 class SerialPort:
@@ -61,9 +61,9 @@ class Cm33:
     port: SerialPort
 
     @contextmanager
-    def running(self, engine: Engine) -> Iterator[None]:
+    def running(self, hardware: Hardware, *, run_main: bool = True) -> Iterator[None]:
         off = threading.Event()
-        bridge = threading.Thread(target=_Bridge(self, engine, off).run, daemon=True)
+        bridge = threading.Thread(target=_Bridge(self, hardware, off, run_main).run, daemon=True)
         bridge.start()
         try:
             yield
@@ -73,21 +73,26 @@ class Cm33:
 
 
 class _Bridge:
-    def __init__(self, core: Cm33, engine: Engine, off: threading.Event) -> None:
+    def __init__(
+        self, core: Cm33, hardware: Hardware, off: threading.Event, run_main: bool
+    ) -> None:
         self._micropython, self._files, self._port = core.micropython, core.files, core.port
-        self._engine, self._off = engine, off
+        self._hardware, self._off, self._run_main = hardware, off, run_main
         self._reset = threading.Event()
-        self._raw = False
-        self._recent = b""
+        self._raw = False  # Whether the last prompt was the raw REPL's.
+        self._recent = b""  # Enough of the output to find a prompt that came in two pieces.
 
     def run(self) -> None:
         while not self._off.is_set():
             with self._interpreter() as (process, terminal):
                 self._copy(process, terminal)
-            if self._reset.is_set():  # As on the kit, the other core runs on.
+            if not self._off.is_set():
+                self._hardware.on_soft_reset()
+                self._hardware.forget_script()
+            if self._reset.is_set():  # By machine.reset(). As on the kit, the other core runs on.
                 self._reset.clear()
                 self._raw, self._recent = False, b""
-            elif not self._off.wait(0.02):
+            elif not self._off.wait(_POLL_SECONDS):
                 self._port.write(b"MPY: soft reboot\r\n")
 
     @contextmanager
@@ -100,16 +105,14 @@ class _Bridge:
         link, their_link = socket.socketpair()
         threading.Thread(target=self._answer, args=(link,), daemon=True).start()
         # mpremote expects a soft reset to skip main.py and to stay in the raw REPL.
-        boot = f"__import__('virtual_boot').boot({their_link.fileno()}, {not self._raw})"
+        boot = f"boot_to_prompt({their_link.fileno()}, {self._run_main and not self._raw})"
         with (
             open(ours, "rb"),
             processes.running(
-                [self._micropython, "-X", f"heapsize={HEAP}", "-i", "-c", boot],
+                **start_options(self._micropython, boot, self._files, "-i"),
                 stdin=theirs,
                 stdout=theirs,
                 stderr=theirs,
-                cwd=self._files,
-                env={"MICROPYPATH": str(Path(mp_modules.__file__).parent)},
                 pass_fds=[their_link.fileno()],
             ) as process,
         ):
@@ -124,24 +127,27 @@ class _Bridge:
         hold_until = time.monotonic() + _HOLD_SECONDS
         while not (self._off.is_set() or self._reset.is_set()):
             sources = [terminal, self._port.board_end]
-            ready = select.select(sources, [], [], 0.002 if typed else 0.02)[0]
+            ready = select.select(sources, [], [], _BUSY_POLL_SECONDS if typed else _POLL_SECONDS)[
+                0
+            ]
             if terminal in ready and not self._show(terminal):
                 return
             if self._port.board_end in ready:
-                typed += os.read(self._port.board_end, 4096)
+                typed += os.read(self._port.board_end, _READ_BYTES)
+            # MicroPython turns the terminal's signals on only while a script runs.
             in_script = typed and termios.tcgetattr(terminal)[_LOCAL_MODES] & termios.ISIG
             if in_script and CTRL_C in typed and time.monotonic() >= hold_until:
                 process.send_signal(signal.SIGINT)
                 typed = typed.rpartition(CTRL_C)[2]
                 hold_until = time.monotonic() + _HOLD_SECONDS
-            # On its way to the prompt MicroPython drops its input, so that is held for a moment.
+            # MicroPython discards what is typed before its prompt, so that waits a moment.
             if typed and not (in_script and time.monotonic() < hold_until):
                 with suppress(OSError):
                     typed = typed[os.write(terminal, typed) :]
 
     def _show(self, terminal: int) -> bool:
         try:
-            printed = os.read(terminal, 4096)
+            printed = os.read(terminal, _READ_BYTES)
         except OSError:  # Linux's way to say that the other end has closed.
             return False
         self._recent = self._recent[-len(RAW_BANNER) :] + printed
@@ -151,15 +157,6 @@ class _Bridge:
         self._port.write(printed.replace(b"\r\r\n", b"\r\n"))
         return bool(printed)
 
-    def _answer(self, link: socket.socket) -> None:
-        with suppress(OSError), link, link.makefile("rb") as requests:
-            for request in requests:
-                serial, function, arguments = json.loads(request)
-                if function == "reset":
-                    self._reset.set()
-                    continue
-                try:
-                    reply = [serial, None, self._engine.call(function, *arguments)]
-                except PackError as error:
-                    reply = [serial, error.problem, None]
-                link.sendall(json.dumps(reply, ensure_ascii=False).encode() + b"\n")
+    def _answer(self, connection: socket.socket) -> None:
+        with suppress(OSError), connection, connection.makefile("rb") as requests:
+            Link(self._hardware, reset=self._reset.set).serve(requests, connection.sendall)

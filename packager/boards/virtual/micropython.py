@@ -7,7 +7,9 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
+import mp_modules
 from packager.base import processes
 from packager.base.interaction import Interaction
 from packager.base.locks import cache_folder, in_turn
@@ -15,10 +17,11 @@ from packager.base.locks import cache_folder, in_turn
 OLDEST_VERSION = (1, 28)  # Earlier releases of the unix port may have no raw REPL.
 FETCH_SECONDS = 60
 RETRY_SECONDS = 3600
+HEAP = "768K"  # To compile in. mp_modules/virtual_heap.py then leaves a script the kit's share.
 
 
 def find_micropython() -> Path | None:
-    """None also where there are no pseudo-terminals to put it behind."""
+    """Always None on Windows, which has no pseudo-terminal to serve as its serial port."""
     if sys.platform == "win32":
         return None
     if path := shutil.which("micropython"):
@@ -40,8 +43,18 @@ def obtain_micropython(interaction: Interaction) -> Path | None:
     return find_micropython()
 
 
+def start_options(micropython: Path, boot: str, files: Path, *flags: str) -> dict[str, Any]:
+    """The arguments of `processes.running` that make `boot`, a call in virtual_boot.py."""
+    code = f"__import__('virtual_boot').{boot}"
+    return {
+        "command": [micropython, "-X", f"heapsize={HEAP}", *flags, "-c", code],
+        "cwd": files,
+        "env": {"MICROPYPATH": str(Path(mp_modules.__file__).parent)},
+    }
+
+
 def _try_to_fetch(interaction: Interaction) -> None:
-    """Behind a firewall that never answers, only one command in a while waits for it."""
+    """After a download that timed out, as behind a firewall, none is tried for an hour."""
     timed_out = _prefix().with_suffix(".timed-out")
     if timed_out.exists() and time.time() - timed_out.stat().st_mtime < RETRY_SECONDS:
         return

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING
 
 from packager.boards.repl import Repl
 from packager.boards.serial_repl import open_repl
+from packager.boards.virtual.bench.bench import Bench
 from packager.boards.virtual.cm55 import start_cm55
 from packager.boards.virtual.cpython import CPythonRepl
 from packager.boards.virtual.engine import Engine, Quirks
+from packager.boards.virtual.hardware import Hardware
+from packager.boards.virtual.stand_ins import StandIns
 from packager.recordings.recording import Recording
 
 if TYPE_CHECKING:
@@ -22,10 +25,14 @@ AS_INFERRED = Quirks()
 
 @contextmanager
 def start_engine(
-    image: bytes, recording: Recording | None = None, quirks: Quirks = AS_INFERRED
+    image: bytes,
+    senses: Bench | Recording | None = None,
+    quirks: Quirks = AS_INFERRED,
+    stand_ins: StandIns | None = None,
 ) -> Iterator[Engine]:
-    with start_cm55(image) as cm55:
-        yield Engine(cm55, recording, quirks)
+    bench = senses if isinstance(senses, Bench) else Bench([senses] if senses else [])
+    with start_cm55(image) as cm55, closing(stand_ins or StandIns()) as stand_ins:
+        yield Engine(cm55, bench, quirks, stand_ins)
 
 
 @contextmanager
@@ -42,10 +49,11 @@ def plug_in(micropython: Path | None, files: Path) -> Iterator[Cm33 | None]:
 
 @contextmanager
 def start_python(engine: Engine, micropython: Path | None, files: Path) -> Iterator[Repl]:
-    """MicroPython, reached as a kit is. With none, CPython."""
+    """MicroPython, reached through a serial port as a kit is. Without it, CPython."""
+    hardware = Hardware(engine)
     with plug_in(micropython, files) as cm33:
         if cm33:
-            with cm33.running(engine), open_repl(cm33.port.name, virtual=True) as repl:
+            with cm33.running(hardware), open_repl(cm33.port.name, virtual=True) as repl:
                 yield repl
         else:
-            yield CPythonRepl(engine, files)
+            yield CPythonRepl(hardware, files)

@@ -13,8 +13,16 @@ from packager.base.output_folder import replace_file
 RESTART_SECONDS = 20.0
 
 
+def is_held(lock_file: Path) -> bool:
+    try:
+        with FileLock(lock_file, timeout=0):
+            return False
+    except Timeout:
+        return True
+
+
 class Presence:
-    """The lock, not the notice beside it, says that a simulation is alive."""
+    """A running `sim` holds a lock, and names its port in a notice. A killed one frees the lock."""
 
     def __init__(self, folder: Path) -> None:
         self._lock = FileLock(shared_lock_file(f"sim {folder.resolve()}"))
@@ -22,7 +30,7 @@ class Presence:
 
     def begin(self) -> None:
         try:
-            self._lock.acquire(timeout=1)  # Another command may be trying it.
+            self._lock.acquire(timeout=1)  # is_alive() takes it for a moment, too.
         except Timeout:
             where = f" on {port}" if (port := self.port()) else ""
             raise PackError(
@@ -39,11 +47,7 @@ class Presence:
         self._lock.release()
 
     def is_alive(self) -> bool:
-        try:
-            with FileLock(self._lock.lock_file, timeout=0):
-                return False
-        except Timeout:
-            return True
+        return is_held(Path(self._lock.lock_file))
 
     def port(self) -> str | None:
         return self._announced().get("port")

@@ -33,7 +33,7 @@ def refuse_strangers(folder: Path) -> None:
 
 
 def begin_use(folder: Path) -> None:
-    """The mark outlasts a kill, so the next command takes the folder as it was left."""
+    """If this command is killed the mark stays, so the next one accepts its unrecorded changes."""
     _in_use_mark(folder).touch()
 
 
@@ -45,7 +45,7 @@ def end_use(folder: Path) -> None:
 
 
 def _programs(folder: Path) -> Iterator[Path]:
-    """With every link, since we would write or read through it."""
+    """The files that could run, and every symbolic link, which could lead out of the folder."""
     if folder.is_symlink():
         yield folder
     for parent, folders, files in os.walk(folder):

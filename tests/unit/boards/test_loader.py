@@ -111,7 +111,7 @@ def test_a_staged_model_gets_sliding_windows_of_the_feed(image, dtype, int8_only
     recording = recording_in_memory(Path("r"), Sensor.IMU, ramp)
     with start_engine(image, recording, Quirks(int8_only=int8_only)) as engine:
         scores = []
-        engine.on_result = lambda result, seconds: scores.append(result["scores"])
+        engine.result_listeners.append(lambda result, seconds: scores.append(result["scores"]))
         assert engine.call("select", load(engine, container(echo_model(dtype))))
         for _ in range(8):
             engine.step()

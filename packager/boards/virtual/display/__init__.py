@@ -1,0 +1,1 @@
+"""The kit's screen as plain state: its widgets, its events and its console drawer."""

@@ -1,0 +1,78 @@
+// The live plots of the three feeds and of the scores. New points come in from the right.
+import { byId, make } from "./dom.js";
+import { on } from "./link.js";
+
+const FEED_POINTS = 300, VERDICT_POINTS = 60; // As many as the board keeps.
+const REDRAW_MS = 60;
+const COLORS = ["#8ea2c0", "#4fd1a5", "#ff9f6b", "#c99bff", "#6bc7ff", "#f2d062", "#ff85b3", "#b5e06b"];
+const AXIS_COLORS = ["#ff9f6b", "#4fd1a5", "#6bc7ff"];
+const LEAST_ACCELERATION = 14; // In m/s2, so that gravity is in view.
+const QUIETEST_DB = -60, STRONGEST_ECHO = 2048;
+
+// `lines(points)` gives {color, heights}, with heights from 0 to 1. `caption(points)` gives text.
+function plot(part, canvas, mostPoints, lines, caption = () => "") {
+  let points = [], isDue = false;
+  function draw() {
+    isDue = false;
+    const { clientWidth: width, clientHeight: height } = canvas, pen = canvas.getContext("2d"), MARGIN = 4;
+    const size = [width, height].map((side) => Math.round(side * devicePixelRatio));
+    if (canvas.width !== size[0] || canvas.height !== size[1]) [canvas.width, canvas.height] = size;
+    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.clearRect(0, 0, width, height);
+    if (!points.length) return;
+    pen.lineWidth = 1.5;
+    pen.lineJoin = "round";
+    for (const { color, heights } of lines(points)) {
+      pen.beginPath();
+      heights.forEach((part, i) => pen.lineTo(
+        width * (mostPoints - heights.length + i) / (mostPoints - 1),
+        MARGIN + (height - 2 * MARGIN) * (1 - Math.max(0, Math.min(1, part))),
+      ));
+      pen.strokeStyle = color;
+      pen.stroke();
+    }
+    pen.font = "11px sans-serif";
+    pen.fillStyle = "#0e1218cc";
+    pen.fillRect(0, 0, pen.measureText(caption(points)).width + (caption(points) ? 10 : 0), 16);
+    pen.fillStyle = "#97a3b4";
+    pen.fillText(caption(points), 6, 12);
+  }
+  on(part, ({ items, fresh }) => {
+    points = [...(fresh ? [] : points), ...items].slice(-mostPoints);
+    if (!isDue) setTimeout(() => requestAnimationFrame(draw), REDRAW_MS);
+    isDue = true;
+  });
+}
+
+plot("imu", byId("plot-imu"), FEED_POINTS, (points) => {
+  const reach = Math.max(LEAST_ACCELERATION, ...points.flatMap((point) => point.slice(0, 3).map(Math.abs)));
+  return AXIS_COLORS.map((color, axis) => ({ color, heights: points.map((point) => 0.5 + point[axis] / reach / 2) }));
+}, (points) => `${[..."xyz"].map((name, axis) => `${name} ${points.at(-1)[axis].toFixed(1)}`).join("  ")} m/s²`.replaceAll("-0.0", "0.0"));
+
+const decibels = ([level]) => Math.max(20 * Math.log10(level), QUIETEST_DB);
+plot("mic", byId("plot-mic"), FEED_POINTS,
+  (points) => [{ color: COLORS[3], heights: points.map((point) => 1 - decibels(point) / QUIETEST_DB) }],
+  (points) => `peak ${Math.max(...points.slice(-25).map(decibels)).toFixed(0)} dB`);
+
+plot("radar", byId("plot-radar"), FEED_POINTS,
+  (points) => [{ color: COLORS[5], heights: points.map(([swing]) => Math.sqrt(swing / STRONGEST_ECHO)) }],
+  () => "echo");
+
+// A set runs several models. The plot follows the one that spoke last.
+plot("verdicts", byId("plot-scores"), VERDICT_POINTS, (verdicts) => {
+  const newest = verdicts.at(-1), own = verdicts.filter(({ index }) => index === newest.index);
+  return newest.scores.map((_, i) => ({ color: COLORS[i], heights: own.map(({ scores }) => scores[i]) }));
+});
+
+let rows = [];
+on("models", (models) => { rows = models.rows; });
+on("verdicts", ({ items }) => {
+  const newest = items.at(-1);
+  if (!newest) return byId("legend").replaceChildren("No verdict yet.");
+  byId("legend").replaceChildren(...newest.scores.map((score, i) => {
+    const label = rows[newest.index]?.labels[i] ?? i;
+    const entry = make("span", { className: i === newest.top ? "winner" : "" }, `${label} ${Math.round(100 * score)}%`);
+    entry.style.color = COLORS[i];
+    return entry;
+  }));
+});
