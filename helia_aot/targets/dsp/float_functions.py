@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from helia_aot.air.enums import DType
+from helia_aot.c_text import float_bits
 from helia_aot.targets.dsp.code import DspCode
 from helia_aot.targets.dsp.floats import LANES, Floats, Lanes
 from helia_aot.targets.thumb.maps import in_lanes
@@ -64,7 +65,7 @@ def _tanh(floats: Floats) -> Function:
         signed = floats.to_bits(x)
         sizes = [code.compute("bic", word, f"#{1 << 31:#x}") for word in signed]
         for size in sizes:
-            code.set_if(size, "hi", int(np.float32(_SATURATED_TANH).view(np.int32)))
+            code.set_if(size, "hi", float_bits(_SATURATED_TANH))
         octaves = floats.each("vmul", floats.from_bits(sizes), to_octaves)
         whole = floats.each("vcvt.s32.f32", octaves)
         rest = series(floats.each("vsub", octaves, floats.each("vcvt.f32.s32", whole)))

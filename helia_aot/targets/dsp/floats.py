@@ -8,9 +8,8 @@ three cycles on the Cortex-M4, where a multiply and an add take two.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from helia_aot.air.enums import DType
+from helia_aot.c_text import float_bits
 from helia_aot.targets.dsp.code import DspCode
 from helia_aot.targets.thumb.code import Register
 
@@ -46,7 +45,7 @@ class Floats:
 
     def constant(self, value: float) -> list[str]:
         """Make it outside the loop."""
-        return self.from_bits([self.code.copy(int(np.float32(value).view(np.int32)))])
+        return self.from_bits([self.code.copy(float_bits(value))])
 
     def load(self, base: Register, count: int = 1, offset: int = 0, step: int = 4) -> list[str]:
         if not 0 <= offset + (count - 1) * step <= _LONGEST_OFFSET:

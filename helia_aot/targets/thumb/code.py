@@ -22,7 +22,8 @@ from typing import ClassVar, Self
 from helia_aot.air.enums import DType
 from helia_aot.targets.thumb.allocation import Line, allocate
 
-OPPOSITES = {"eq": "ne", "lt": "ge", "gt": "le", "lo": "hs", "hi": "ls", "mi": "pl"}
+HALFWORD = DType.FLOAT16  # Sixteen bits that load with no sign.
+OPPOSITES = {"eq": "ne", "lt": "ge", "gt": "le", "lo": "hs", "hi": "ls", "mi": "pl", "vs": "vc"}
 OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
 
 

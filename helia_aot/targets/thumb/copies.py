@@ -3,12 +3,11 @@
 from contextlib import AbstractContextManager, nullcontext
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.thumb.code import Code, Register
+from helia_aot.targets.thumb.code import HALFWORD, Code, Register
 from helia_aot.targets.thumb.routine import Record, Values
 
-_HALFWORD = DType.FLOAT16  # Unlike an int16, it loads with no sign to extend.
-_UNITS = DType.INT32, _HALFWORD, DType.UINT8
-_LANE_TYPES = {"b": DType.UINT8, "h": _HALFWORD, "w": DType.INT32}
+_UNITS = DType.INT32, HALFWORD, DType.UINT8
+_LANE_TYPES = {"b": DType.UINT8, "h": HALFWORD, "w": DType.INT32}
 
 
 def _when_aligned(code: Code, size: int, addresses: Register) -> AbstractContextManager[None]:

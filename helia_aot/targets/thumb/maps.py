@@ -68,7 +68,7 @@ def map_each(op: Record, values: Values, compute: Callable[..., Register], lanes
     map_lanes(op, values["map"], lambda *inputs: [*map(compute, *inputs)], lanes, op.code)
 
 
-def _map_array(
+def map_array(
     op: Record, dtype: DType, compute: Callable[[Register], Register], lanes: int
 ) -> None:
     code, source, output = op.code, op["input"], op["output"]
@@ -186,7 +186,7 @@ def integer_extreme(code: Code, op: Record, values: Values) -> None:
 
 def activation_lut(code: Code, op: Record, values: Values) -> None:
     table = op["table"] + values["offset"]
-    _map_array(op, DType.INT8, lambda x: code.load(DType.UINT8, table, x), lanes=4)
+    map_array(op, DType.INT8, lambda x: code.load(DType.UINT8, table, x), lanes=4)
 
 
 def interpolate_s16(code: Code, op: Record, values: Values) -> None:
@@ -197,4 +197,4 @@ def interpolate_s16(code: Code, op: Record, values: Values) -> None:
         first, second = code.load(DType.INT16, pair), code.load(DType.INT16, pair, 2)
         return code.rounding_shift(code.compute("sxth", second - first) * (x & 127), 7, first)
 
-    _map_array(op, DType.INT16, compute, lanes=1)
+    map_array(op, DType.INT16, compute, lanes=1)

@@ -2,12 +2,21 @@
 
 from collections.abc import Callable
 
-from helia_aot.targets.thumb import conversions, copies, integer_layers, maps, pools, softmax
+from helia_aot.targets.thumb import (
+    conversions,
+    copies,
+    integer_layers,
+    maps,
+    pools,
+    recurrent,
+    softmax,
+)
 from helia_aot.targets.thumb.code import Code
 from helia_aot.targets.thumb.routine import Record, Values
 
 WRITERS: dict[str, Callable[[Code, Record, Values], None]] = {
     "activation_lut": maps.activation_lut,
+    "activation_s16": recurrent.activation_s16,
     "affine_sum": maps.affine_sum,
     "copy_bytes": copies.copy_bytes,
     "copy_lanes": copies.copy_lanes,
@@ -18,6 +27,7 @@ WRITERS: dict[str, Callable[[Code, Record, Values], None]] = {
     "fill_rows": copies.fill_rows,
     "gather_rows": copies.gather_rows,
     "interpolate_s16": maps.interpolate_s16,
+    "lstm_step": recurrent.lstm_step,
     "offset_bytes": maps.offset_bytes,
     "plain_map": maps.integer_extreme,
     "pool": pools.integer_pool,
@@ -27,5 +37,7 @@ WRITERS: dict[str, Callable[[Code, Record, Values], None]] = {
     "scaled_map": maps.scaled_map,
     "softmax_s8": softmax.softmax_s8,
     "splice": copies.splice,
+    "svdf_store": recurrent.svdf_store,
+    "svdf_weigh": recurrent.svdf_weigh,
     "weighted_integers": integer_layers.weighted_integers,
 }

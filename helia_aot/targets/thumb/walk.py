@@ -3,22 +3,25 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, ClassVar
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.linear.pixel_walk import STRETCH
 from helia_aot.arithmetic import ceil_div
-from helia_aot.targets.thumb.code import Code, Register
+from helia_aot.targets.thumb.code import Code, Register, Value
 from helia_aot.targets.thumb.routine import Record, Values
 
 
 class WalkWriter(ABC):
     """A subclass gives the arithmetic of one block of channels."""
 
+    UNROLLS: ClassVar[bool] = True
+
     def __init__(self, code: Code, op: Record, values: Values, dtype: DType) -> None:
         self.code, self.op, self.values, self.dtype = code, op, values, dtype
         self.stored = DType(values["stored"])
         self.weights_step = values["channels"] * self.stored.size  # From one value to the next.
+        self.unroll: int = values["unroll"] if self.UNROLLS else 1
         self.channel = code.copy(0)  # The first of the block.
         self.pooled = code.copy(0)  # Not 0 if the output already holds a candidate of its pool.
 
@@ -102,14 +105,18 @@ class WalkWriter(ABC):
         with code.repeat(self._row["taps"] if tall else 1):
             with code.repeat(taps if tap_step else 1):
                 reader = code.copy(source) if tap_step and not depthwise else source
-                with code.repeat(1 if depthwise else self.op["steps"] * (1 if tap_step else taps)):
+                with code.repeat(1 if depthwise else self._steps(1 if tap_step else taps)):
                     self.step(sums, reader, weights)
-                    weights += values["unroll"] * self.weights_step
+                    weights += self.unroll * self.weights_step
                 source += tap_step
             if tall:
                 source += self._column["input_skip"]
                 weights += self._column["weights_skip"]
         self.finish(sums, output)
+
+    def _steps(self, taps: Value) -> Register:
+        steps, times = self.op["steps"], self.values["unroll"] // self.unroll
+        return steps * taps * times if times > 1 else steps * taps
 
     def offset(self, dtype: DType) -> Register:
         """Of the block's first channel, in an array of this type."""

@@ -44,11 +44,12 @@ class FloatKernel:
         After a ReLU about half of the inputs are 0, and their products can be left out.
         """
         product, weights = self.product, self.product.weights
-        if min(product.depth, product.channels) >= _WIDE:
-            is_finite = isinstance(weights, np.ndarray) and bool(np.isfinite(weights).all())
-            return {"unroll": 1, "skips_zeros": is_finite}
-        most = min(_WIDE, max(1, _MOST_UNROLLED // product.channels))
-        return {"unroll": product.largest_unroll(most), "skips_zeros": False}
+        finite = isinstance(weights, np.ndarray) and bool(np.isfinite(weights).all())
+        finite &= bool(np.isfinite(self.bias).all())
+        is_wide = min(product.depth, product.channels) >= _WIDE
+        most = 1 if is_wide else min(_WIDE, max(1, _MOST_UNROLLED // product.channels))
+        unroll = product.largest_unroll(most)
+        return {"unroll": unroll, "finite": finite, "skips_zeros": finite and is_wide}
 
     def call(self) -> KernelCall:
         product, variant = self.product, self.variant()

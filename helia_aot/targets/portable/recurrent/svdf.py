@@ -6,7 +6,7 @@ from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHe
 from helia_aot.aot.operators.movement.moves import COPY
 from helia_aot.aot.operators.recurrent.base import row_of
 from helia_aot.aot.operators.recurrent.svdf import QuantizedSvdf
-from helia_aot.targets.helium.recurrent.sums import SCALING, UsesSums, scaling_words
+from helia_aot.targets.portable.recurrent.sums import SCALING, UsesSums, scales_down, scaling_words
 
 STORE = KernelHelper("svdf_store", headers=("fixed_point", SCALING, "scaling")).taking(
     sums="const int32_t *",
@@ -57,6 +57,7 @@ class Int8Svdf(UsesSums, QuantizedSvdf):
             bits=8 * dtype.size,
             into_memory=target.tensor is self.memory,
             shifts_left=scaling["factor"] > 1,
+            down=scales_down(multiplier),
         )
         fields = {
             "sums": self.sums(),

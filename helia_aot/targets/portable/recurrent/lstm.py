@@ -14,7 +14,13 @@ from helia_aot.aot.operators.recurrent.lstm_int8 import (
     UNIT_SCALE,
     LstmStep,
 )
-from helia_aot.targets.helium.recurrent.sums import LANES, SCALING, UsesSums, scaling_words
+from helia_aot.targets.portable.recurrent.sums import (
+    LANES,
+    SCALING,
+    UsesSums,
+    scales_down,
+    scaling_words,
+)
 
 STEP = KernelHelper("lstm_step", headers=("fixed_point", SCALING, "scaling", "lstm_step")).taking(
     sums="int32_t *: Of the candidate and the input, forget and output gates, in whole fours.",
@@ -47,13 +53,16 @@ class Step(UsesSums, LstmStep):
         source, (hidden, cell) = self.node.input(), self.node.outputs
         sums, recurrent_sums = self.sums(), self.sums("recurrent")
         power = int(math.log2(cell.scale))
+        weights, recurrent, bias = map(self._stacked, (FROM_INPUT, FROM_HIDDEN, BIAS))
+        hidden_scaling = UNIT_SCALE**2 / hidden.scale
         kernel = STEP.specialised(
             f"q{-power}",
             admit_shift=29 + power,
             cell_shift=12 + power,
             shifts_left=(self.multipliers.max(axis=0) > 0.999).tolist(),
+            down=[all(map(scales_down, side)) for side in (*self.multipliers.T, [hidden_scaling])],
+            sum_bits=[_sum_bits(weights, bias), _sum_bits(recurrent, np.zeros(1))],
         )
-        weights, recurrent, bias = map(self._stacked, (FROM_INPUT, FROM_HIDDEN, BIAS))
         calls = []
         for row in range(hidden.shape[0]):
             fields = {
@@ -67,9 +76,17 @@ class Step(UsesSums, LstmStep):
                 "low": self.node.options.low,
                 "high": self.node.options.high,
                 "zero_point": hidden.zero_point,
-                "hidden_scaling": scaling_words(UNIT_SCALE**2 / hidden.scale),
+                "hidden_scaling": scaling_words(hidden_scaling),
             }
             calls += self.sums_calls(source, row, weights, bias.ravel(), sums)
             calls += self.sums_calls(hidden, row, recurrent, 0, recurrent_sums)
             calls.append(KernelCall(kernel, fields))
         return calls
+
+
+def _sum_bits(weights: np.ndarray, bias: np.ndarray) -> int:
+    """Of the largest magnitude of a sum. An input is at most 255 from its zero point."""
+    reach = 255 * np.abs(weights.astype(np.int64)).sum(axis=1) + np.abs(
+        bias.ravel().astype(np.int64)
+    )
+    return max(int(reach.max()).bit_length(), 1)

@@ -4,15 +4,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
-from helia_aot.aot.operators.movement.moves import COPY
 from helia_aot.aot.operators.recurrent.base import row_of
 from helia_aot.fixed_point import quantize_multiplier, wrap32
-from helia_aot.targets.helium.linear.dense_int8 import SUMS_OFFSET, dense_sums_calls
+from helia_aot.targets.portable.products.layers import Kernels, row_call
+from helia_aot.targets.portable.products.product import Filters
 
 LANES = 4
 
@@ -36,33 +35,41 @@ def scaling_words(real: float) -> dict[str, int]:
     }
 
 
+def scales_down(real: float) -> bool:
+    """Whether its shift is to the right."""
+    return scaling_words(real)["rounds"] == 1
+
+
 class UsesSums(AotOperator):
     """Multiplies int8 matrices by the rows of its inputs, one row of the batch at a time."""
 
-    # dense_sums_s8 keeps its sums there, with and without Helium.
+    # The matrix products leave their sums there, on every target.
     CTX_BUF_USAGE: ClassVar[CtxBufUsage | None] = CtxBufUsage.REQUIRED
     CTX_BUF_BACKING_TENSOR_NAMES = ("scratch",)
+    KERNELS: ClassVar[Kernels] = ()
+    SUMS_OFFSET: ClassVar[int] = 0  # Bytes before the sums that the product may overwrite.
 
     @property
     def sum_count(self) -> int:
         raise NotImplementedError
 
     def compute_scratch_size(self) -> int:
-        return SUMS_OFFSET + 4 * (self.sum_count + -self.sum_count % LANES)
+        return self.SUMS_OFFSET + 4 * (self.sum_count + -self.sum_count % LANES)
 
     def sums(self, name: str = "scratch") -> Address:
         """Each further name gets working memory of the same size."""
         scratch = self.named_tensors.setdefault(name, self.named_tensors["scratch"].like(name))
-        return Address(scratch, SUMS_OFFSET)
+        return Address(scratch, self.SUMS_OFFSET)
 
     def sums_calls(
         self, source: Tensor, row: int, weights: np.ndarray, bias: np.ndarray | int, sums: Address
     ) -> list[KernelCall]:
-        depth, calls = weights.shape[1], []
         folded = wrap32(bias - source.zero_point * weights.sum(axis=1, dtype=np.int64))
-        if row:  # The sums need their input on a word boundary.
-            aligned = Tensor("row", DType.INT8, (depth,))
-            aligned = self.named_tensors.setdefault(f"row_of_{depth}", aligned)
-            fields = {"input": row_of(source, row), "output": aligned, "bytes": depth}
-            source, calls = aligned, [KernelCall(COPY, fields)]
-        return calls + dense_sums_calls(source, weights, folded, sums.tensor)
+        return self.product_calls(row_of(source, row), weights, folded, sums)
+
+    def product_calls(
+        self, row: Address, weights: np.ndarray, bias: np.ndarray, sums: Address
+    ) -> list[KernelCall]:
+        """The bias has the input's zero point folded in."""
+        filters = Filters(weights, bias, row.tensor.zero_point, None)
+        return [row_call(filters, self.KERNELS, self.node.budget, row, sums)]
