@@ -23,6 +23,7 @@ from packager.outputs.module import make_module
 
 if TYPE_CHECKING:
     from packager.boards.deploy import Report
+    from packager.commands.any_board import ModuleOutcome
 
 AnyPath = str | os.PathLike[str]
 
@@ -33,7 +34,7 @@ class Added:
 
     name: str
     route: str
-    tree: Path
+    tree: Path  # For a board that is no kit, the folder on it.
     assumptions: tuple[str, ...]  # Guesses, which only the virtual board accepts.
     result: dict[str, Any] | None  # `edge_ai.result()`. None if no board was checked.
     models: list[dict[str, Any]] = field(repr=False)  # `edge_ai.models()`.
@@ -92,6 +93,7 @@ def add_model(
     npu: bool = False,
     original: AnyPath | None = None,
     config: AnyPath | None = None,
+    romfs: bool | None = None,
     **keywords: Any,
 ) -> Added:
     """Packs, installs, builds, flashes and checks. Flashing a kit needs `yes=True`.
@@ -101,11 +103,16 @@ def add_model(
     """
     from packager.boards.deploy import Report  # The boards are slow to import.
     from packager.commands.add_model import Choices, add, prepare
+    from packager.commands.any_board import add_module, board_that_is_no_kit
 
     chosen = {f.name: keywords.pop(f.name) for f in fields(Choices) if f.name in keywords}
     chosen["sdk"] = Path(chosen["sdk"]) if chosen.get("sdk") else None
     options = PackOptions(npu=npu, config=_optional(config), original=_optional(original))
-    job = prepare(_draft(model, keywords), options, Choices(**chosen), _optional(data))
+    draft, choices = _draft(model, keywords), Choices(**chosen)
+    with board_that_is_no_kit(choices, works_offline=True) as board:
+        if board:
+            return _added_module(add_module(board, draft, options, choices, _optional(data), romfs))
+    job = prepare(draft, options, choices, _optional(data))
     outcome = add(job)
     first = outcome.reports[0] if outcome.reports else Report("no board")
     return Added(
@@ -117,6 +124,20 @@ def add_model(
         models=first.models,
         diff=outcome.plan.diff,
         reports=outcome.reports,
+    )
+
+
+def _added_module(outcome: "ModuleOutcome") -> Added:
+    reports = (outcome.checked.report,) if outcome.checked else ()
+    return Added(
+        name=outcome.placement.module.blueprint.name,
+        route="mpy",
+        tree=Path(outcome.placement.path).parent,
+        assumptions=(),
+        result=reports[0].result if reports else None,
+        models=reports[0].models if reports else [],
+        diff="",
+        reports=reports,
     )
 
 

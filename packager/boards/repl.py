@@ -26,6 +26,14 @@ class ScriptError(PackError):
         self.message = message
 
 
+class GarbledError(PackError):
+    def __init__(self) -> None:
+        super().__init__(
+            f"The board's replies were damaged or missing {ATTEMPTS} times running.",
+            "Close other programs that use the port, and try another cable, with no hub.",
+        )
+
+
 class Repl(ABC):
     boot_seconds = 0.0  # How long the engine may take to answer once Python does.
     select_spacing_seconds = 0.0
@@ -52,10 +60,11 @@ class Repl(ABC):
                 raise ScriptError(reply["error"], reply["message"])
             if reply:
                 return reply["value"]
-        raise PackError(
-            f"The board's replies were damaged or missing {ATTEMPTS} times running.",
-            "Close other programs that use the port, and try another cable, with no hub.",
-        )
+        raise GarbledError
+
+    def soft_reset(self) -> None:
+        """Empties the heap, and does not run main.py. Never for a kit, which would run it."""
+        raise NotImplementedError
 
     def tidy(self) -> None:
         """Gives the board its memory back."""

@@ -23,6 +23,7 @@ HANDSHAKE_SECONDS = 1.0
 # The kit polls a 256-byte ring, which mpremote's 256-byte writes could overrun.
 _CHUNK_BYTES = 128
 _CHUNK_SECONDS = 0.015
+_CTRL_D, _RAW_BANNER = b"\x04", b"raw REPL; CTRL-B to exit\r\n"
 _SKIP_MAIN = (
     "Unplug the kit for ten seconds, and hold its user button while you plug it in: that skips "
     "main.py."
@@ -99,6 +100,15 @@ class _SerialRepl(Repl):
             raise PortLostError(self._port) from None
         self._transport.in_raw_repl = True
         return printed.decode(errors="replace")
+
+    def soft_reset(self) -> None:
+        self._caller_loaded = False
+        try:
+            self._transport.serial.write(_CTRL_D)
+            printed = self._transport.read_until(1, _RAW_BANNER, BOOT_SECONDS)
+        except OSError:
+            raise PortLostError(self._port) from None
+        self._transport.in_raw_repl = printed.endswith(_RAW_BANNER)  # Or `run` interrupts boot.py.
 
     def close(self) -> None:
         if self._transport.in_raw_repl:

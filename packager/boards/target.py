@@ -107,6 +107,13 @@ def find_boards(
     return choose_kits(port, every, interaction)
 
 
+def may_be_another_board(port: str) -> bool:
+    """False if USB or this folder shows it to be a kit, or the virtual board."""
+    if _is_virtual(VirtualBoard(), None, port):
+        return False
+    return not choose_kits(port, False, SILENT)[0].serial
+
+
 def _is_virtual(board: VirtualBoard, sdk: Path | None, port: str | None) -> bool:
     if port:
         return port in (VIRTUAL, board.sim.port())

@@ -20,6 +20,7 @@ COMMANDS = (
     "demo",
     "pack",
     "compile",
+    "mpy",
     "stage",
     "inspect",
     "verify",

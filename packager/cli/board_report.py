@@ -46,11 +46,11 @@ def show_models(board: str, models: Sequence[Model], marked: Sequence[int] = ())
 
     out.print(f"edge_ai.models() on {board} has {len(models)} rows:")
     sensors = {number: sensor.value for number, sensor in enumerate(Sensor)}
-    width = max(cell_len(model["name"]) for model in models)
+    width = max((cell_len(model["name"]) for model in models), default=0)
     for model in models:
         is_marked = model["index"] in marked
         name = model["name"] + " " * (width - cell_len(model["name"]))
-        sensor = sensors.get(model["sensor"], "?")
+        sensor = sensors.get(model["sensor"], "-")
         line = f"{'>' if is_marked else ' '} {model['index']:2}  {name}  {sensor:5}  "
         out.print(printable(line + ", ".join(model["labels"])), style="bold" if is_marked else "")
 

@@ -14,10 +14,16 @@ def command(
     from packager.boards.target import find_boards, find_sdk
     from packager.cli.board_report import raise_failures, show_models
     from packager.cli.terminal import Terminal, print_json
+    from packager.commands.add_model import Choices
+    from packager.commands.any_board import board_that_is_no_kit, survey
 
     terminal = Terminal()
-    boards = find_boards(find_sdk(sdk), port, all_kits, terminal)
-    reports = check_boards(boards, None, terminal)
+    with board_that_is_no_kit(Choices(port=port, all_kits=all_kits), terminal) as board:
+        if board:
+            reports = [survey(board)]
+        else:
+            boards = find_boards(find_sdk(sdk), port, all_kits, terminal)
+            reports = check_boards(boards, None, terminal)
     if as_json and all_kits:
         print_json({"boards": [report.as_json() for report in reports]})
     elif as_json:

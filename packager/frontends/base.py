@@ -31,6 +31,7 @@ class FrontEnd(ABC):
     sensor: Sensor
     geometry: Geometry
     default_hop: int | None = None  # In columns. Set it only where a recipe fixes the hop.
+    rate_hz: float = 0  # Of frames that the user brings. 0 stands for the feed's.
     has_user_code = False
     revises_window = False  # Its columns depend on the whole window: see `finish` and `files`.
     limit = 1e15  # No sane feature is larger, and its square is still a float.
@@ -43,7 +44,7 @@ class FrontEnd(ABC):
 
     @property
     def frames_per_second(self) -> float:
-        return FEEDS[self.sensor].rate_hz
+        return self.rate_hz or FEEDS[self.sensor].rate_hz
 
     @property
     def columns_per_second(self) -> float:

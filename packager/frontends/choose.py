@@ -48,7 +48,7 @@ def settle_front_end(draft: Draft, shape: Shape, reshaped: Shape, own_frames: bo
         front_end = own_frames_front_end(draft, reshaped)
     else:
         _settle_sensor(draft, reshaped)
-        front_end = _front_end_of_sensor(draft, shape, reshaped)
+        front_end = _front_end_of_sensor(draft, shape, reshaped, own_frames)
     _check_window(draft, front_end, shape)
     return front_end
 
@@ -81,7 +81,7 @@ def _settle_sensor(draft: Draft, shape: Shape) -> None:
     draft.show("sensor", str(draft.card.sensor))
 
 
-def _front_end_of_sensor(draft: Draft, shape: Shape, reshaped: Shape) -> FrontEnd:
+def _front_end_of_sensor(draft: Draft, shape: Shape, reshaped: Shape, own_frames: bool) -> FrontEnd:
     sensor = draft.card.sensor
     assert sensor
     _refuse_unused_keys(draft.card, sensor)
@@ -95,7 +95,7 @@ def _front_end_of_sensor(draft: Draft, shape: Shape, reshaped: Shape) -> FrontEn
     elif sensor is Sensor.IMU:
         return imu_front_end(draft, reshaped)
     elif card.mic:
-        key, front_end = "mic", mic_front_end(card.mic, shape)
+        key, front_end = "mic", mic_front_end(card.mic, shape, any_rate=own_frames)
     elif card.radar:
         key, front_end = "radar", radar_front_end(card.radar, shape)
     else:

@@ -29,7 +29,7 @@ def mel_edges_hz(scale: str, low_hz: float, high_hz: float, bands: int) -> np.nd
 
 
 def mel_bank(
-    edges_hz: np.ndarray, scale: str, slopes: str, fft_length: int, rate_hz: int
+    edges_hz: np.ndarray, scale: str, slopes: str, fft_length: int, rate_hz: float
 ) -> np.ndarray:
     """[bands, bins] of triangles with a peak of 1, whose sides are straight in `slopes`."""
     bins = np.arange(fft_length // 2 + 1)

@@ -90,10 +90,6 @@ class OwnFramesFrontEnd(FrontEnd):
     def frame_width(self) -> int:
         return self.geometry.features
 
-    @property
-    def frames_per_second(self) -> float:
-        return self.rate_hz
-
     def describe(self) -> str:
         return f"{self.frame_width} values in the training's units, {self.rate_hz:g} Hz"
 

@@ -46,6 +46,7 @@ class MicSteps:
     mfcc: int = 0
     dct: str = "ortho"
     layout: str | None = TIME_FIRST
+    rate_hz: float = RATE_HZ
 
     def summary(self) -> str:
         stages = [f"pre-emphasis {self.preemphasis:g}"] if self.preemphasis else []
@@ -84,14 +85,19 @@ PRESETS = {
 }
 
 
-def mic_front_end(card: MicCard, input_shape: tuple[int, ...]) -> FrontEnd:
-    if card.rate_hz not in (None, RATE_HZ):
+def mic_front_end(card: MicCard, input_shape: tuple[int, ...], any_rate: bool = False) -> FrontEnd:
+    """`any_rate` is for a user who brings the samples, and so is not bound to the kit's feed."""
+    if card.rate_hz not in (None, RATE_HZ) and not (any_rate and card.rate_hz):
         raise InputError(
             f"The model was trained on sound at {card.rate_hz:g} Hz; the feed gives {RATE_HZ} Hz.",
             f"Train it again at {RATE_HZ} Hz: librosa.load(path, sr={RATE_HZ}).",
         )
-    if card.preset == "waveform":
-        return _waveform(card, input_shape)
+    front_end = (_waveform if card.preset == "waveform" else _spectral)(card, input_shape)
+    front_end.rate_hz = card.rate_hz or RATE_HZ
+    return front_end
+
+
+def _spectral(card: MicCard, input_shape: tuple[int, ...]) -> FrontEnd:
     steps = settle(card)
     framing, spectrum = spectrum_of(steps)
     advice = "In the card's `mic` section, set `mel_bands` or `mfcc` to what the training used."
@@ -104,7 +110,9 @@ def mic_front_end(card: MicCard, input_shape: tuple[int, ...]) -> FrontEnd:
 
 def settle(card: MicCard) -> MicSteps:
     """Fills what the card leaves out as the preset's library would."""
-    given = card.model_dump(exclude_none=True, exclude={"rate_hz"})
+    given = card.model_dump(exclude_none=True)
+    if card.preset == "librosa" and card.rate_hz:
+        given.setdefault("high_hz", card.rate_hz / 2)
     steps = replace(PRESETS[card.preset], **given)
     frame_length = steps.frame_length or (steps.fft_length if steps.preset == "librosa" else 0)
     if not frame_length or not steps.frame_step:
@@ -149,7 +157,7 @@ def _mel_bank(steps: MicSteps) -> np.ndarray:
     edges = filters.mel_edges_hz(steps.mel_scale, steps.low_hz, steps.high_hz, steps.mel_bands)
     # tf.signal takes the last bin to be at half the rate, even for an odd length.
     fft_length = steps.fft_length // 2 * 2 if steps.preset == "tf.signal" else steps.fft_length
-    bank = filters.mel_bank(edges, steps.mel_scale, steps.mel_slopes, fft_length, RATE_HZ)
+    bank = filters.mel_bank(edges, steps.mel_scale, steps.mel_slopes, fft_length, steps.rate_hz)
     if not bank.any():
         raise InputError(
             f"No bin of the FFT lies between {steps.low_hz:g} Hz and {steps.high_hz:g} Hz.",
@@ -159,7 +167,7 @@ def _mel_bank(steps: MicSteps) -> np.ndarray:
 
 
 def _check(steps: MicSteps) -> None:
-    bins = steps.fft_length // 2 + 1
+    bins, highest_hz = steps.fft_length // 2 + 1, steps.rate_hz / 2
     rules = {
         f"fft_length is {steps.fft_length}, and one so long must be a multiple of 16": (
             kernels_fft_length(steps.fft_length) <= LONGEST_FFT
@@ -169,7 +177,7 @@ def _check(steps: MicSteps) -> None:
         ),
         f"mel_bands is {steps.mel_bands}, more than the FFT's {bins} bins": steps.mel_bands <= bins,
         f"the bands run from {steps.low_hz:g} Hz to {steps.high_hz:g} Hz, and must rise by 1 Hz "
-        f"or more, to {RATE_HZ // 2} Hz at most": steps.low_hz + 1 <= steps.high_hz <= RATE_HZ / 2,
+        f"or more, to {highest_hz:g} Hz at most": steps.low_hz + 1 <= steps.high_hz <= highest_hz,
         f"mfcc is {steps.mfcc}, more than the {steps.mel_bands} mel_bands": (
             steps.mfcc <= steps.mel_bands
         ),

@@ -1,0 +1,1 @@
+"""MicroPython boards that are no BENTO kit, and take models as native modules."""

@@ -1,0 +1,72 @@
+"""The commands on a board that is no kit: real MicroPython, behind a serial port."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+
+from tests.support.any_board import needs_x64, plugged_in
+from tests.support.cli import EXAMPLES, bento_pack
+
+pytestmark = needs_x64
+
+SCRIPT = """
+import edge_ai, json
+told = []
+edge_ai.on_result(lambda result: told.append(result["label"]))
+assert edge_ai.result() is None and edge_ai.active() == -1
+edge_ai.select(0)
+for line in list(open("frames.csv")):
+    edge_ai.feed([float(value) for value in line.split(",")])
+print(json.dumps([edge_ai.result(), told]))
+"""
+
+
+def test_a_model_goes_on_gives_verdicts_to_a_script_and_comes_off(tmp_path):
+    def run(*arguments):
+        done = bento_pack(*arguments, "--port", port, cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    board = tmp_path / "board"
+    board.mkdir()
+    frames = np.loadtxt(
+        EXAMPLES / "fall_sample.csv", delimiter=",", skiprows=1, usecols=range(-6, 0)
+    )
+    np.savetxt(board / "frames.csv", frames, "%.5f", ",")
+    with plugged_in(board) as port:
+        added = json.loads(run("add-model", EXAMPLES / "fall.tflite", "--json"))
+        (row,) = added["models"]
+        assert (row["index"], row["name"], row["sensor"]) == (0, "Fall Detection", 0)
+        assert row["labels"] == ["normal", "fall"]
+        assert (added["arch"], added["known_answer_test"]) == ("x64", True)
+        assert added["result"]["label"] in row["labels"]
+        assert added["inference_ms"] > 0
+        assert sorted(path.name for path in board.iterdir()) == [
+            "edge_ai.py",
+            "fall.mpy",
+            "frames.csv",
+        ]
+
+        mpremote = [sys.executable, "-m", "mpremote", "connect", port, "resume", "exec", SCRIPT]
+        result, told = json.loads(subprocess.check_output(mpremote, timeout=120))
+        assert result["seq"] == (len(frames) - 100) // 10 + 1
+        assert result["scores"][result["top"]] == result["conf"] and result["running"]
+        assert told[0] == "normal" and "fall" in told
+
+        assert json.loads(run("list", "--json")) == added["models"]
+        assert "On the board, an inference takes" in run("check", "Fall Detection")
+        assert "fall.mpy and" in run("remove", "fall")
+        assert [path.name for path in board.iterdir()] == ["frames.csv"]
+    assert not (tmp_path / ".bento").exists()
+
+
+def test_mpy_writes_the_file_that_is_named(tmp_path):
+    arguments = EXAMPLES / "fall.tflite", "--arch", "x64", "-o", "out/m.mpy", "--edge-ai", "--json"
+    done = bento_pack("mpy", *arguments, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["file_bytes"] == (tmp_path / "out/m.mpy").stat().st_size
+    with plugged_in(tmp_path / "out") as port:  # As if both files were copied by hand.
+        checked = bento_pack("check", "m", "--port", port, "--json", cwd=tmp_path)
+    assert json.loads(checked.stdout)["known_answer_test"]
