@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from packager.card.features_section import FeatureGroups
 from packager.card.front_end_sections import CustomCard, MicCard, RadarCard
 from packager.card.imu_section import Axes, ImuCard
 from packager.card.section import AnyCase, Count, Section
@@ -103,6 +104,12 @@ class Card(Section):
     period_ms: Annotated[int, Field(ge=1, le=65_535)] | None = None
     state: Annotated[Literal["keep"], AnyCase] | None = None
 
+    # These make an autoencoder an anomaly detector.
+    anomaly_threshold: Annotated[float, Field(ge=1e-20, le=1e20)] | None = None
+    anomaly_error: Annotated[Literal["mse", "mae"], AnyCase] | None = None
+    normal_data: str | None = None  # A recording, which sets the threshold.
+
+    features: FeatureGroups | None = None
     imu: ImuCard | None = None
     mic: MicCard | None = None
     radar: RadarCard | None = None
@@ -118,6 +125,8 @@ class Card(Section):
             files["labels"] = labels[0]
         if isinstance(self.norm, str) and self.norm.strip().lower() != "none":
             files["norm"] = self.norm
+        if self.normal_data:
+            files["normal_data"] = self.normal_data
         return files
 
     @field_validator("version")

@@ -49,7 +49,8 @@ def load_unpacked(
     except OpenAxisError:
         return settle_model(Draft(model, sizes), registry)
     shapes = [tensor.shape for tensor in loaded.main.inputs]
-    if sizes.window and not any(_can_hold(shape, sizes.window) for shape in shapes):
+    fits = not sizes.window or any(_can_hold(shape, sizes.window) for shape in shapes)
+    if not (fits or Draft(model, sizes).card.features):
         raise InputError(
             f"the window is {sizes.window} steps, but the input is fixed at {list(shapes[0])}",
             "Leave it out, or export the model again with that many steps.",

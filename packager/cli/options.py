@@ -109,5 +109,12 @@ CARD_FLAGS = {
     "window": Window,
     "input_shape": InputShape,
     "hop": _flag(int, "--hop", "STEPS", "Time steps between verdicts."),
+    "normal_data": _flag(
+        str, "--normal-data", "FILE", "For an autoencoder: a recording that sets its threshold."
+    ),
+    "anomaly_threshold": _flag(
+        float, "--anomaly-threshold", "ERROR", "For an autoencoder: the error that is an anomaly."
+    ),
+    "anomaly_error": _flag(str, "--anomaly-error", "mse|mae", "How that error is measured."),
     "state": _flag(State, "--state", None, "Let a streaming model carry state between windows."),
 }

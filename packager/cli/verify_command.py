@@ -25,7 +25,9 @@ def command(
     features: Annotated[
         Path | None,
         Option(
-            "--features", metavar="FILE.npy", help="Your training's features for the same data."
+            "--features",
+            metavar="FILE",
+            help="Your training's features for the same data: .npy or CSV.",
         ),
     ] = None,
     report: Annotated[

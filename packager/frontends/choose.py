@@ -10,13 +10,18 @@ from packager.engine.contract import Sensor
 from packager.engine.feed import IMU_AXES
 from packager.frontends.base import FrontEnd
 from packager.frontends.custom import CustomFrontEnd
+from packager.frontends.features import features_front_end
 from packager.frontends.imu import imu_front_end, looks_like_imu, own_frames_front_end
 from packager.frontends.imu_window import channels_of
 from packager.frontends.mic import mic_front_end
 from packager.frontends.radar import CHIRP, radar_front_end
 from packager.frontends.refusal import NotAClassifier
 
-_KEYS = {Sensor.IMU: ("units", "axes", "imu"), Sensor.MIC: ("mic",), Sensor.RADAR: ("radar",)}
+_KEYS = {
+    Sensor.IMU: ("units", "axes", "imu", "features"),
+    Sensor.MIC: ("mic",),
+    Sensor.RADAR: ("radar",),
+}
 
 _MIC_ADVICE = """\
 Describe the training's in {card}, such as:
@@ -44,6 +49,10 @@ def settle_front_end(draft: Draft, shape: Shape, reshaped: Shape, own_frames: bo
         )
     reshaped = reshaped if len(long_axes(reshaped)) <= 2 else shape
     is_plain = card.sensor in (None, Sensor.IMU) and not (card.mic or card.radar or card.custom)
+    if card.features:
+        _settle_sensor(draft, shape)
+        _refuse_unused_keys(draft.card, draft.card.sensor or Sensor.IMU)
+        return features_front_end(draft, shape, own_frames)
     if own_frames and is_plain:
         front_end = own_frames_front_end(draft, reshaped)
     else:

@@ -90,6 +90,10 @@ class OwnFramesFrontEnd(FrontEnd):
     def frame_width(self) -> int:
         return self.geometry.features
 
+    @property
+    def channels(self) -> list[int]:
+        return [*range(self.frame_width)]
+
     def describe(self) -> str:
         return f"{self.frame_width} values in the training's units, {self.rate_hz:g} Hz"
 
@@ -97,7 +101,7 @@ class OwnFramesFrontEnd(FrontEnd):
         return frames.astype(float)
 
     def files(self, prefix: str) -> dict[str, str]:
-        return _channel_picker(prefix, self, [*range(self.frame_width)])
+        return _channel_picker(prefix, self, self.channels)
 
 
 def looks_like_imu(shape: Shape) -> bool:

@@ -102,7 +102,8 @@ def _axes_question(draft: Draft, shape: Shape, channels: int | None) -> Question
         text = (
             f"The input is a flat list of {sizes[0]} values, which could be {ways} (steps x axes). "
             f"If they are raw samples, {order}: which of {named}, in their order? If they are "
-            "statistics of a window, the card needs a `features` section instead."
+            "statistics of a window, the card needs a `features` section instead, which `verify "
+            "--features` can find."
         )
         channels = channels or next((count for count in fitting if count in usual), None)
     return Question(

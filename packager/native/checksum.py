@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from helia_aot.compiler import CompiledModule
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -14,6 +16,18 @@ class Stored:
     header: str  # The file that declares it, with its size.
     symbol: str
     arrays: Sequence[np.ndarray]  # Its members, in order and in their C types.
+
+
+def constants_of(module: CompiledModule) -> list[Stored]:
+    prefix = module.options.prefix
+    return [
+        Stored(
+            f"{prefix}_weights.h",
+            f"{prefix}_{pool.name}",
+            [c.array for c in pool.constants.values()],
+        )
+        for pool in module.pools
+    ]
 
 
 def checksum(objects: Iterable[Stored]) -> int:

@@ -8,8 +8,9 @@ from helia_aot.transforms.reuse.advice import best_hop, describe_reuse
 from helia_aot.transforms.reuse.plan import ReusePlan
 from packager.card.draft import Draft
 from packager.frontends.base import FrontEnd, Geometry
+from packager.frontends.features import FeaturesFrontEnd
+from packager.frontends.hop import usual_hop
 
-USUAL_PERIOD_S = 0.2
 MAX_PERIOD_MS = 65_535
 
 
@@ -22,18 +23,25 @@ def plan_reuse(graph: Graph, geometry: Geometry, hop: int) -> ReusePlan:
 
 def settle_hop(draft: Draft, graph: Graph, front_end: FrontEnd, obstacle: str) -> tuple[int, bool]:
     """The hop, and whether to reuse. `obstacle` is whatever rules reuse out at every hop."""
+    if isinstance(front_end, FeaturesFrontEnd):  # Each of its columns is a whole window's.
+        _show_hop(draft, front_end.hop)
+        return 1, False
     geometry = front_end.geometry
     if front_end.default_hop:
         draft.infer("hop", front_end.default_hop, "the front end")
-    usual = min(max(round(USUAL_PERIOD_S * front_end.columns_per_second), 1), geometry.window)
+    usual = usual_hop(front_end)
     hop = draft.card.hop or (usual if obstacle else best_hop(plan_reuse(graph, geometry, usual)))
-    draft.show("hop", f"{hop} step{'s' * (hop > 1)}")
+    _show_hop(draft, hop)
     if obstacle:
         draft.show("reuse", f"none: {obstacle}", "the compiler")
         return hop, False
     plan = plan_reuse(graph, geometry, hop)
     draft.show("reuse", describe_reuse(plan), "the compiler")
     return hop, plan.pays
+
+
+def _show_hop(draft: Draft, steps: int) -> None:
+    draft.show("hop", f"{steps} step{'s' * (steps > 1)}")
 
 
 def settle_period(draft: Draft, front_end: FrontEnd, hop: int) -> int:

@@ -46,7 +46,7 @@ def share_outside(values: np.ndarray, limits: tuple[float, float]) -> float:
 
 def _leading_tensors(graph: Graph) -> list[Tensor]:
     """The input, and what it becomes before any layer mixes its values."""
-    tensors, readers = graph.inputs[:1], graph.sole_consumers()
-    while (node := readers.get(tensors[-1])) and node.type in _SHAPE_ONLY:
-        tensors.append(node.output)
+    tensors, readers = graph.inputs[:1], graph.consumers()
+    while (nodes := readers[tensors[-1]]) and nodes[0].type in _SHAPE_ONLY:
+        tensors.append(nodes[0].output)
     return tensors

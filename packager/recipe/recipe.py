@@ -11,6 +11,7 @@ from helia_aot.registry import RegistryContext
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from packager.engine.contract import Setting
 from packager.frontends.base import FrontEnd
+from packager.recipe.anomaly import Detector
 from packager.recipe.normalisation import Normalisation
 from packager.recipe.scores import Scores
 from packager.recordings.recording import Recording
@@ -33,6 +34,7 @@ class Recipe:
     keep_state: bool
     settings: tuple[Setting, ...]
     assumptions: tuple[str, ...]
+    detector: Detector | None = None  # With one, `model` has an output that its file lacks.
     recording: Recording | None = None  # The one that the declared units were checked against.
 
     @property
@@ -61,6 +63,12 @@ class Recipe:
             values = values.clip(*self.input.dtype.limits)
         values = values if self.front_end.geometry.time_first else values.swapaxes(1, 2)
         return values.astype(self.input.dtype.numpy).reshape(-1, *self.input.shape)
+
+    def desktop_scores(self, model_input: np.ndarray, outputs: list[np.ndarray]) -> np.ndarray:
+        """The desktop reference: the row's scores, from one run of the model's own file."""
+        if detector := self.detector:
+            return self.scores.apply(detector.score_of(detector.stored_error(model_input, outputs)))
+        return self.scores.apply(outputs[self.scores.output_index])
 
 
 def scoring_model(model: Model, output_index: int) -> Model:

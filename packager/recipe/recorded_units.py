@@ -14,6 +14,7 @@ from packager.engine.feed import (
     IMU_LIMITS,
     unit_of_gravity,
 )
+from packager.frontends.features import FeaturesFrontEnd
 from packager.frontends.imu import FEED, ImuFrontEnd
 from packager.recipe.model_input import input_range, share_outside
 from packager.recipe.recipe import Recipe
@@ -43,6 +44,8 @@ def checked_recording(data: Data, recipe: Recipe) -> Recording:
     takes = find_takes(data, front_end.sensor)
     saved = [read_as_saved(take.path, front_end.sensor) for take in takes]
     pace = front_end.geometry.frames_to_first_verdict, recipe.frames_per_verdict
+    if isinstance(front_end, FeaturesFrontEnd):
+        front_end = front_end.samples
     if not isinstance(front_end, ImuFrontEnd):
         return joined(data, takes, [*map(as_evident, saved)], *pace)
     axes = front_end.unsigned_axes

@@ -12,9 +12,11 @@ from packager.engine.contract import FOR_THE_KIT, PackOptions
 from packager.frontends.base import FrontEnd
 from packager.frontends.choose import settle_front_end
 from packager.frontends.refusal import NotAClassifier
+from packager.recipe.anomaly import is_detector, settle_detector, settle_detector_labels
 from packager.recipe.cadence import settle_hop, settle_period
 from packager.recipe.model_input import check_input, unflattened_shape
 from packager.recipe.norm_source import settle_normalisation
+from packager.recipe.normal_errors import with_threshold_from
 from packager.recipe.normalisation import Normalisation
 from packager.recipe.recipe import Recipe, scoring_model
 from packager.recipe.recorded_units import checked_recording
@@ -41,27 +43,39 @@ def propose_recipe(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Recipe:
     """The recipe as it is declared. Its units are not checked, and nothing is saved."""
     source, model = draft.model, settle_model(draft)
     name, title, description = settle_names(draft)
+    graph, detector, normal_data = model.main, None, None
     try:
-        check_input(model.main)
-        output_index = settle_output(draft, model.main)
-        shapes = model.main.inputs[0].shape, unflattened_shape(model.main)
+        check_input(graph)
+        output_index = None if is_detector(draft, graph) else settle_output(draft, graph)
+        shapes = graph.inputs[0].shape, unflattened_shape(graph)
         front_end = settle_front_end(draft, *shapes, options.own_frames)
         keep_state = _settle_state(draft, model)
-        scores = settle_scores(draft, model.main, output_index, fits_row=not options.own_frames)
+        if output_index is None:
+            _refuse_detector_with(options, keep_state)
+            detector, normal_data = settle_detector(draft, graph)
+            scored, scores = detector.scored(model, settle_detector_labels(draft))
+        else:
+            fits_row = not options.own_frames
+            scored, scores = model, settle_scores(draft, graph, output_index, fits_row)
     except NotAClassifier as refusal:
         raise refusal.with_budget(source.name, model) from refusal
-    norm = settle_normalisation(draft, model.main, front_end)
+    # A recording is read as the kit would feed it, whatever board the recipe is for.
+    needs_feed = normal_data and options.own_frames
+    fed = settle_front_end(draft, *shapes, own_frames=False) if needs_feed else front_end
+    norm = settle_normalisation(draft, graph, front_end)
     if keep_state:
         draft.infer("hop", front_end.geometry.window, "the state, which sees each step once")
     obstacle = _obstacle_to_reuse(front_end, norm, keep_state, options)
-    hop, reuses = settle_hop(draft, scoring_model(model, output_index).main, front_end, obstacle)
+    hop, reuses = settle_hop(
+        draft, scoring_model(scored, scores.output_index).main, front_end, obstacle
+    )
     period_ms = settle_period(draft, front_end, hop)
     if options.npu and options.lacks_npu:
         draft.show("npu", "not used: this is the CPU build", "the virtual board has none")
-    return Recipe(
+    recipe = Recipe(
         source=source,
         npu_source=draft.named_file if options.npu and not options.lacks_npu else None,
-        model=model,
+        model=scored,
         name=name,
         title=title,
         description=description,
@@ -74,7 +88,15 @@ def propose_recipe(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Recipe:
         keep_state=keep_state,
         settings=draft.settings,
         assumptions=draft.finish(options.allow_guesses),
+        detector=detector,
     )
+    return with_threshold_from(normal_data, recipe, model, fed, draft) if normal_data else recipe
+
+
+def _refuse_detector_with(options: PackOptions, keep_state: bool) -> None:
+    if options.npu or keep_state:
+        option = "--npu" if options.npu else "--state keep"
+        raise InputError(f"an anomaly detector cannot be packed with {option}", "Leave that out.")
 
 
 def _obstacle_to_reuse(

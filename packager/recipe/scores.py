@@ -22,6 +22,10 @@ _KEEPS_VALUES = (
     OpType.CAST,
 )
 _SMALLEST_RECONSTRUCTION = 12  # With fewer values, equal sizes in and out are a coincidence.
+_DETECTOR_ADVICE = (
+    "To make it an anomaly detector, give --normal-data FILE, a recording that holds only normal "
+    "data, or --anomaly-threshold ERROR."
+)
 
 
 class ScoreForm(StrEnum):
@@ -78,7 +82,8 @@ def settle_output(draft: Draft, graph: Graph) -> int:
     names = [signed.get(index, tensor.name) for index, tensor in enumerate(graph.outputs)]
     objections = [_objection(tensor, graph) for tensor in graph.outputs]
     if all(objections):
-        raise NotAClassifier(objections[0] or "")
+        is_autoencoder = looks_like_autoencoder(graph.outputs[0], graph)
+        raise NotAClassifier(objections[0] or "", _DETECTOR_ADVICE if is_autoencoder else "")
     if len(names) > 1:
         fit = [i for i, objection in enumerate(objections) if not objection]
         guess = next((i for i in fit if _final_form(graph.outputs[i], graph)), fit[0])
@@ -120,14 +125,18 @@ def settle_scores(draft: Draft, graph: Graph, output_index: int, fits_row: bool)
     return Scores(output_index, tensor, form, given[own], labels, (*classes[own],), complement)
 
 
+def looks_like_autoencoder(output: Tensor, graph: Graph) -> bool:
+    is_same_size = output.size == graph.inputs[0].size >= _SMALLEST_RECONSTRUCTION
+    return is_same_size and _final_form(output, graph) is not ScoreForm.EXCLUSIVE
+
+
 def _objection(tensor: Tensor, graph: Graph) -> str | None:
+    if looks_like_autoencoder(tensor, graph):
+        return f"its output is as large as its input ({tensor.size} values), as an autoencoder's is"
     if tensor.size != max(tensor.shape, default=1):
         return f"its output {list(tensor.shape)} is not one score for each class"
     if tensor.dtype is not DType.FLOAT32 and not tensor.quant:
         return f"its output is {tensor.describe()}: an index or a count, and not scores"
-    is_same_size = tensor.size == graph.inputs[0].size >= _SMALLEST_RECONSTRUCTION
-    if is_same_size and _final_form(tensor, graph) is not ScoreForm.EXCLUSIVE:
-        return f"its output is as large as its input ({tensor.size} values), as an autoencoder's is"
     return None
 
 
@@ -168,7 +177,8 @@ def _settle_form(draft: Draft, tensor: Tensor, graph: Graph) -> ScoreForm:
         raise NotAClassifier(
             "it ends in no softmax or sigmoid, as a regression does",
             "If its outputs are class scores, add --scores logits to give them a softmax, or "
-            "--scores probabilities if they are 0..1 already.",
+            "--scores probabilities if they are 0..1 already. If it is an autoencoder, add "
+            "--normal-data FILE.",
         )
     form = ScoreForm(draft.card.scores or "")
     draft.show("scores", form)

@@ -52,6 +52,8 @@ def cannot_hold_gravity(limits: tuple[float, float], front_end: ImuFrontEnd) -> 
 
 def trained_size(recipe: Recipe, front_end: ImuFrontEnd, axes: Sequence[str]) -> float | None:
     """The RMS length of three axes in training, if the normalisation holds their statistics."""
+    if recipe.front_end is not front_end:  # The model takes features of the axes.
+        return None
     if not (recipe.norm.is_statistics and set(axes) <= set(front_end.unsigned_axes)):
         return None
     features = [front_end.unsigned_axes.index(axis) for axis in axes]
@@ -95,8 +97,9 @@ def _in_wide_range(recipe: Recipe, front_end: ImuFrontEnd) -> Iterator[str]:
 
 
 def _raw_range(recipe: Recipe) -> tuple[float, float] | None:
-    """The input's range in the training's units. A float or normalised input shows none."""
-    return input_range(recipe.model.main) if recipe.norm.is_identity else None
+    """The input's range in the training's units. Floats and features show none."""
+    is_raw = recipe.norm.is_identity and isinstance(recipe.front_end, ImuFrontEnd)
+    return input_range(recipe.model.main) if is_raw else None
 
 
 def _reach_in_g(limits: tuple[float, float], front_end: ImuFrontEnd) -> float:

@@ -97,7 +97,7 @@ class ImuLog:
             notes.append(f"It has no {', '.join(missing)}, which read as 0.")
         if beyond := np.count_nonzero(np.abs(frames) > IMU_LIMITS):
             notes.append(f"{beyond} of its values lie beyond the sensor's range, and were clipped.")
-        rate, why = self._rate(convention)
+        rate, why = self.rate(convention)
         resampled = f", and resampled to {FEED_RATE_HZ} Hz" if rate != FEED_RATE_HZ else ""
         notes += [f"Its rows were taken at {rate:.4g} Hz, since {why}{resampled}.", *self.notes]
         # The feed reads the sensor's latest sample, and filters nothing.
@@ -106,7 +106,7 @@ class ImuLog:
         labels = [self.labels[row] for row in picked] if self.labels else []
         return recording_in_memory(self.path, Sensor.IMU, frames, labels, notes)
 
-    def _rate(self, convention: Convention) -> tuple[float, str]:
+    def rate(self, convention: Convention) -> tuple[float, str]:
         """The rate of the rows, and the reason for it."""
         clock = self.clock
         if clock and clock.rate_hz:

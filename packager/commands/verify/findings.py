@@ -29,9 +29,13 @@ class Difference:
 class FeatureMatch:
     matches: bool
     detail: str
-    card: dict[str, object] | None = None  # A `mic` section that does match.
+    card: dict[str, object] | None = (
+        None  # A `mic` section that does match, or a card with `features`.
+    )
 
     def card_text(self) -> str:
+        if self.card and "features" in self.card:
+            return yaml.safe_dump(self.card, sort_keys=False, default_flow_style=None).rstrip()
         return yaml.safe_dump({"mic": self.card}, sort_keys=False).rstrip()
 
 

@@ -9,6 +9,7 @@ from packager.base.interaction import Interaction
 from packager.card.draft import Draft
 from packager.card.schema import Card
 from packager.card.shape import settle_model
+from packager.commands.verify.feature_section import match_imu_features
 from packager.commands.verify.features import compare_features
 from packager.commands.verify.findings import Findings
 from packager.commands.verify.stream import replay_recording
@@ -75,6 +76,10 @@ def _verify_recording(
             "Read it, and if you trust it, add --allow-user-code.",
         )
     known = card.mic.model_dump(exclude_none=True) if card.mic else {}
+    if options.features and (match := match_imu_features(options.features, data, draft)):
+        findings.features = match
+        if not match.matches:
+            return
     if options.features and card.sensor is Sensor.MIC and not (card.mic or card.custom):
         sound = read_recording(data, Sensor.MIC)
         with interaction.step("Looking for the preset"):
@@ -90,7 +95,7 @@ def _verify_recording(
     if options.label:
         recording = replace(recording, spans=(Span(0, recording.frame_count, options.label),))
     _require_labels(findings, bool(recording.spans))
-    if options.features:
+    if options.features and not findings.features:
         with interaction.step(f"Comparing {options.features.name}"):
             findings.features = compare_features(
                 options.features, recording, recipe, compiler, known

@@ -16,6 +16,7 @@ from packager.commands.verify.truth import Truth, match_labels, stranger_note
 from packager.engine.contract import PackOptions, Sensor
 from packager.engine.feed import FEEDS, IMU_AXES
 from packager.frontends.base import FrontEnd
+from packager.frontends.features import FeaturesFrontEnd
 from packager.frontends.spectral import SpectralFrontEnd
 from packager.native.litert import LiteRt, start_litert
 from packager.native.program import Answer, InitFailedError
@@ -81,7 +82,7 @@ class _DesktopFrontEnd:
         front_end, geometry = self._front_end, self._front_end.geometry
         frames = np.concatenate([self._frames, frames])
         columns = front_end.columns(frames)
-        if isinstance(front_end, SpectralFrontEnd):
+        if isinstance(front_end, SpectralFrontEnd | FeaturesFrontEnd):
             rounding = front_end.rounding(frames)
         else:
             rounding = 1e-6 * np.abs(columns)
@@ -162,11 +163,10 @@ class _Comparison:
         first = self._findings.runs * self._recipe.hop - self._column_count + self._columns.shape[1]
         starts = (first + n * self._recipe.hop for n in range(len(due)))
         windows = [self._columns[:, at : at + geometry.window] for at in starts]
-        outputs = self._litert.run([self._recipe.model_input(desktop)] for _, desktop in windows)
-        for frame, scores, window, output in zip(
-            due, answer.records, windows, outputs, strict=True
-        ):
-            self._add_verdict(frame, scores, self.diagnosis.to_results(output)[0], window)
+        inputs = [self._recipe.model_input(desktop) for _, desktop in windows]
+        expected = map(self._recipe.desktop_scores, inputs, self._litert.run([x] for x in inputs))
+        for verdict in zip(due, answer.records, expected, windows, strict=True):
+            self._add_verdict(*verdict)
 
     def explain_failed_init(self) -> None:
         shape = self._geometry.window, self._columns.shape[2]

@@ -11,7 +11,7 @@ from helia_aot.arithmetic import align_up
 from helia_aot.compiler import CompiledModule
 from packager.base.rendering import render
 from packager.engine.contract import Row
-from packager.native.checksum import Stored, checksum
+from packager.native.checksum import Stored, checksum, constants_of
 from packager.outputs.aim.self_test import NOISE_IN_C, known_answer
 from packager.outputs.npu.module import NpuModule
 from packager.recipe.recipe import Recipe
@@ -109,11 +109,8 @@ class Wrapper:
     def _constants(self, gain: np.ndarray, bias: np.ndarray) -> list[Stored]:
         name = self.recipe.name
         arrays = self.module.npu_arrays if isinstance(self.module, NpuModule) else {}
-        pools = {
-            pool.name: [c.array for c in pool.constants.values()] for pool in self.module.pools
-        }
         return [
-            *(Stored(f"{name}_weights.h", f"{name}_{key}", pools[key]) for key in pools),
+            *constants_of(self.module),
             *(Stored(f"{name}_npu.h", f"{name}_npu_{key}", [arrays[key]]) for key in arrays),
             *self.recipe.front_end.constants(name),
             Stored(f"{name}_input.h", "gains", [gain.astype(np.float32)]),

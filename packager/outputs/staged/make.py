@@ -60,6 +60,8 @@ def check_size(container: Container, capacity: int) -> None:
 
 def _check_window(recipe: Recipe) -> ImuFrontEnd:
     front_end, name = recipe.front_end, recipe.source.name
+    if recipe.detector:
+        raise InputError(f"{name} is an anomaly detector, which cannot be staged", REBUILD_INSTEAD)
     if not isinstance(front_end, ImuFrontEnd):
         is_imu = front_end.sensor is Sensor.IMU
         found = "has a front end in C" if is_imu else f"reads the {front_end.sensor}"
