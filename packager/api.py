@@ -8,14 +8,16 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from helia_aot import compiler
 from helia_aot.registry import Customizer
 from packager.base.errors import InputError
+from packager.base.interaction import SILENT
 from packager.base.output_folder import write_folder
 from packager.card.draft import COMMAND_LINE, Draft
 from packager.card.files import check_card
+from packager.card.model_file import admit, keras_file
 from packager.engine.contract import Pack, PackOptions
 from packager.native.toolchain import CORTEX_M55
 from packager.outputs.aim.make import make_pack
@@ -26,6 +28,15 @@ if TYPE_CHECKING:
     from packager.commands.any_board import ModuleOutcome
 
 AnyPath = str | os.PathLike[str]
+
+
+class KerasModel(Protocol):
+    name: str
+
+    def predict(self, x: Any) -> Any: ...
+
+
+AnyModel = AnyPath | KerasModel
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,7 @@ class Added:
 
 
 def compile(
-    model: AnyPath,
+    model: AnyModel,
     output: AnyPath | None = None,
     *,
     prefix: str | None = None,
@@ -53,19 +64,19 @@ def compile(
     customizers: Iterable[Customizer] = (),
     window: int | None = None,
     input_shape: str | Sequence[int] | None = None,
+    allow_user_code: bool = False,
 ) -> compiler.CompiledModule:
     """Compiles a .tflite to C. The result's `files` are written to the folder `output`, if any."""
     sizes = check_card({"window": window, "input_shape": input_shape}, COMMAND_LINE)
-    module = make_module(
-        _existing(model), prefix, _cpu(cpu), _optional(config), customizers, npu, sizes
-    )
+    source = _model_file(model, allow_user_code)
+    module = make_module(source, prefix, _cpu(cpu), _optional(config), customizers, npu, sizes)
     if output is not None:
         write_folder(Path(output).expanduser(), module.files)
     return module
 
 
 def pack(
-    model: AnyPath,
+    model: AnyModel,
     output: AnyPath | None = None,
     *,
     cpu: str = CORTEX_M55,
@@ -73,6 +84,7 @@ def pack(
     original: AnyPath | None = None,
     config: AnyPath | None = None,
     yes: bool = False,
+    allow_user_code: bool = False,
     **card: object,
 ) -> Pack:
     """Wraps a .tflite, a Ready Model or a Studio export in the engine's contract.
@@ -80,14 +92,14 @@ def pack(
     Other keywords are keys of the model card, and override it: `labels=["idle", "wave"]`.
     """
     options = PackOptions(_cpu(cpu), npu, _optional(config), _optional(original), yes=yes)
-    made = make_pack(_draft(model, card), options)
+    made = make_pack(_draft(_model_file(model, allow_user_code), card), options)
     if output is not None:
         write_folder(Path(output).expanduser(), made.files)
     return made
 
 
 def add_model(
-    model: AnyPath,
+    model: AnyModel,
     *,
     data: AnyPath | None = None,
     npu: bool = False,
@@ -108,7 +120,8 @@ def add_model(
     chosen = {f.name: keywords.pop(f.name) for f in fields(Choices) if f.name in keywords}
     chosen["sdk"] = Path(chosen["sdk"]) if chosen.get("sdk") else None
     options = PackOptions(npu=npu, config=_optional(config), original=_optional(original))
-    draft, choices = _draft(model, keywords), Choices(**chosen)
+    choices = Choices(**chosen)
+    draft = _draft(_model_file(model, choices.allow_user_code), keywords)
     with board_that_is_no_kit(choices, works_offline=True) as board:
         if board:
             return _added_module(add_module(board, draft, options, choices, _optional(data), romfs))
@@ -141,6 +154,17 @@ def _added_module(outcome: "ModuleOutcome") -> Added:
     )
 
 
+def _model_file(model: AnyModel, allow_user_code: bool) -> Path:
+    if isinstance(model, str | os.PathLike):
+        admit(path := _existing(model), allow_user_code, SILENT)
+        return path
+    if not any(kind.__module__.startswith("keras.") for kind in type(model).__mro__):
+        raise InputError(
+            f"the model is a {type(model).__name__}", "Give a Keras 3 model, or a file's path."
+        )
+    return keras_file.saved_as_tflite(model)
+
+
 def _existing(path: AnyPath) -> Path:
     if not (found := Path(path).expanduser()).is_file():
         raise InputError(f"there is no file {found}", "Check the path.")
@@ -157,6 +181,6 @@ def _cpu(name: str) -> compiler.Cpu:
     return compiler.Cpu(name)
 
 
-def _draft(model: AnyPath, card: dict[str, object]) -> Draft:
+def _draft(model: Path, card: dict[str, object]) -> Draft:
     flags = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in card.items()}
-    return Draft(_existing(model), check_card(flags, COMMAND_LINE))
+    return Draft(model, check_card(flags, COMMAND_LINE))

@@ -71,7 +71,7 @@ def _load_probe(calls: StagingCalls) -> None:
 def _check_probe(repl: Repl) -> None:
     for _ in range(_PROBE_ATTEMPTS):
         result = check_row(repl, Expected(probe.TITLE, probe.LABELS))
-        if probe.is_right(result):
+        if probe.is_right(result["scores"]):
             return
     repl.call("edge_ai.stop()")
     raise _no_floats(f"the probe model gave the wrong scores, {result['scores']}")

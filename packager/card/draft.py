@@ -8,6 +8,7 @@ from pathlib import Path
 from packager.base.errors import InputError
 from packager.base.interaction import SILENT, Interaction
 from packager.card.files import card_path, check_card, read_card
+from packager.card.model_file import unzipped
 from packager.card.schema import Card
 from packager.engine.contract import Setting
 
@@ -128,6 +129,9 @@ class Draft:
     def save(self) -> None:
         """Saves the answers, and the flags that they may depend on. No saved value is replaced."""
         if ANSWER not in self.origins.values():
+            return
+        if self.path.parent != self.model.parent and unzipped(self.model) != self.model:
+            self.interaction.note(f"Your answers were not saved: the card is in {self.model.name}.")
             return
         from packager.card.saving import save_answers  # Its library is slow to import.
 

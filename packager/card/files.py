@@ -6,19 +6,35 @@ from pathlib import Path
 from packager.base.errors import InputError
 from packager.base.text import read_text
 from packager.base.yaml_files import parse_yaml, validate
+from packager.card.model_file import unzipped
 from packager.card.schema import Card
 
 NORM_SUFFIX = ".norm.npz"
 
 
 def card_path(model: Path) -> Path:
+    """Beside the model, whether or not it exists yet. A zip may bring its own."""
+    beside, zipped = _card_beside(model), _card_beside(unzipped(model))
+    if zipped != beside and zipped.exists() and beside.exists():
+        raise InputError(
+            f"{beside}, and {zipped.name} in {model.name}, are two cards for one model",
+            "Delete one.",
+        )
+    return zipped if zipped.exists() else beside
+
+
+def _card_beside(model: Path) -> Path:
     spellings = [model.with_suffix(suffix) for suffix in (".yaml", ".yml", ".YAML", ".YML")]
     return next((path for path in spellings if path.exists()), spellings[0])
 
 
 def norm_files_of(model: Path) -> list[Path]:
     """Those that are named after the model, as the course's training script saves them."""
-    candidates = model.with_name(model.name + NORM_SUFFIX), model.with_suffix(NORM_SUFFIX)
+    candidates = (
+        path
+        for file in (unzipped(model), model)
+        for path in (file.with_name(file.name + NORM_SUFFIX), file.with_suffix(NORM_SUFFIX))
+    )
     return [path for path in dict.fromkeys(candidates) if path.is_file()]
 
 

@@ -7,11 +7,13 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 from packager.base.errors import InputError
 from packager.base.text import MAX_TEXT_FILE_BYTES, decode_text
 from packager.card.label_files import parse_labels, read_labels
+from packager.card.model_file import is_compiled_code, read_tflite, unzipped
 
 _NAMED_AFTER_MODEL = ("{name}.labels", "{stem}.labels", "{stem}_labels", "{stem}-labels")
 _SUFFIXES = (".txt", ".csv", ".json", "")
@@ -58,6 +60,9 @@ def plain_label(label: str) -> str:
 
 def _search(model: Path, count: int) -> Iterator[FoundLabels]:
     """A plain labels.txt may belong to another model, so it counts only if this one has none."""
+    if (inner := unzipped(model)) != model and (zipped := [*_search(inner, count)]):
+        yield from zipped
+        return
     neighbours = {path.name.lower(): path for path in sorted(model.parent.glob("*"))}
 
     def files(stems: Sequence[str]) -> list[Path]:
@@ -74,8 +79,10 @@ def _search(model: Path, count: int) -> Iterator[FoundLabels]:
 
 def _embedded_labels(model: Path, count: int) -> list[str]:
     """TFLite's metadata tools append the labels file to the model, as a zip archive."""
+    if is_compiled_code(model):
+        return []
     try:
-        with zipfile.ZipFile(model) as archive:
+        with zipfile.ZipFile(BytesIO(read_tflite(model))) as archive:
             names = [name for name in archive.namelist() if re.search(r"label.*\.txt$", name)]
             if len(names) != 1:
                 return []

@@ -30,6 +30,13 @@ def _draft(model: Any, **flags: object) -> "Draft":
     return Draft(model, check_card(flags, COMMAND_LINE), Terminal())
 
 
+def _admit(model: Any, allow_user_code: bool) -> None:
+    from packager.card.model_file import admit
+    from packager.cli.terminal import Terminal
+
+    admit(model, allow_user_code, Terminal())
+
+
 def _sizes(**flags: object) -> "Card":
     from packager.card.draft import COMMAND_LINE
     from packager.card.files import check_card
@@ -89,8 +96,16 @@ def expand_groups(command: Callable[..., None]) -> Callable[..., None]:
             default = parameter.empty if annotation is options.ModelFile else None
             flat[member] = parameter.replace(name=member, annotation=annotation, default=default)
 
+    takes_model = any(parameter.annotation is options.ModelFile for parameter in flat.values())
+    if takes_model and "allow_user_code" not in flat:  # Any MODEL may be a Keras file with code.
+        kind, annotation = inspect.Parameter.KEYWORD_ONLY, options.AllowUserCode
+        consent = inspect.Parameter("allow_user_code", kind, default=False, annotation=annotation)
+        flat[consent.name] = consent
+
     @functools.wraps(command)
     def run(**values: Any) -> None:
+        if takes_model:
+            _admit(values["model"], bool(values["allow_user_code"]))
         for name, group in groups.items():
             given = {key: values[key] for key in group.members if values[key] is not None}
             values[name] = group.build(**given)

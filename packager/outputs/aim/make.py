@@ -9,11 +9,10 @@ from helia_aot.compiler import CompiledModule, CompileOptions, Cpu, compile_mode
 from helia_aot.transforms.first_values import start_each_run_afresh
 from helia_aot.transforms.reuse.step import reuse_across_windows
 from packager.card.draft import Draft
-from packager.card.model_file import read_tflite
+from packager.card.model_file import is_compiled_code, read_tflite
 from packager.engine.contract import (
     FIRMWARE_MACRO,
     FOR_THE_KIT,
-    IMPORTED_SUFFIXES,
     WEIGHTS_SECTION,
     Pack,
     PackOptions,
@@ -39,7 +38,7 @@ def pack_and_recording(
     draft: Draft, options: PackOptions, data: Path | None
 ) -> tuple[Pack, Recording | None]:
     """`data` is a recording, which must agree with the declared units."""
-    if draft.model.suffix.lower() in IMPORTED_SUFFIXES:
+    if is_compiled_code(draft.model):
         from packager.outputs.imported import import_pack
 
         pack = import_pack(draft, options)

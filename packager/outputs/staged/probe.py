@@ -5,11 +5,12 @@ its size is neither next to nothing nor beyond the sensor's range. Bytes of int8
 one or the other.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from tflite import ActivationFunctionType as Activation
 
 from packager.base.flatbuffer import Flatbuffer, table
-from packager.boards.check import Result
 from packager.engine.feed import IMU_LIMITS
 from packager.outputs.staged.container import FEED, Container
 
@@ -39,6 +40,6 @@ def probe_container() -> Container:
     return Container(TITLE, LABELS, model.encode(), _FRAMES, _FRAMES, period_ms)
 
 
-def is_right(result: Result) -> bool:
-    scores = result["scores"][: len(LABELS)]
+def is_right(scores: Sequence[float]) -> bool:
+    scores = scores[: len(LABELS)]
     return len(scores) == len(LABELS) and np.allclose(scores, _SCORES, rtol=0, atol=_WHOLE_PERCENTS)

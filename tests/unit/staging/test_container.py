@@ -221,5 +221,5 @@ def test_the_probe_tells_real_frames_from_int8_read_as_floats():
     as_int8 = real.round().clip(-128, 127).astype(np.int8)
     misread = np.tile(as_int8, 4).view(np.float32)
     verdicts = staged_scores(container, [*real, *misread, np.zeros_like(still[0])])
-    assert [probe.is_right({"scores": row}) for row in verdicts] == [True] * 100 + [False] * 101
+    assert [probe.is_right(row) for row in verdicts] == [True] * 100 + [False] * 101
     assert container.size < 2048
