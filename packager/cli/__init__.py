@@ -4,10 +4,12 @@ Command modules import the library inside their functions, so that `--help` stay
 """
 
 import io
+import json
 import signal
 import sys
+import traceback
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -76,4 +78,20 @@ def main() -> None:
     except (PackError, CompileError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         status = InputError.exit_status if isinstance(error, CompileError) else 1
-        sys.exit(error.exit_status if isinstance(error, PackError) else status)
+        _stop(str(error), error.exit_status if isinstance(error, PackError) else status)
+    except SystemExit as stop:
+        if stop.code:  # Typer has printed why, and exits while it handles its own error.
+            explain = getattr(stop.__context__, "format_message", lambda: "it was interrupted")
+            _stop(explain(), int(stop.code))
+    except Exception as bug:
+        traceback.print_exc()
+        _stop(f"a bug in bento-pack: {bug!r}", 1)
+
+
+def _stop(error: str, status: int) -> NoReturn:
+    """With --json, a failure that has printed no report of its own prints this one."""
+    from packager.cli import terminal
+
+    if "--json" in sys.argv and not terminal.has_printed_json:
+        print(json.dumps({"passed": False, "error": error, "exit_status": status}))
+    sys.exit(status)

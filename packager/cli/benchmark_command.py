@@ -41,16 +41,18 @@ def command(
         raise InputError("A time on this computer never repeats exactly.", "Give --cpu a core.")
     baseline = read_baseline(check, cpu) if check else None
     run = benchmark(paths or [examples_folder()], Terminal(), cpu)
+    worse = baseline.regressions(run) if baseline else []
+    failed = [result.name for result in run.results if result.error]
+    if update and not (worse or failed):
+        write_baseline(update, run)
     if as_json:
-        print_json(benchmark_json(run))
+        print_json({"passed": not (worse or failed), "worse": worse} | benchmark_json(run))
     else:
         print_benchmark(run)
-    if baseline and (worse := baseline.regressions(run)):
+    if worse:
         raise PackError(
             f"the run is worse than {check}:" + "".join(f"\n  - {line}" for line in worse),
             "If that is intended, record the new counts with --update.",
         )
-    if failed := [result.name for result in run.results if result.error]:
+    if failed:
         raise PackError(f"not measured: {', '.join(failed)}", "`bento-pack inspect` says why.")
-    if update:
-        write_baseline(update, run)

@@ -33,6 +33,16 @@ class State(StrEnum):
 ModelFile = Annotated[
     Path, Argument(metavar="MODEL", exists=True, dir_okay=False, help="The model's file.")
 ]
+DataFiles = Annotated[
+    list[Path],
+    Option(
+        "--data",
+        metavar="PATH...",
+        help="CSV, WAV or NumPy files, or a folder with a subfolder of them for each label.",
+    ),
+]
+# An option takes one value, so in `--data a.csv b.csv` the second arrives as an argument.
+MoreData = Annotated[list[Path] | None, Argument(metavar="[PATH]", hidden=True)]
 OutputFolder = Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where to write.")]
 CpuOption = Annotated[
     Cpu, Option("--cpu", help="The core that will run the code. Default: cortex-m55.")

@@ -15,10 +15,13 @@ from packager.base.interaction import Interaction
 # Markup is off because users' names and labels are text, whatever brackets they hold.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+has_printed_json = False
 
 
 def print_json(value: object) -> None:
+    global has_printed_json
     print(json.dumps(value, indent=2))
+    has_printed_json = True
 
 
 class Terminal(Interaction):

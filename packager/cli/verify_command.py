@@ -1,26 +1,23 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from helia_aot.targets.cpus import Cpu
 from packager.cli.groups import ModelAndCard
-from packager.cli.options import Json
+from packager.cli.options import DataFiles, Json, MoreData
 
 
 def command(
     draft: ModelAndCard,
-    data: Annotated[
-        Path,
-        Option(
-            "--data", metavar="FILE", help="A CSV or WAV recording, or a .npy of input tensors."
-        ),
-    ],
+    data: DataFiles,
+    more: MoreData = None,
     true_label: Annotated[
         str | None, Option("--true-label", metavar="LABEL", help="What all of the data shows.")
     ] = None,
     min_accuracy: Annotated[
-        float | None, Option("--min-accuracy", help="Fail under this accuracy: 0.9, or 90.")
+        float | None,
+        Option("--min-accuracy", help="Fail under this accuracy: 0.9, or 90. 0 allows chance."),
     ] = None,
     features: Annotated[
         Path | None,
@@ -47,21 +44,24 @@ def command(
     \b
     Example: bento-pack verify fall.tflite --data fall_sample.csv --report fall.html
     """
-    from packager.base.errors import PackError
-    from packager.cli.terminal import out, print_json
+    from packager.cli.terminal import err, out, print_json
     from packager.cli.verify_report import print_findings
     from packager.commands.verify.report import write_report
     from packager.commands.verify.run import VerifyOptions, verify
 
     options = VerifyOptions(cpu, true_label, features, min_accuracy, allow_user_code)
-    findings = verify(draft, data, options)
+    findings = verify(draft, [*data, *(more or ())], options)
+    if report:
+        write_report(findings, report)
     if as_json:
         print_json(findings.as_json())
     else:
         print_findings(findings)
-    if report:
-        write_report(findings, report)
-        if not as_json:
+        if report:
             out.print(f"Wrote {report}")
+    for failure in findings.failures:
+        err.print(f"error: {failure}")
+    if not as_json:
+        out.print(findings.last_line(), style="red" if findings.failures else "green")
     if findings.failures:
-        raise PackError("\n".join(findings.failures))
+        raise Exit(1)

@@ -6,7 +6,8 @@ from rich.text import Text
 from packager.cli.board_report import printable
 from packager.cli.pack_summary import print_summary
 from packager.cli.terminal import out
-from packager.commands.verify.findings import Confusion, Findings
+from packager.commands.verify.accuracy import Confusion
+from packager.commands.verify.findings import Findings
 
 
 def print_findings(findings: Findings) -> None:
@@ -21,8 +22,8 @@ def print_findings(findings: Findings) -> None:
         out.print(findings.features.card_text())
     if findings.confusion and findings.confusion.counts:
         out.print(_matrix(findings.confusion))
-    if not findings.failures:
-        out.print("Passed: the compiled C agrees with the desktop.", style="green")
+    for mending in findings.mendings:
+        out.print(printable(mending), style="bold")
 
 
 def _matrix(confusion: Confusion) -> Table:

@@ -64,11 +64,13 @@ class Recipe:
         values = values if self.front_end.geometry.time_first else values.swapaxes(1, 2)
         return values.astype(self.input.dtype.numpy).reshape(-1, *self.input.shape)
 
-    def desktop_scores(self, model_input: np.ndarray, outputs: list[np.ndarray]) -> np.ndarray:
-        """The desktop reference: the row's scores, from one run of the model's own file."""
+    def desktop_scores(self, inputs: np.ndarray, outputs: list[list[np.ndarray]]) -> np.ndarray:
+        """The desktop reference: the row's scores for each of some runs of the model's own file."""
         if detector := self.detector:
-            return self.scores.apply(detector.score_of(detector.stored_error(model_input, outputs)))
-        return self.scores.apply(outputs[self.scores.output_index])
+            raw = [*map(detector.score_of, map(detector.stored_error, inputs, outputs))]
+        else:
+            raw = [run[self.scores.output_index] for run in outputs]
+        return self.scores.apply_to_each(np.stack(raw))
 
 
 def scoring_model(model: Model, output_index: int) -> Model:

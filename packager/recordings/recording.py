@@ -38,6 +38,14 @@ class Recording:
         """The stretches that were recorded without a break."""
         return self.takes or (range(self.frame_count),)
 
+    def first_frames(self, count: int) -> np.ndarray:
+        blocks: list[np.ndarray] = []
+        for block in self.blocks():
+            blocks.append(block)
+            if sum(map(len, blocks)) >= count:
+                break
+        return np.concatenate(blocks)[:count]
+
     @property
     def seconds(self) -> float:
         return self.frame_count / FEEDS[self.sensor].rate_hz

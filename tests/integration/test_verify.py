@@ -72,7 +72,7 @@ def test_the_command_fails_under_the_least_accuracy():
     arguments = ["--data", str(FALLING), "--true-label", "fall", "--min-accuracy", "0.9", "--json"]
     result = CliRunner().invoke(build_app(), ["verify", str(FALL), "--cpu", "host", *arguments])
     report = json.loads(result.stdout)
-    assert result.exception.exit_status == 1
+    assert result.exit_code == 1
     assert (report["passed"], report["agreement"]) == (False, 1)
     assert report["accuracy"] == report["confusion"]["fall"][1] / 41 < 0.3
 

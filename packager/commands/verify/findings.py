@@ -1,11 +1,12 @@
 """What `verify` found, for the terminal, the JSON and the page alike."""
 
-from collections import Counter
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import yaml
 
+from packager.commands.verify.accuracy import Confusion
+from packager.commands.verify.events import EventReport, Rule
 from packager.commands.verify.timeline import Timeline
 from packager.engine.contract import Pack
 from packager.native.toolchain import HOST
@@ -40,24 +41,6 @@ class FeatureMatch:
 
 
 @dataclass
-class Confusion:
-    labels: tuple[str, ...]  # The model's.
-    is_scored: bool  # Some of the data's labels are the model's. Otherwise it shows which may be.
-    counts: Counter[tuple[str, str]] = field(default_factory=Counter)  # By truth and verdict.
-
-    @property
-    def right(self) -> int:
-        return sum(self.counts[label, label] for label in self.labels)
-
-    @property
-    def rows(self) -> dict[str, list[int]]:
-        """By true label, those that the model lacks last."""
-        own = self.labels if self.is_scored else ()
-        truths = dict.fromkeys([*own, *(truth for truth, _ in self.counts)])
-        return {truth: [self.counts[truth, label] for label in self.labels] for truth in truths}
-
-
-@dataclass
 class Findings:
     model: Path
     data: Path
@@ -67,34 +50,67 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     wrong_units: str = ""  # What contradicts them. Nothing is run then.
     runs: int = 0
+    emulated_runs: int = 0  # Set if only the first runs were on `cpu`, and the whole on the host.
     same_class: int | None = 0  # None if the model is no classifier.
     largest_difference: float = 0.0
     clipped: float | None = None  # None if the input is not quantised.
     first_difference: Difference | None = None
     confusion: Confusion | None = None
+    skips_data: bool = False  # The hop is longer than a window.
+    events: EventReport | None = None
+    mendings: list[str] = field(default_factory=list)  # Changes that would raise the accuracy.
     min_accuracy: float | None = None
     features: FeatureMatch | None = None
     timeline: Timeline | None = None
 
     @property
     def accuracy(self) -> float | None:
-        total = self.confusion.counts.total() if self.confusion and self.confusion.is_scored else 0
-        return self.confusion.right / total if self.confusion and total else None
+        return self.confusion.accuracy if self.confusion else None
+
+    @property
+    def agreement(self) -> float | None:
+        return self.same_class / self.runs if self.runs and self.same_class is not None else None
+
+    @property
+    def is_faulty(self) -> bool:
+        return bool(self.first_difference and not self.first_difference.is_rounding)
 
     @property
     def failures(self) -> list[str]:
         if self.wrong_units:
             return [self.wrong_units]
         found = []
-        if self.first_difference and not self.first_difference.is_rounding:
+        if self.first_difference and self.is_faulty:
             found.append(f"The C differs from the desktop at {self.first_difference.stage}.")
         if self.features and not self.features.matches:
             found.append("The card needs a front end that gives the training's features.")
-        if self.min_accuracy is not None and (self.accuracy or 0) < self.min_accuracy:
+        if self.min_accuracy == 0:  # Only the agreement is asked about.
+            return found
+        if self.confusion and (chance := self.confusion.chance_failure()):
+            found.append(chance)
+        if self.min_accuracy and (self.accuracy or 0) < self.min_accuracy:
             found.append(
                 f"The accuracy is {self.accuracy or 0:.2%}, under {self.min_accuracy:.2%}."
             )
+        if self.min_accuracy and self.skips_data:
+            found.append(
+                "The hop is longer than a window, so some of the data was never scored. For "
+                "--min-accuracy, give a --hop of at most one window."
+            )
         return found
+
+    def last_line(self) -> str:
+        """The verdict, with both of the figures that it rests on."""
+        if not self.runs:
+            return "Failed: nothing was run."
+        agreement = f"within {self.largest_difference:.2g}"
+        if self.agreement is not None:
+            agreement = f"{self.agreement:.1%}"
+        accuracy = "not measured, for lack of the model's labels in the data"
+        if self.accuracy is not None:
+            accuracy = f"{self.accuracy:.1%}" + ", with data skipped by the hop" * self.skips_data
+        verdict = "Failed." if self.failures else "Passed: the compiled C agrees with the desktop."
+        return f"{verdict} Agreement {agreement}; accuracy {accuracy}."
 
     def lines(self) -> dict[str, str]:
         """The findings in words, by heading."""
@@ -104,12 +120,14 @@ class Findings:
         if self.confusion and self.accuracy is not None:
             counted = f"{self.confusion.right} of {self.confusion.counts.total()} {self.unit}"
             lines["Accuracy"] = f"{self.accuracy:.1%} ({counted})"
+            lines["Balanced accuracy"] = f"{self.confusion.balanced_accuracy:.1%}"
+        if self.events:
+            lines |= _event_lines(self.events)
         if self.features:
             lines["Features"] = self.features.detail
         return lines
 
     def as_json(self) -> dict[str, object]:
-        has_classes = self.runs and self.same_class is not None
         return {
             "passed": not self.failures,
             "failures": self.failures,
@@ -117,11 +135,16 @@ class Findings:
             "data": str(self.data),
             "cpu": self.cpu,
             "runs": self.runs,
-            "agreement": (self.same_class or 0) / self.runs if has_classes else None,
+            "runs_on_cpu": self.emulated_runs or self.runs,
+            "agreement": self.agreement,
             "largest_difference": self.largest_difference,
             "first_difference": self.first_difference and asdict(self.first_difference),
             "clipped": self.clipped,
             "accuracy": self.accuracy,
+            "balanced_accuracy": self.confusion and self.confusion.balanced_accuracy,
+            "events": self.events and asdict(self.events.plain),
+            "best_events": self.events and self.events.best and asdict(self.events.best),
+            "mendings": self.mendings,
             "labels": self.confusion and self.confusion.labels,
             "confusion": self.confusion and self.confusion.rows,
             "features": self.features and asdict(self.features),
@@ -132,10 +155,15 @@ class Findings:
 
     def _replay_lines(self) -> dict[str, str]:
         place = "this computer (portable C)" if self.cpu == HOST else f"QEMU's {self.cpu}"
+        if self.emulated_runs:
+            place = (
+                f"this computer (the pack's C branch), and the first {self.emulated_runs} on "
+                f"{place} too. --cpu {self.cpu} emulates them all"
+            )
         agreement = f"outputs differ from LiteRT's by {self.largest_difference:.2g} at most"
-        if self.same_class is not None:
+        if self.agreement is not None:
             agreement = (
-                f"{self.same_class / self.runs:.1%} have LiteRT's top class; "
+                f"{self.agreement:.1%} have LiteRT's top class; "
                 f"scores differ by {self.largest_difference:.2g} at most"
             )
         lines = {
@@ -147,3 +175,12 @@ class Findings:
             warning = ", so this data is unlike the training's" * (self.clipped > NOTABLE_CLIPPING)
             lines["Clipped"] = f"{self.clipped:.2%} of input values{warning}"
         return lines
+
+
+def _event_lines(events: EventReport) -> dict[str, str]:
+    plain = f"threshold {Rule.threshold}, no streak, no cooldown"
+    lines = {"Events": f"{events.plain.describe()} ({plain})"}
+    if (best := events.best) and best.found:
+        lines["At best"] = best.describe()
+        lines["For your script"] = f"{best.rule.as_script()}  # Fitted to this recording."
+    return lines

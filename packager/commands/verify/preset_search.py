@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from itertools import product
 
 import numpy as np
@@ -10,10 +11,11 @@ import numpy as np
 from packager.base.errors import InputError
 from packager.card.front_end_sections import MicCard
 from packager.frontends.framed import split_frames
-from packager.frontends.mic import PRESETS, settle, spectrum_of
+from packager.frontends.mic import PRESETS, RATE_HZ, settle, spectrum_of
 
 MATCH = 0.002  # RMS error, as a share of the features' own spread.
 MOST_COLUMNS = 32  # Compared while searching, unless the whole clip's loudness matters.
+TIE = 1e-4  # Errors under this are float32's own, and favour neither of two sections.
 STARTS_REFINED = 3  # Of each preset.
 
 _LENGTHS = (256, 320, 400, 480, 512, 640, 800, 1024, 2048, 255, 200, 500, 1000)
@@ -28,9 +30,11 @@ _LOGS = (
     {"log": "db", "log_offset": 0, "top_db": 80},
     {"log": "db", "log_offset": 0, "top_db": 80, "ref": "max"},
     {"log": "db", "log_offset": 0, "top_db": 0},
+    {"log": "db", "log_offset": 0, "top_db": 0, "ref": "max"},
     {"log": "none"},
 )
 _LOG_KEYS = ("log", "log_offset", "top_db", "ref")
+_ALWAYS_SHOWN = ("preset", "frame_step", "mel_bands")
 _RANGES = [*product((0, 20, 40, 60, 80, 125, 300), (3800, 4000, 7500, 7600, 8000))]
 _OTHERS = {
     "spectrum": ("magnitude", "power"),
@@ -54,7 +58,7 @@ class Sample:
     features: np.ndarray
 
     def padded(self, frames: int, preemphasis: float) -> np.ndarray:
-        """With what becomes silence after pre-emphasis, since training pads only then."""
+        """Adds a tail that pre-emphasis turns into zeros, since training pads after that step."""
         fading = preemphasis ** np.arange(1.0, frames + 1)[:, None]
         return np.concatenate([self.frames, fading * self.frames[-1]])
 
@@ -83,12 +87,49 @@ def search_presets(sample: Sample, known: Mapping[str, object]) -> tuple[Section
         tried[card["preset"]] += 1
         if tried[card["preset"]] > STARTS_REFINED:
             continue
-        card = _refined(card, sample, theirs, known)
+        card = _with_defaults(_refined(card, sample, theirs, known), sample, theirs)
         if (error := _misfit(card, sample, theirs, exact=True)) < best[1]:
             best = _shortest(card), error
         if error <= MATCH:
             break
     return best
+
+
+def undecided(card: Section, sample: Sample) -> list[str]:
+    """Other settings that would match this clip just as well, and yet differ on other sound."""
+    # From silence to full scale, so that every floor and limit shows.
+    noise = np.random.default_rng(0).uniform(-1, 1, (4, RATE_HZ // 4))
+    probe = Sample((noise * [[0], [1e-4], [1], [1e-2]]).reshape(-1, 1), sample.features)
+    on_clip, on_probe = _features(card, sample), _features(card, probe)
+
+    def is_alike(other: Section, sound: Sample, ours: np.ndarray) -> bool:
+        theirs = _features(other, sound)
+        return theirs.shape == ours.shape and Sample.error(theirs, ours) <= MATCH
+
+    settled, found = asdict(settle(MicCard.model_validate(card))), []
+    for other in _neighbours({"mel_bands": settled["mel_bands"]} | card, {}):
+        with suppress(InputError, ValueError):  # The settings do not go together.
+            if not is_alike(other, probe, on_probe) and is_alike(other, sample, on_clip):
+                changes = (f"{k}: {v}" for k, v in other.items() if v != settled[k])
+                found.append(", ".join(changes))
+    return [*filter(None, dict.fromkeys(found))]
+
+
+def _features(card: Section, sample: Sample) -> np.ndarray:
+    framing, spectrum = spectrum_of(settle(MicCard.model_validate(card)))
+    frames = split_frames(sample.padded(framing.length, spectrum.preemphasis), framing)
+    return spectrum.finish(spectrum.columns(frames))
+
+
+def _with_defaults(card: Section, sample: Sample, theirs: np.ndarray) -> Section:
+    """Goes back to the library's default for each setting that the clip does not call for."""
+    if (error := _misfit(card, sample, theirs, exact=True)) > MATCH:
+        return card
+    for key in [key for key in card if key not in _ALWAYS_SHOWN]:
+        plainer = {other: value for other, value in card.items() if other != key}
+        if _misfit(plainer, sample, theirs, exact=True) <= min(max(2 * error, TIE), MATCH):
+            card = plainer
+    return card
 
 
 def _starts(sample: Sample, known: Mapping[str, object]) -> Iterator[tuple[Section, np.ndarray]]:
@@ -176,5 +217,4 @@ def _standard(values: np.ndarray) -> np.ndarray:
 def _shortest(card: Section) -> Section:
     """Without the keys that only repeat the preset."""
     defaults = PRESETS[str(card["preset"])]
-    kept = ("preset", "frame_step", "mel_bands")
-    return {k: v for k, v in card.items() if k in kept or v != getattr(defaults, k, None)}
+    return {k: v for k, v in card.items() if k in _ALWAYS_SHOWN or v != getattr(defaults, k, None)}

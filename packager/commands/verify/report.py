@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from packager.base.output_folder import write_file
+from packager.commands.verify.events import STREAKS, THRESHOLDS, EventReport
 from packager.commands.verify.findings import Findings
 from packager.commands.verify.timeline import SLICES, Timeline, Track
 
@@ -36,15 +37,11 @@ class Chart:
 
 
 def write_report(findings: Findings, path: Path) -> None:
-    jinja = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     timeline = findings.timeline
-    page = jinja.get_template("report.html.j2").render(
+    page = render_page(
+        __package__,
+        "report.html.j2",
+        trade_off=_trade_off(findings.events) if findings.events else None,
         findings=findings,
         width=SLICES,
         height=HEIGHT,
@@ -53,6 +50,33 @@ def write_report(findings: Findings, path: Path) -> None:
         ticks=_ticks(timeline) if timeline else [],
     )
     write_file(path, page.encode(errors="replace"), is_ours=lambda old: MARK in old)
+
+
+def render_page(package: str, template: str, **values: object) -> str:
+    """Every value is escaped. The template may use those of this package too."""
+    jinja = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(__package__)]),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return jinja.get_template(template).render(**values)
+
+
+def _trade_off(events: EventReport) -> dict[str, object] | None:
+    """For each streak, what each threshold gives at the best cooldown."""
+    if not (best := events.best):
+        return None
+    tried = [tally for tally in events.tried if tally.rule.cooldown_ms == best.rule.cooldown_ms]
+    by_streak = {s: [t for t in tried if t.rule.streak == s] for s in STREAKS}
+    return {
+        "best": best,
+        "thresholds": THRESHOLDS,
+        "by_streak": by_streak,
+        "events": best.found + best.missed,
+        "most_alarms": max(max(tally.false_alarms_an_hour for tally in tried), 1),
+    }
 
 
 def _charts(timeline: Timeline) -> list[Chart]:

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from helia_aot.air.graph import Graph
 from packager.base.errors import InputError
-from packager.base.interaction import Interaction
 from packager.card.draft import Draft
 from packager.card.schema import Card
 from packager.card.shape import settle_model
@@ -21,9 +20,10 @@ from packager.native.litert import refuse_what_litert_misreads
 from packager.native.qemu import default_cpu
 from packager.recipe.resolve import resolve_recipe
 from packager.recipe.units import WrongUnitsError
-from packager.recordings import Span, read_as_saved, read_recording
+from packager.recordings import Data, Recording, Span, read_as_saved, read_recording
 from packager.recordings.arrays import ARRAY_SUFFIXES
 from packager.recordings.audio import AUDIO_SUFFIXES
+from packager.recordings.collection import find_takes, paths_of
 
 
 @dataclass(frozen=True)
@@ -35,40 +35,43 @@ class VerifyOptions:
     allow_user_code: bool = False
 
 
-def verify(draft: Draft, data: Path, options: VerifyOptions | None = None) -> Findings:
+def verify(draft: Draft, data: Data, options: VerifyOptions | None = None) -> Findings:
     """Look at `failures` in the result."""
     source, interaction, options = draft.model, draft.interaction, options or VerifyOptions()
-    for path in filter(None, (data, options.features)):
-        if not path.is_file():
-            raise InputError(f"There is no file {path}.", "Check the path.")
+    first, *others = (take.path for take in find_takes(data))
+    if options.features and not options.features.is_file():
+        raise InputError(f"There is no file {options.features}.", "Check the path.")
+    if options.features and others:
+        raise InputError("--features describes one recording.", "Give only that one as --data.")
     compiler = toolchain.find_compiler(options.cpu or default_cpu())
-    findings = Findings(source, data, compiler.cpu, min_accuracy=_share(options.min_accuracy))
+    findings = Findings(source, paths_of(data)[0], compiler.cpu)
+    findings.min_accuracy = _share(options.min_accuracy)
     model = settle_model(draft)
     refuse_what_litert_misreads(model)
-    if inputs := _read_tensors(data, model.main, draft):
+    if not others and (inputs := _read_tensors(first, model.main, draft)):
         if options.features:
             raise InputError("--features needs a recording as --data, not tensors.", "Give a WAV.")
         if options.label:
             inputs = replace(inputs, labels=[options.label] * len(inputs.arrays[0]))
         _require_labels(findings, bool(inputs.labels))
-        with interaction.step(f"Running {data.name}"):
+        with interaction.step(f"Running {first.name}"):
             replay_inputs(model, inputs, draft, compiler, findings, interaction)
     else:
-        if _shows_a_microphone(data, draft.card, model.main, options):
-            draft.infer("sensor", Sensor.MIC, data.name)
-        _verify_recording(draft, options, compiler, findings, interaction)
+        if _shows_a_microphone(first, draft.card, model.main, options):
+            draft.infer("sensor", Sensor.MIC, first.name)
+        _verify_recording(draft, data, options, compiler, findings)
     _require_labels(findings, findings.accuracy is not None or not findings.runs)
     return findings
 
 
 def _verify_recording(
     draft: Draft,
+    data: Data,
     options: VerifyOptions,
     compiler: toolchain.Compiler,
     findings: Findings,
-    interaction: Interaction,
 ) -> None:
-    card, data = draft.card, findings.data
+    card, interaction = draft.card, draft.interaction
     if card.custom and not options.allow_user_code:
         raise InputError(
             f"{draft.path.name} names C of its own, {card.custom.source}, which would run on this "
@@ -76,12 +79,13 @@ def _verify_recording(
             "Read it, and if you trust it, add --allow-user-code.",
         )
     known = card.mic.model_dump(exclude_none=True) if card.mic else {}
-    if options.features and (match := match_imu_features(options.features, data, draft)):
+    only_file = find_takes(data)[0].path  # --features allows no more.
+    if options.features and (match := match_imu_features(options.features, only_file, draft)):
         findings.features = match
         if not match.matches:
             return
     if options.features and card.sensor is Sensor.MIC and not (card.mic or card.custom):
-        sound = read_recording(data, Sensor.MIC)
+        sound = read_recording(only_file, Sensor.MIC)
         with interaction.step("Looking for the preset"):
             findings.features = compare_features(options.features, sound, None, compiler, known)
         return
@@ -93,19 +97,24 @@ def _verify_recording(
     recording = recipe.recording
     assert recording
     if options.label:
-        recording = replace(recording, spans=(Span(0, recording.frame_count, options.label),))
+        recording = _labelled(recording, options.label)
     _require_labels(findings, bool(recording.spans))
     if options.features and not findings.features:
         with interaction.step(f"Comparing {options.features.name}"):
             findings.features = compare_features(
                 options.features, recording, recipe, compiler, known
             )
-    with interaction.step(f"Replaying {data.name}"):
-        replay_recording(recipe, recording, compiler, findings, interaction)
+    with interaction.step(f"Replaying {findings.data.name}"):
+        replay_recording(recipe, recording, compiler, findings, interaction, not options.cpu)
+
+
+def _labelled(recording: Recording, label: str) -> Recording:
+    spans = (Span(extent.start, extent.stop, label) for extent in recording.extents)
+    return replace(recording, spans=tuple(spans))
 
 
 def _shows_a_microphone(data: Path, card: Card, graph: Graph, options: VerifyOptions) -> bool:
-    """Sound does, unless the model is for another sensor. Then it is the data that is wrong."""
+    """A sound file means a microphone model, unless the card or the shape names another sensor."""
     is_declared = card.sensor or card.units or card.axes or card.imu or card.radar
     is_imu = not (card.mic or options.features) and any(
         looks_like_imu(t.shape) for t in graph.inputs
@@ -134,7 +143,7 @@ def _share(accuracy: float | None) -> float | None:
 
 
 def _require_labels(findings: Findings, has_labels: bool) -> None:
-    if findings.min_accuracy is not None and not has_labels:
+    if findings.min_accuracy and not has_labels:
         raise InputError(
             f"--min-accuracy needs true labels, and {findings.data.name} has none of the model's.",
             "Give the model's with --labels. Give the data's in a `label` column, in a label track "

@@ -8,14 +8,16 @@ import numpy as np
 
 from helia_aot.air.graph import Graph, Model, Tensor
 from helia_aot.analysis.state import carries_state
+from helia_aot.arithmetic import ceil_div
 from packager.base.errors import InputError
 from packager.base.interaction import Interaction
 from packager.card.draft import Draft
 from packager.card.labels import ADDED_NEGATIVE, settle_labels
 from packager.card.model_file import read_tflite
+from packager.commands.verify.accuracy import LOW_ACCURACY, Confusion, better_labels
 from packager.commands.verify.diagnosis import Diagnosis, Run, gap
 from packager.commands.verify.drivers import record_of, start_model
-from packager.commands.verify.findings import Confusion, Findings
+from packager.commands.verify.findings import Findings
 from packager.commands.verify.timeline import Timeline
 from packager.commands.verify.truth import match_labels, stranger_note
 from packager.native.litert import start_litert
@@ -102,7 +104,7 @@ def replay_inputs(
                 if findings.confusion:
                     truth = inputs.labels[findings.runs]
                     findings.confusion.counts[names.get(truth, truth), classes[_top(ours[0])]] += 1
-                shown = run[0].reshape(1, -1)[:, :: -(-run[0].size // MOST_VALUES_SHOWN)]
+                shown = run[0].reshape(1, -1)[:, :: ceil_div(run[0].size, MOST_VALUES_SHOWN)]
                 timeline.features.add(at, shown.astype(float))
                 timeline.scores.add(at, ours[0][None, :MOST_SERIES_SHOWN])
                 timeline.desktop_scores.add(at, theirs[0][None, :MOST_SERIES_SHOWN])
@@ -112,6 +114,8 @@ def replay_inputs(
                 findings.clipped = (findings.clipped or 0) + share
             interaction.progress(f"{findings.runs / count:.0%}")
         findings.first_difference = diagnosis.first_difference()
+    if findings.confusion and (findings.confusion.balanced_accuracy or 0) < LOW_ACCURACY:
+        findings.mendings = [*filter(None, [better_labels(findings.confusion, classes)])]
 
 
 def _classes(draft: Draft, graph: Graph, has_truth: bool) -> tuple[str, ...]:

@@ -23,7 +23,8 @@ class Track:
         if not self.low.size:
             self.low, self.high = np.full((2, SLICES, values.shape[1]), np.nan)
         slices = np.minimum(frames * SLICES // self._frame_count, SLICES - 1)
-        touched, starts = np.unique(slices, return_index=True)
+        starts = np.flatnonzero(np.diff(slices, prepend=-1))
+        touched = slices[starts]
         self.low[touched] = np.fmin(self.low[touched], np.fmin.reduceat(values, starts))
         self.high[touched] = np.fmax(self.high[touched], np.fmax.reduceat(values, starts))
 

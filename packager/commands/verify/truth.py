@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import accumulate
 
 from packager.card.label_search import plain_label
@@ -41,21 +41,24 @@ class Truth:
         names: Mapping[str, str],
         negative: str,
         gaps_are_negative: bool,
+        cuts: Set[int] = frozenset(),
     ) -> None:
-        self._spans = _joined([Span(s.start, s.stop, names.get(s.label, s.label)) for s in spans])
-        self._starts = [span.start for span in self._spans]
-        self._reached = [*accumulate((span.stop for span in self._spans), max)]
+        """`cuts` are the frames at which a new file starts."""
+        renamed = [Span(s.start, s.stop, names.get(s.label, s.label)) for s in spans]
+        self.spans = _joined(renamed, cuts)
+        self._starts = [span.start for span in self.spans]
+        self._reached = [*accumulate((span.stop for span in self.spans), max)]
         self._negative, self._gap_label = negative, negative if gaps_are_negative else None
+
+    def spans_in(self, start: int, stop: int) -> list[Span]:
+        return self.spans[bisect_right(self._reached, start) : bisect_left(self._starts, stop)]
 
     def of_window(self, start: int, stop: int) -> str | None:
         frames: Counter[str | None] = Counter()
         events: Counter[str] = Counter()
-        first, last = bisect_right(self._reached, start), bisect_left(self._starts, stop)
-        for span in self._spans[first:last]:
-            shared, length = (
-                max(0, min(stop, span.stop) - max(start, span.start)),
-                span.stop - span.start,
-            )
+        for span in self.spans_in(start, stop):
+            shared = max(0, min(stop, span.stop) - max(start, span.start))
+            length = span.stop - span.start
             frames[span.label] += shared
             if span.label != self._negative and length / 2 < shared and length < stop - start:
                 events[span.label] += shared
@@ -63,11 +66,15 @@ class Truth:
         return events.most_common(1)[0][0] if events else frames.most_common(1)[0][0]
 
 
-def _joined(spans: Sequence[Span]) -> list[Span]:
+def _joined(spans: Sequence[Span], cuts: Set[int]) -> list[Span]:
     """Neighbours that were spelt differently become one."""
     joined: list[Span] = []
     for span in spans:
-        if joined and (joined[-1].stop, joined[-1].label) == (span.start, span.label):
+        if (
+            joined
+            and span.start not in cuts
+            and (joined[-1].stop, joined[-1].label) == (span.start, span.label)
+        ):
             span = Span(joined.pop().start, span.stop, span.label)
         joined.append(span)
     return joined
