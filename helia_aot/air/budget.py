@@ -17,6 +17,7 @@ class Budget:
     cycles_per_flash_byte: float = 0.5  # What a byte of flash must save.
     most_unrolled: int = 128  # Dot products in a loop that does all of a tile's channels.
     compact: bool = False  # Its loops are not overlapped, which halves the code.
+    sparse_input: bool = False  # It comes from a ReLU, so a kernel may gain by skipping zeros.
 
     def price(self, cycles: float, flash: float, scratch: int, lead: int = 0) -> float:
         overall = _OVERALL_WEIGHT * (scratch + lead - self.free_overall)

@@ -7,12 +7,16 @@ what running in place saves.
 """
 
 from collections import defaultdict
+from dataclasses import replace
 
-from helia_aot.air.graph import Graph, Tensor
+from helia_aot.air.enums import DType, OpType
+from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.analysis.liveness import bytes_between_nodes
 from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.registry import RegistryContext
 from helia_aot.transforms.estimates import out_of_place_peak
+
+_POOLS = (OpType.MAX_POOL_2D, OpType.AVERAGE_POOL_2D, OpType.MEAN, OpType.REDUCE_MAX)
 
 
 def set_layer_budgets(graph: Graph, registry: RegistryContext) -> None:
@@ -28,5 +32,22 @@ def set_layer_budgets(graph: Graph, registry: RegistryContext) -> None:
         )
     peak = max(alive[0], alive[-1], *(in_use[layer.weights] for layer in layers))
     rooms = {layer: max(0, plain_peak - in_use[layer.weights]) for layer in layers}
+    producers = graph.producers()
     for layer, budget in registry.target.costs.budgets(layers, rooms, peak).items():
-        layer.node.budget = budget
+        sparse = _follows_relu(layer.node.input(), producers)
+        layer.node.budget = replace(budget, sparse_input=sparse)
+
+
+def _follows_relu(tensor: Tensor, producers: dict[Tensor, Node]) -> bool:
+    """Whether about half of its values should be zero. A pool or a mean leaves far fewer."""
+    seen = set()
+    while (node := producers.get(tensor)) and node not in seen:
+        seen.add(node)
+        if node.type in _POOLS or node.epilogue.pool != (1, 1) or not node.varying_inputs:
+            return False
+        source = node.varying_inputs[0]
+        if source.quant != tensor.quant:  # Any other node only moves the values.
+            is_computed = source.dtype is tensor.dtype and source.dtype is DType.INT8
+            return is_computed and tensor.zero_point == DType.INT8.limits[0]
+        tensor = source
+    return False

@@ -2,12 +2,12 @@
 
 from helia_aot.targets import thumb
 from helia_aot.targets.armv6m.routines import GENERATORS
-from helia_aot.targets.costs import Costs
+from helia_aot.targets.portable.costs import ScalarCosts
 from helia_aot.targets.target import Assembly, Feature, Target
 
 TARGET = Target(
     "armv6m",
-    Costs(mac_cycles=3, output_cycles=40, byte_cycles=8),
+    ScalarCosts(mac_cycles=3, output_cycles=25, byte_cycles=8),
     thumb.TARGET,
     Assembly((Feature("ARMV6M", "defined(__thumb__)"),), generators=GENERATORS),
 )

@@ -1,8 +1,8 @@
 """Cortex-M4, M33 and M7: two 16-bit products in one instruction, and an FPU."""
 
 from helia_aot.targets import thumb
-from helia_aot.targets.costs import Costs
 from helia_aot.targets.dsp.routines import GENERATORS
+from helia_aot.targets.portable.costs import ScalarCosts
 from helia_aot.targets.target import Assembly, Feature, Target
 
 _DSP = "defined(__ARM_FEATURE_DSP) && defined(__thumb2__)"
@@ -10,7 +10,7 @@ _FEATURES = Feature("DSP", _DSP), Feature("FPU", f"{_DSP} && defined(__ARM_FP)",
 
 TARGET = Target(
     "dsp",
-    Costs(mac_cycles=1, output_cycles=12, byte_cycles=4),
+    ScalarCosts(mac_cycles=1, output_cycles=8, byte_cycles=4),
     thumb.TARGET,
     Assembly(_FEATURES, generators=GENERATORS),
 )

@@ -12,6 +12,7 @@ from helia_aot.targets.thumb import (
     softmax,
 )
 from helia_aot.targets.thumb.code import Code
+from helia_aot.targets.thumb.products.matmul import MatmulWriter
 from helia_aot.targets.thumb.routine import Record, Values
 
 WRITERS: dict[str, Callable[[Code, Record, Values], None]] = {
@@ -28,6 +29,7 @@ WRITERS: dict[str, Callable[[Code, Record, Values], None]] = {
     "gather_rows": copies.gather_rows,
     "interpolate_s16": maps.interpolate_s16,
     "lstm_step": recurrent.lstm_step,
+    "matmul_s8": MatmulWriter.run,
     "offset_bytes": maps.offset_bytes,
     "plain_map": maps.integer_extreme,
     "pool": pools.integer_pool,

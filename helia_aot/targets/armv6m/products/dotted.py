@@ -5,17 +5,19 @@ The shift leaves that borrow in the carry flag, and the addition takes it back f
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.targets.armv6m.products.estimated import EstimatedProduct, EstimatedWriter
+from helia_aot.targets.portable.products.descriptors import JOB
 from helia_aot.targets.portable.products.geometry import Unit
-from helia_aot.targets.portable.products.product import JOB, Effort
+from helia_aot.targets.portable.products.tile import Effort
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.gather import GATHER_PAIRS, GatherWriter
-from helia_aot.targets.thumb.products.writer import Sums
+from helia_aot.targets.thumb.products.steps import Sums
 
 _EVEN_BYTES, _SIGNS = 0x00FF00FF, 0x00800080
 
@@ -36,15 +38,13 @@ class Dotted(EstimatedProduct):
 
     def units(self, offsets: np.ndarray, step: int, aligned: bool) -> Iterator[Unit]:
         unit = Unit.covering(offsets, step, 2, by_words=False)
-        by_words = aligned and not any(start % 4 for start in unit.starts)
-        yield Unit.covering(offsets, step, 2, by_words)
+        yield replace(unit, by_words=aligned and unit.has_aligned_runs)
 
     def unit_cycles(self, unit: Unit) -> float:
         return 5 + 14 * len(unit.words) + 5 * len(unit.loose_bytes)
 
-    def block(self, rows: np.ndarray, channels: slice) -> list[np.ndarray]:
-        words = (rows[:, ::2] << 16) + rows[:, 1::2]
-        return [self.biases(channels), words.T, *self.constants(channels)]
+    def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return biases, ((rows[:, ::2] << 16) + rows[:, 1::2]).T
 
 
 class DottedWriter(EstimatedWriter):
@@ -55,14 +55,14 @@ class DottedWriter(EstimatedWriter):
         return 4 * self.width
 
     def start(self, pixels: int) -> Sums:
-        return [self.next_words(0, self.width)]
+        return [self.load_multiple(self.biases(), 0, self.width)]
 
     def step(self, sums: Sums, windows: list[int], weights: int) -> None:
         code = self.code
         values = self.windows.word(windows[0])
         for first in range(0, self.width, 2):
             totals = sums[0][first : first + 2]
-            words = self.next_words(weights + 4 * first, len(totals))
+            words = self.load_multiple(self.weights, weights + 4 * first, len(totals))
             for total, word in zip(totals, words, strict=True):
                 code.emit(
                     f"muls +{word}, {values}; asrs {word}, {word}, #16; adcs +{total}, {word}"
@@ -75,7 +75,7 @@ class DottedWriter(EstimatedWriter):
 class Armv6mGatherWriter(GatherWriter):
     WORDS_AT_ONCE = 1
 
-    def widen_words(self, base: Register, offsets: Sequence[int]) -> None:
+    def append_words(self, base: Register, offsets: Sequence[int]) -> None:
         code = self.code
         word = code.word(base, offsets[0])
         odd = word.unsigned_shift(8)
@@ -84,7 +84,7 @@ class Armv6mGatherWriter(GatherWriter):
             code.emit(f"ands +{half}, {mask}; eors {half}, {signs}; subs {half}, {signs}")
         code.store_next(DType.INT32, [word, odd], self.strip)
 
-    def widen_bytes(self, offsets: Sequence[int], room: int) -> None:
+    def append_bytes(self, offsets: Sequence[int], room: int) -> None:
         code = self.code
         for first in range(0, len(offsets), 2):
             low, *high = (code.load(DType.INT8, self.source, at) for at in offsets[first:][:2])

@@ -1,63 +1,50 @@
 """What the kernels share: a block's constants for `requantize`, and the code that reads them."""
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from helia_aot.targets.armv6m.requantize import RESCALE_EXACTLY, Scaling, requantize, scaling
-from helia_aot.targets.portable.products.product import Product
+from helia_aot.aot.operators.linear.int8_layer import Requantization
+from helia_aot.targets.armv6m.requantize import RESCALE_EXACTLY, requantize, scaling
+from helia_aot.targets.portable.products.product import Finish, Product
 from helia_aot.targets.thumb.code import Register
+from helia_aot.targets.thumb.products.steps import Cursor
 from helia_aot.targets.thumb.products.writer import ProductWriter
 
 _RECORD_BYTES = 12  # Of a channel's quick words, and of its exact ones.
 
 
 class EstimatedProduct(Product):
-    @cached_property
-    def _scaling(self) -> Scaling | None:
-        requantization = self.filters.requantization
-        return scaling(requantization) if requantization else None
-
-    @cached_property
+    @property
     def values(self) -> dict[str, Any]:
-        found = self._scaling
-        return {"form": found and found.clamp, "exactly": found and RESCALE_EXACTLY}
+        return {"exactly": RESCALE_EXACTLY} if self.filters.requantization else {}
 
-    def biases(self, channels: slice) -> np.ndarray:
-        return self.filters.bias[channels] + (
-            self._scaling.offsets[channels] if self._scaling else 0
-        )
-
-    def constants(self, channels: slice) -> list[np.ndarray]:
-        found = self._scaling
-        return [found.quick[channels], found.exact[channels]] if found else []
+    def finish(self, requantization: Requantization) -> Finish:
+        found = scaling(requantization)
+        return Finish(found.clamp, found.offsets, (found.quick, found.exact))
 
 
 class EstimatedWriter(ProductWriter):
     WORD_REACH = 124
+    scaling_bytes = 2 * _RECORD_BYTES
 
-    @property
-    def scaling_bytes(self) -> int:
-        return 2 * _RECORD_BYTES * self.width if self.values["form"] else 0
-
-    def next_words(self, offset: int, count: int) -> list[Register]:
-        """Of the block. New registers are given out in rising order, as LDM needs them."""
-        code, weights = self.code, self.weights
-        weights.move_to(offset)
-        weights.position += 4 * count
-        words = [code.new() for _ in range(count)]
-        code.emit(f"ldm +{weights.register}!, {{{', '.join(f'={word}' for word in words)}}}")
+    def load_multiple(self, cursor: Cursor, offset: int, count: int) -> list[Register]:
+        """New registers are given out in rising order, as LDM needs them."""
+        cursor.move_to(offset)
+        cursor.position += 4 * count
+        words = [self.code.new() for _ in range(count)]
+        self.code.emit(f"ldm +{cursor.register}!, {{{', '.join(f'={word}' for word in words)}}}")
         return words
 
     def requantized(self, sums: Iterable[Register]) -> Iterator[tuple[int, int, Register]]:
-        for channel, value in enumerate(sums):
-            if clamp := self.values["form"]:
-                offset = self.weights_at(self.tile.steps) + _RECORD_BYTES * channel
-                quick, routine = self.next_words(offset, 3), self.values["exactly"]
-                value = requantize(self.code, clamp, value, quick, self._find_exact, routine)
-            yield 0, channel, value
+        if not self.form:
+            yield from ((0, channel, value) for channel, value in enumerate(sums))
+            return
+        (cursor, start), records = self.scaling(), 1 if self.is_uniform else self.width
 
-    def _find_exact(self) -> Register:
-        return self.weights.register + _RECORD_BYTES * (self.width - 1)
+        def find_exact() -> Register:
+            return cursor.register + _RECORD_BYTES * (records - 1)
+
+        for channel, value in enumerate(sums):
+            quick = self.load_multiple(cursor, start + _RECORD_BYTES * (channel % records), 3)
+            routine = self.values["exactly"]
+            yield 0, channel, requantize(self.code, self.form, value, quick, find_exact, routine)

@@ -1,38 +1,43 @@
-"""Dense layers: one byte for each weight, at under 4 cycles for a product.
+"""Dense layers and sparse input: one byte for each weight, at under 4 cycles for a product.
 
 A word holds the weights of four channels, each plus 128. It is multiplied as it is, and shifted by
 one, two and three bytes. Each of those sums is one channel's, plus 256 times the next such sum, so
 the channels come apart at the end. After a ReLU about half of the input is zero, and is skipped.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from helia_aot.air.enums import DType
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.targets.armv6m.code import Armv6mCode
 from helia_aot.targets.armv6m.products.estimated import EstimatedProduct, EstimatedWriter
-from helia_aot.targets.portable.products.product import JOB, Effort, as_words
-from helia_aot.targets.thumb.code import Register
-from helia_aot.targets.thumb.products.writer import Sums
+from helia_aot.targets.portable.products.descriptors import GATHER_PARAMETERS, JOB
+from helia_aot.targets.portable.products.geometry import Unit
+from helia_aot.targets.portable.products.product import as_words
+from helia_aot.targets.portable.products.tile import Effort
+from helia_aot.targets.thumb.code import Code, Register
+from helia_aot.targets.thumb.products.gather import GatherWriter
+from helia_aot.targets.thumb.products.steps import Sums
 from helia_aot.targets.thumb.routine import Record, Values
 
 _CENTRE = 128
 _STACK = 4  # Channels in a word.
 _BYTE_REACH = 31
-_BUSY_SHARE = 0.75  # Of the steps, after a ReLU. It is a cautious guess, for choosing a kernel.
+_BUSY_SHARE = 0.55  # Of the values after a ReLU. Trained networks have 0.4 to 0.6.
 
 
 class Stacked(EstimatedProduct):
     ROUTINE = KernelHelper("stacked_products", descriptor=JOB)
+    GATHER = KernelHelper("gather_words", parameters=GATHER_PARAMETERS)
     STEP_VALUES = 1
     WIDTHS = (2 * _STACK,)
     MOST_WRITTEN_STEPS = 12
     TAKES_POOLS = False
-    CYCLES = Effort(4, 0, 0, 3.3, round=8, sum=9, result=19, site=16, call=70)
+    CYCLES = Effort(5, 0, 0, 3.35, round=8, sum=9, result=19, site=16, call=70)
     CODE_BYTES = Effort(10, 0, 0, 6, round=16, sum=14, result=42, site=50, call=50)
 
     @property
@@ -41,20 +46,28 @@ class Stacked(EstimatedProduct):
 
     @property
     def cycles(self) -> Effort:
-        if not self._skips_zeros:
+        if not (self._skips_zeros and self.filters.sparse_input):
             return self.CYCLES
-        return replace(self.CYCLES, step=6, step_sum=_BUSY_SHARE * self.CYCLES.step_sum)
+        return replace(self.CYCLES, step_sum=_BUSY_SHARE * self.CYCLES.step_sum)
 
-    @cached_property
+    @property
     def values(self) -> dict[str, Any]:
         return super().values | {"skips_zeros": self._skips_zeros}
 
-    def block(self, rows: np.ndarray, channels: slice) -> list[np.ndarray]:
-        biases = self.biases(channels) - _CENTRE * rows.sum(axis=1) * self._skips_zeros
+    def units(self, offsets: np.ndarray, step: int, aligned: bool) -> Iterator[Unit]:
+        unit = Unit.covering(offsets, step, 1, by_words=False)
+        if aligned and unit.has_aligned_runs and not unit.length % 4:
+            yield unit
+
+    def unit_cycles(self, unit: Unit) -> float:
+        return 5 + 1.1 * unit.values
+
+    def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        biases = biases - _CENTRE * rows.sum(axis=1) * self._skips_zeros
         for channel in reversed(range(len(rows) - 1)):
             biases[channel] += (biases[channel + 1] << 8) * bool((channel + 1) % _STACK)
         weights = np.pad(rows + _CENTRE, ((0, -len(rows) % _STACK), (0, 0)))
-        return [biases, as_words(weights.T, "u1"), *self.constants(channels)]
+        return biases, as_words(weights.T, "u1")
 
 
 class StackedWriter(EstimatedWriter):
@@ -72,8 +85,9 @@ class StackedWriter(EstimatedWriter):
 
     def start(self, pixels: int) -> Sums:
         code, high, low = self.code, self._high[: self.width], []
+        cursor = self.biases()
         for first in range(0, self.width, 3):
-            biases = self.next_words(4 * first, min(3, self.width - first))
+            biases = self.load_multiple(cursor, 4 * first, min(3, self.width - first))
             for channel, bias in enumerate(biases, first):
                 if channel < len(high):
                     code.emit(f"mov {high[channel]}, {bias}")
@@ -114,3 +128,18 @@ class StackedWriter(EstimatedWriter):
 
     def _fetch(self, total: Register) -> Register:
         return self.code.compute("mov", total)
+
+
+class WordGatherWriter(GatherWriter):
+    """Copies runs of whole words as they are."""
+
+    WORDS_AT_ONCE = 1
+
+    def __init__(self, code: Code, first: Record, values: Values) -> None:
+        super().__init__(code, first, {"unit": replace(values["unit"], by_words=True)})
+
+    def append_words(self, base: Register, offsets: Sequence[int]) -> None:
+        self.code.store_next(DType.INT32, [self.code.word(base, offsets[0])], self.strip)
+
+    def append_bytes(self, offsets: Sequence[int], room: int) -> None:
+        assert not room

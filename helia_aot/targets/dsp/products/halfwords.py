@@ -6,24 +6,24 @@ whose sums could then overflow keeps plain bytes.
 """
 
 from abc import abstractmethod
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 
+from helia_aot.aot.operators.linear.int8_layer import Requantization
 from helia_aot.targets.dsp.requantize import requantize, scaling
-from helia_aot.targets.portable.products.product import Product
-from helia_aot.targets.portable.scaling import MOST_GAIN, Method, Scaling, reach
+from helia_aot.targets.portable.products.product import Finish, Product
+from helia_aot.targets.portable.scaling import MOST_GAIN, Method, reach
 from helia_aot.targets.thumb.code import Register
-from helia_aot.targets.thumb.products.writer import ProductWriter, Sums
+from helia_aot.targets.thumb.products.steps import Sums
+from helia_aot.targets.thumb.products.writer import ProductWriter
 
 GAIN = MOST_GAIN
 DATA_REGISTERS = 12  # All but the pointers to the windows and to the weights.
 
 
 class HalfwordProduct(Product):
-    VALUE_BYTES = 1
-
     @abstractmethod
     def gains(self) -> np.ndarray:
         """Of each channel's sum, if weights share halfwords."""
@@ -34,26 +34,14 @@ class HalfwordProduct(Product):
         largest = reach(filters.requantization) if filters.requantization else filters.reach
         return bool((largest << self.gains() < 2**31).all() and (filters.rows > -128).all())
 
-    @cached_property
-    def _scaling(self) -> Scaling | None:
-        requantization = self.filters.requantization
-        return (
-            scaling(requantization, self.gains() * self.shares_halfwords)
-            if requantization
-            else None
-        )
-
-    @cached_property
+    @property
     def values(self) -> dict[str, Any]:
-        return {"form": self._scaling and self._scaling.form, "shared": self.shares_halfwords}
+        return {"shared": self.shares_halfwords}
 
-    def biases(self, channels: slice) -> np.ndarray:
-        return self.filters.bias[channels] + (
-            self._scaling.offsets[channels] if self._scaling else 0
-        )
-
-    def constants(self, channels: slice) -> list[np.ndarray]:
-        return [self._scaling.constants[channels]] if self._scaling else []
+    def finish(self, requantization: Requantization) -> Finish:
+        gains = self.gains()[: len(requantization.shifts)] * self.shares_halfwords
+        found = scaling(requantization, gains)
+        return Finish(found.form, found.offsets, (found.constants,))
 
 
 class HalfwordWriter(ProductWriter):
@@ -62,11 +50,12 @@ class HalfwordWriter(ProductWriter):
 
     @property
     def scaling_bytes(self) -> int:
-        return 4 * self.width * self.values["form"].words if self.values["form"] else 0
+        return 4 * self.form.words
 
     def start(self, pixels: int) -> Sums:
         """The pixels share registers until the first step."""
-        biases = [self.weights.word(4 * channel) for channel in range(self.width)]
+        cursor = self.biases()
+        biases = [cursor.word(4 * channel) for channel in range(self.width)]
         return [[*biases] for _ in range(pixels)]
 
     def accumulate(
@@ -80,24 +69,31 @@ class HalfwordWriter(ProductWriter):
                 self.code.emit(f"smlad ={addend}, {value}, {weights}, {addend}")
 
     def results(self, sums: Sums) -> list[tuple[int, int, Register]]:
-        code, form, channels = self.code, self.values["form"], range(self.width)
+        """Loads that follow one another are faster, so it takes as many constants as fit."""
+        code, form, channels = self.code, self.form, range(self.width)
         if not form:
             return [
                 (0, c, sums[0][c] >> self.gain(c) if self.gain(c) else sums[0][c]) for c in channels
             ]
-        spare = DATA_REGISTERS - len(sums) * self.width - (form.method is not Method.LINE)
+        cursor, start = self.scaling()
+        busy = (
+            len(sums) * self.width + (cursor is not self.weights) + (form.method is not Method.LINE)
+        )
+        together = self.width if self.is_uniform else max(1, (DATA_REGISTERS - busy) // form.words)
+
+        @cache
+        def constants(channel: int) -> list[Register]:
+            first = start + channel * self.scaling_bytes
+            return [cursor.word(first + 4 * word) for word in range(form.words)]
+
         found = []
-        together = max(1, spare // form.words)
         for first in channels[::together]:
-            constants = {c: self._constants(c) for c in channels[first : first + together]}
+            loaded = {
+                c: constants(0 if self.is_uniform else c) for c in channels[first:][:together]
+            }
             found += [
-                (pixel, c, requantize(code, form, each[c], constants[c], self.gain(c)))
-                for c in constants
+                (pixel, channel, requantize(code, form, each[channel], own, self.gain(channel)))
+                for channel, own in loaded.items()
                 for pixel, each in enumerate(sums)
             ]
         return found
-
-    def _constants(self, channel: int) -> list[Register]:
-        words = self.values["form"].words
-        first = self.weights_at(self.tile.steps) + 4 * words * channel
-        return [self.weights.word(first + 4 * word) for word in range(words)]

@@ -24,7 +24,10 @@ class Conv(layers.Conv):
     KERNELS = KERNELS
 
     def plans(self, geometry: Geometry, filters: Filters) -> list[layers.Schedule]:
-        return [*super().plans(geometry, filters), *winograd.winograd_plans(geometry, filters)]
+        return [
+            *super().plans(geometry, filters),
+            *winograd.winograd_plans(geometry, filters, self.node.budget),
+        ]
 
 
 class Dense(layers.Dense):

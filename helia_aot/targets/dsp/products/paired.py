@@ -12,11 +12,13 @@ import numpy as np
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.targets.dsp.products.halfwords import GAIN, HalfwordProduct, HalfwordWriter
+from helia_aot.targets.portable.products.descriptors import JOB
 from helia_aot.targets.portable.products.geometry import Unit
-from helia_aot.targets.portable.products.product import JOB, Effort, as_words
+from helia_aot.targets.portable.products.product import as_words
+from helia_aot.targets.portable.products.tile import Effort
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.gather import GATHER_PAIRS, GatherWriter
-from helia_aot.targets.thumb.products.writer import Sums
+from helia_aot.targets.thumb.products.steps import Sums
 
 _UNALIGNED_CYCLES = 2  # For a unit of odd length. The cycle model has none, but silicon does.
 _BYTES_AT_ONCE = 6
@@ -47,8 +49,8 @@ class Paired(HalfwordProduct):
         copying = 5.3 * len(unit.words) + 2.2 * len(unit.loose_bytes)
         return 5 + copying + _UNALIGNED_CYCLES * (unit.values % 2)
 
-    def block(self, rows: np.ndarray, channels: slice) -> list[np.ndarray]:
-        biases, pairs = self.biases(channels).copy(), len(rows) // 2
+    def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        biases, pairs = biases.copy(), len(rows) // 2
         evens, odds = rows[::2].copy(), rows[1::2]
         if self.shares_halfwords:
             evens[:pairs] += odds << GAIN
@@ -56,7 +58,7 @@ class Paired(HalfwordProduct):
         else:
             evens[:pairs] = (evens[:pairs] & 0xFF) + (odds << 8)
         by_step = evens.reshape(len(evens), -1, self.STEP_VALUES).swapaxes(0, 1)
-        return [biases, as_words(by_step, "<i2"), *self.constants(channels)]
+        return biases, as_words(by_step, "<i2")
 
 
 class PairedWriter(HalfwordWriter):
@@ -93,13 +95,13 @@ class PairedWriter(HalfwordWriter):
 class DspGatherWriter(GatherWriter):
     WORDS_AT_ONCE = 4
 
-    def widen_words(self, base: Register, offsets: Sequence[int]) -> None:
+    def append_words(self, base: Register, offsets: Sequence[int]) -> None:
         code = self.code
         for word in [code.word(base, offset) for offset in offsets]:
             for turn in (), ("ror #8",):
                 code.store_next(DType.INT32, [code.compute("sxtb16", word, *turn)], self.strip)
 
-    def widen_bytes(self, offsets: Sequence[int], room: int) -> None:
+    def append_bytes(self, offsets: Sequence[int], room: int) -> None:
         code = self.code
         for first in range(0, len(offsets), _BYTES_AT_ONCE):
             some = offsets[first : first + _BYTES_AT_ONCE]

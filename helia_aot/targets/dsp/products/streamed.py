@@ -17,8 +17,10 @@ from helia_aot.targets.dsp.products.halfwords import (
     HalfwordProduct,
     HalfwordWriter,
 )
-from helia_aot.targets.portable.products.product import JOB, Effort, as_words
-from helia_aot.targets.thumb.products.writer import Sums
+from helia_aot.targets.portable.products.descriptors import JOB
+from helia_aot.targets.portable.products.product import as_words
+from helia_aot.targets.portable.products.tile import Effort
+from helia_aot.targets.thumb.products.steps import Sums
 
 _FLIPPED = 0x7F
 
@@ -38,13 +40,12 @@ class Streamed(HalfwordProduct):
     def gains(self) -> np.ndarray:
         return np.full(len(self.filters.rows), GAIN)
 
-    def block(self, rows: np.ndarray, channels: slice) -> list[np.ndarray]:
-        biases, by_step = self.biases(channels), rows.reshape(len(rows), -1, 4).swapaxes(0, 1)
-        weights = as_words(by_step, "i1")
-        if self.shares_halfwords:
-            biases = (biases << GAIN) - _FLIPPED * rows[:, 1::2].sum(axis=1)
-            weights = as_words((by_step[..., ::2] << GAIN) + by_step[..., 1::2], "<i2")
-        return [biases, weights, *self.constants(channels)]
+    def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        by_step = rows.reshape(len(rows), -1, self.STEP_VALUES).swapaxes(0, 1)
+        if not self.shares_halfwords:
+            return biases, as_words(by_step, "i1")
+        halfwords = (by_step[..., ::2] << GAIN) + by_step[..., 1::2]
+        return (biases << GAIN) - _FLIPPED * rows[:, 1::2].sum(axis=1), as_words(halfwords, "<i2")
 
 
 class StreamedWriter(HalfwordWriter):

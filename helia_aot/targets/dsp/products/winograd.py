@@ -22,7 +22,8 @@ from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.fixed_point import wrap32
 from helia_aot.targets.dsp.requantize import scaling
 from helia_aot.targets.portable.products.geometry import Geometry, Span
-from helia_aot.targets.portable.products.product import Filters, Tile, as_words
+from helia_aot.targets.portable.products.product import Filters, as_words
+from helia_aot.targets.portable.products.tile import Tile
 from helia_aot.targets.portable.scaling import Scaling
 
 TERMS = 16
@@ -100,6 +101,11 @@ class WinogradPlan:
         terms = 2 * TERMS * self.geometry.depth
         return SUMS_BYTES + 2 * terms + self.chunk * (terms + 4)
 
+    @property
+    def ram_bytes(self) -> int:
+        """A patch's second line of output keeps the output a line further from the input."""
+        return self.scratch_bytes + (0 if self.is_pooled else self._output_steps[1])
+
     @cached_property
     def _output_steps(self) -> tuple[int, int, int]:
         """Of a column, a line and an image."""
@@ -141,9 +147,7 @@ class WinogradPlan:
         cycles = sum(
             n * (depth * each + rest) for n, (each, rest) in zip(counts, rates, strict=True)
         )
-        second_line = 0 if self.is_pooled else self._output_steps[1]  # It runs ahead of the input.
-        flash = _CODE_BYTES + self.filters.rows.size
-        return budget.price(cycles, flash, self.scratch_bytes + second_line)
+        return budget.price(cycles, _CODE_BYTES + self.filters.rows.size, self.ram_bytes)
 
     @cached_property
     def _scaling(self) -> Scaling:
@@ -198,8 +202,8 @@ def _axis(inputs: np.ndarray, outputs: np.ndarray) -> dict[str, int]:
     }
 
 
-def winograd_plans(geometry: Geometry, filters: Filters) -> list[WinogradPlan]:
-    """One for each size of chunk, if the layer has this form at all."""
+def winograd_plans(geometry: Geometry, filters: Filters, budget: Budget) -> list[WinogradPlan]:
+    """One for each size of chunk that the budget allows, if the layer has this form at all."""
     lines, columns, depth = geometry.lines, geometry.columns, geometry.depth
     is_plain = (geometry.taps_across, geometry.taps_along) == ((3, lines.step), (3, columns.step))
     is_whole = not (depth % 4 or len(filters.rows) % 2) and min(lines.size, columns.size) > 1
@@ -208,4 +212,5 @@ def winograd_plans(geometry: Geometry, filters: Filters) -> list[WinogradPlan]:
         return []
     if (filters.reach << GAIN >= 2**31).any() or columns.step != depth:
         return []
-    return [WinogradPlan(geometry, filters, n) for n in range(GROUP, _MOST_CHUNK + 1, GROUP)]
+    plans = (WinogradPlan(geometry, filters, n) for n in range(GROUP, _MOST_CHUNK + 1, GROUP))
+    return [plan for plan in plans if plan.ram_bytes <= budget.free_overall]

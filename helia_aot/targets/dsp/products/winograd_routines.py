@@ -6,7 +6,7 @@ from helia_aot.air.enums import DType
 from helia_aot.targets.dsp.products.winograd import GAIN, GROUP, TERMS
 from helia_aot.targets.dsp.requantize import requantize
 from helia_aot.targets.thumb.code import Code, Register
-from helia_aot.targets.thumb.products.writer import StepWriter, Sums
+from helia_aot.targets.thumb.products.steps import StepWriter, Sums
 from helia_aot.targets.thumb.routine import Record, Values
 
 # Along either axis, each term of a patch is a sum or a difference of two of its four inputs.

@@ -96,6 +96,10 @@ class Unit:
         return cls(tuple(offsets[::length].tolist()), length, step, values, by_words)
 
     @property
+    def has_aligned_runs(self) -> bool:
+        return not any(start % 4 for start in self.starts)
+
+    @property
     def run_words(self) -> int:
         return self.length // 4 if self.by_words else 0
 

@@ -15,10 +15,7 @@ from helia_aot.targets.portable.products.geometry import Geometry, Span
 from helia_aot.targets.portable.products.plain import Plain
 from helia_aot.targets.portable.products.plan import Plan
 from helia_aot.targets.portable.products.planner import plan_products
-from helia_aot.targets.portable.products.product import (
-    Filters,
-    Product,
-)
+from helia_aot.targets.portable.products.product import Constants, Filters, Product
 
 Kernels = Sequence[type[Product]]
 _MOST_POOL_TAPS = 9  # The code for each is spelt out.
@@ -43,10 +40,16 @@ class Schedule(Protocol):
     def call(self, node: Node, ctx: object) -> KernelCall: ...
 
 
-def plan_layer(geometry: Geometry, filters: Filters, kernels: Kernels, budget: Budget) -> Plan:
+def plan_layer(
+    geometry: Geometry,
+    filters: Filters,
+    kernels: Kernels,
+    budget: Budget,
+    constants: Constants = Constants.BETWEEN,
+) -> Plan:
     """Weights that none of `kernels` can take exactly go to the plain C."""
-    plan = plan_products(geometry, (kernel(filters) for kernel in kernels), budget)
-    plan = plan or plan_products(geometry, [Plain(filters)], budget)
+    plan = plan_products(geometry, (kernel(filters, constants) for kernel in kernels), budget)
+    plan = plan or plan_products(geometry, [Plain(filters, constants)], budget)
     assert plan
     return plan
 
@@ -55,17 +58,21 @@ def row_call(
     filters: Filters, kernels: Kernels, budget: Budget, source: Address, target: Address
 ) -> KernelCall:
     """Multiplies one row of int8, at any address, with no scratch."""
-    one, depth = Span(1, 1), filters.rows.shape[1]
+    one, requantization = Span(1, 1), filters.requantization
+    row = Geometry(one, one, one, one, one, filters.rows.shape[1], (1, 1))
     in_place = [kernel for kernel in kernels if kernel.VALUE_BYTES == 1]
-    plan = plan_layer(Geometry(one, one, one, one, one, depth, (1, 1)), filters, in_place, budget)
+    constants = (
+        Constants.UNIFORM if requantization and requantization.is_uniform else Constants.APART
+    )
+    plan = plan_layer(row, filters, in_place, budget, constants)
     (part,) = plan.parts
-    fields = {"windows": source, "output": target, "weights": plan.weights(), "sites": part.sites}
+    fields = {"windows": source, "output": target, **plan.arrays()}
     return KernelCall(plan.product.routine(part.tile), fields)
 
 
 def filters_of(layer: Int8Layer) -> Filters:
-    zero_point = layer.node.input().zero_point
-    return Filters(layer.rows, layer.folded_bias, zero_point, layer.requantization)
+    zero_point, sparse = layer.node.input().zero_point, layer.node.budget.sparse_input
+    return Filters(layer.rows, layer.folded_bias, zero_point, layer.requantization, sparse)
 
 
 class Conv(ConvInt8):

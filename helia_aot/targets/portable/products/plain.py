@@ -1,19 +1,17 @@
 """int8 products in plain C: two pixels by four channels, on weights of one byte each."""
 
-from functools import cached_property
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from helia_aot.aot.operators import KernelHelper
-from helia_aot.targets.portable.products.product import (
-    GATHER_PARAMETERS,
-    JOB,
-    Effort,
-    Product,
-    as_words,
-)
-from helia_aot.targets.portable.scaling import Scaling, scaling
+from helia_aot.aot.operators.linear.int8_layer import Requantization
+from helia_aot.targets.portable.products.descriptors import GATHER_PARAMETERS, JOB
+from helia_aot.targets.portable.products.geometry import Unit
+from helia_aot.targets.portable.products.product import Finish, Product, as_words
+from helia_aot.targets.portable.products.tile import Effort
+from helia_aot.targets.portable.scaling import scaling
 
 
 class Plain(Product):
@@ -26,17 +24,19 @@ class Plain(Product):
     CYCLES = Effort(0, 1, 1, 2, round=4, sum=1, result=12, site=6, call=40)
     CODE_BYTES = Effort(0, 4, 4, 6, round=10, sum=4, result=40, site=20, call=80)
 
-    @cached_property
-    def _scaling(self) -> Scaling | None:
-        requantization = self.filters.requantization
-        return scaling(requantization) if requantization else None
-
-    @cached_property
+    @property
     def values(self) -> dict[str, Any]:
-        return {"form": self._scaling and self._scaling.form, "at_once": self.PIXELS}
+        return {"at_once": self.PIXELS}
 
-    def block(self, rows: np.ndarray, channels: slice) -> list[np.ndarray]:
-        bias, weights = self.filters.bias[channels], as_words(rows.T, "i1")
-        if not (found := self._scaling):
-            return [bias, weights]
-        return [bias + found.offsets[channels], weights, found.constants[channels]]
+    def units(self, offsets: np.ndarray, step: int, aligned: bool) -> Iterator[Unit]:
+        yield Unit.covering(offsets, step, 1, by_words=False)
+
+    def unit_cycles(self, unit: Unit) -> float:
+        return 3 + 3 * unit.values + 4 * len(unit.starts)
+
+    def finish(self, requantization: Requantization) -> Finish:
+        found = scaling(requantization)
+        return Finish(found.form, found.offsets, (found.constants,))
+
+    def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return biases, as_words(rows.T, "i1")

@@ -15,8 +15,10 @@ from helia_aot.air.budget import Budget
 from helia_aot.air.graph import Node
 from helia_aot.aot.operators import KernelCall
 from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.targets.portable.products.descriptors import WALK
 from helia_aot.targets.portable.products.geometry import NO_VALUE, Geometry, Unit
-from helia_aot.targets.portable.products.product import WALK, Product, Tile
+from helia_aot.targets.portable.products.product import Product
+from helia_aot.targets.portable.products.tile import Tile
 
 _CHUNK_CYCLES = 40  # For the walk, besides the calls that it makes.
 _GATHER_CALL_CYCLES = 40
@@ -109,14 +111,14 @@ class Plan:
         return Tile(
             len(product.filters.rows),
             self.width,
-            product.steps(self.window_values),
+            ceil_div(self.window_values, product.STEP_VALUES),
             self.unrolled,
             pixels,
             self.is_pooled,
             columns * step if repeats else 0,
         )
 
-    def weights(self) -> np.ndarray:
+    def arrays(self) -> dict[str, np.ndarray]:
         geometry, unit, rows = self.geometry, self.reading.unit, self.product.filters.rows
         if not unit:
             return self.product.packed(rows, self.width)
@@ -170,7 +172,7 @@ class Plan:
         fields = {
             "input": node.input(),
             "output": node.output,
-            "weights": self.weights(),
+            **self.arrays(),
             "ctx": ctx,
             "gather": unit and gather and gather.specialised(f"v{unit.values}", unit=unit),
             "images": geometry.images.size,

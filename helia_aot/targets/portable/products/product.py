@@ -1,63 +1,20 @@
-"""What a kernel for int8 products tells the planner, and what it is told.
-
-A routine works through a row of *sites*, for one *block* of output channels after another. A site
-is a few pixels that share each load of the weights, or all the pixels under a max pool. Each
-pixel's window is one run of values, either in the input itself or in a gathered strip.
-"""
+"""What a kernel for int8 products tells the planner, and what it is told."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from helia_aot.aot.operators import CTX, Descriptor, KernelHelper
-from helia_aot.aot.operators.descriptor import Field
+from helia_aot.aot.operators import KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import Requantization
-from helia_aot.arithmetic import ceil_div
 from helia_aot.fixed_point import wrap32
 from helia_aot.targets.portable.products.geometry import Unit
-
-JOB = Descriptor(
-    "products",
-    "A row of windows, and the weights that multiply each.",
-    windows="const void *",
-    output="int8_t *",
-    weights="const int32_t *: For each block of channels: biases, weights and scaling.",
-    sites="uint32_t",
-)
-GATHER_PARAMETERS = "const int8_t *source, void *strip, uint32_t units"
-_PART = Descriptor(
-    "conv_part",
-    "Equal chunks, one after another along a line.",
-    multiply=Field("void (*)(const {prefix}_products_t *)", struct=JOB),
-    chunks="uint32_t: 0 after the last part.",
-    sites="uint32_t",
-    units="uint32_t: To gather for each strip.",
-    input_step="uint32_t",
-    output_step="uint32_t",
-)
-WALK = KernelHelper(
-    "conv_walk",
-    descriptor=Descriptor(
-        "conv_walk",
-        "A convolution with no padding. Steps are in bytes.",
-        input="const int8_t *",
-        output="int8_t *",
-        weights="const int32_t *",
-        ctx=CTX.field("The strips."),
-        gather=f"void (*)({GATHER_PARAMETERS}): NULL if the windows are read where they lie.",
-        images="uint32_t",
-        image_step="uint32_t",
-        last_line="uint32_t: Its offset in an image.",
-        line_step="uint32_t",
-        strips="uint32_t: The lines under a pool.",
-        strip_bytes="uint32_t",
-        parts=_PART.field(shape=(3,)),
-    ),
-)
+from helia_aot.targets.portable.products.tile import Effort, Tile
 
 
 @dataclass(frozen=True)
@@ -68,6 +25,7 @@ class Filters:
     bias: np.ndarray  # For the stored values of the input, with its zero point folded in.
     input_zero_point: int
     requantization: Requantization | None  # Without one, the results are the int32 sums.
+    sparse_input: bool = False  # About half of its values are expected to be the zero point.
 
     @property
     def reach(self) -> np.ndarray:
@@ -75,73 +33,20 @@ class Filters:
         return np.abs(self.bias) + 128 * np.abs(self.rows.astype(np.int64)).sum(axis=1)
 
 
-@dataclass(frozen=True)
-class Tile:
-    """The shapes that a routine's code depends on. Offsets are in bytes."""
+class Constants(StrEnum):
+    """Where a layer's biases and scaling lie."""
 
-    channels: int
-    width: int  # Channels in a block. The last block may have fewer.
-    steps: int  # For each window. A step takes the kernel's STEP_VALUES values.
-    unrolled: int  # Steps in each round of the innermost loop.
-    pixels: tuple[int, ...] = (0,)  # The windows of a site.
-    pooled: bool = False  # A site has one result for each channel, from its largest sum.
-    site_step: int = 0  # Or 0 if there is only ever one site.
-
-    @property
-    def blocks(self) -> list[tuple[int, int]]:
-        """Each width of block, with how many there are of it."""
-        whole, rest = divmod(self.channels, self.width)
-        return [
-            (width, count) for width, count in ((self.width, whole), (rest, 1)) if width * count
-        ]
-
-    @property
-    def results(self) -> int:
-        """Of a site, for each channel."""
-        return 1 if self.pooled else len(self.pixels)
-
-    @property
-    def rounds(self) -> int:
-        """Of the innermost loop, or 0 if there is none. At least one step comes before it."""
-        rounds = (self.steps - 1) // self.unrolled
-        return rounds if rounds > 1 else 0
-
-    @property
-    def first_steps(self) -> int:
-        return self.steps - self.rounds * self.unrolled
-
-    @property
-    def written_steps(self) -> int:
-        """How many the code spells out."""
-        return self.first_steps + (self.unrolled if self.rounds else 0)
-
-    def visits(self, pixels_at_once: int) -> list[tuple[int, ...]]:
-        starts = range(0, len(self.pixels), pixels_at_once)
-        return [self.pixels[start : start + pixels_at_once] for start in starts]
+    BETWEEN = "between"  # Before and after each block's weights, where the same pointer finds them.
+    APART = "apart"  # In arrays of their own, so that an unrolled network's steps share weights.
+    UNIFORM = "uniform"  # Likewise, with one channel's scaling for all.
 
 
-@dataclass(frozen=True)
-class Effort:
-    """What each part of a kernel takes, in cycles or in bytes of code."""
+class Finish(NamedTuple):
+    """How a kernel requantises."""
 
-    step: float  # For a step, whatever its size.
-    step_pixel: float  # And for each of its pixels, channels and pairs of both.
-    step_channel: float
-    step_sum: float
-    round: float  # To close the innermost loop.
-    sum: float  # To start and to end one.
-    result: float
-    site: float
-    call: float
-
-    def of_step(self, width: int, pixels: int) -> float:
-        each_channel = self.step_channel + pixels * self.step_sum
-        return self.step + pixels * self.step_pixel + width * each_channel
-
-    def of_site(self, tile: Tile, width: int, at_once: int, steps: int, rounds: int) -> float:
-        visits = (steps * self.of_step(width, len(visit)) for visit in tile.visits(at_once))
-        sums = len(tile.pixels) * self.sum + tile.results * self.result
-        return sum(visit + rounds * self.round for visit in visits) + width * sums + self.site
+    form: object  # What its code depends on, or None if the results are the sums.
+    offsets: np.ndarray | int = 0  # To add to the biases.
+    tables: tuple[np.ndarray, ...] = ()  # Each is [channel, word]. A block has its part of each.
 
 
 class Product(ABC):
@@ -159,8 +64,10 @@ class Product(ABC):
     CYCLES: ClassVar[Effort]
     CODE_BYTES: ClassVar[Effort]
 
-    def __init__(self, filters: Filters) -> None:
-        self.filters = filters
+    def __init__(self, filters: Filters, constants: Constants = Constants.BETWEEN) -> None:
+        self.filters, self.constants = filters, constants
+
+    # What each kernel does its own way
 
     @property
     def is_exact(self) -> bool:
@@ -171,12 +78,26 @@ class Product(ABC):
     def cycles(self) -> Effort:
         return self.CYCLES
 
+    @property
+    def values(self) -> dict[str, Any]:
+        """What else the routine's code depends on."""
+        return {}
+
     def units(self, offsets: np.ndarray, step: int, aligned: bool) -> Iterator[Unit]:
         """The ways to gather `offsets`. If `aligned`, every unit starts on a word of the input."""
-        yield Unit.covering(offsets, step, 1, by_words=False)
+        return iter(())
 
     def unit_cycles(self, unit: Unit) -> float:
-        return 5 * unit.values + 6 * len(unit.starts)
+        return 0
+
+    @abstractmethod
+    def finish(self, requantization: Requantization) -> Finish: ...
+
+    @abstractmethod
+    def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The words that one block's sums start from, and those of its weights."""
+
+    # What follows from that
 
     def site_cycles(self, tile: Tile) -> float:
         each = self.cycles.of_site
@@ -187,28 +108,48 @@ class Product(ABC):
         sites = (self.CODE_BYTES.of_site(tile, width, *counts) for width, _ in tile.blocks)
         return self.CODE_BYTES.call + sum(sites)
 
-    def steps(self, values: int) -> int:
-        return ceil_div(values, self.STEP_VALUES)
+    @cached_property
+    def _finish(self) -> Finish:
+        requantization = self.filters.requantization
+        if requantization and self.constants is Constants.UNIFORM:
+            return self.finish(_as_one_channel(requantization))
+        return self.finish(requantization) if requantization else Finish(None)
 
     def routine(self, tile: Tile) -> KernelHelper:
-        label = f"k{tile.steps * self.STEP_VALUES}_c{tile.channels}"
-        return self.ROUTINE.specialised(label, tile=tile, **self.values)
+        return self.ROUTINE.specialised(
+            f"k{tile.steps * self.STEP_VALUES}_c{tile.channels}",
+            tile=tile,
+            form=self._finish.form,
+            constants=self.constants.value,
+            **self.values,
+        )
 
-    def packed(self, rows: np.ndarray, width: int) -> np.ndarray:
-        """`rows` has the weights in the order of the window's values."""
+    def packed(self, rows: np.ndarray, width: int) -> dict[str, np.ndarray]:
+        """The arrays of a job. `rows` has the weights in the order of the window's values."""
         rows = np.pad(rows.astype(np.int64), ((0, 0), (0, -rows.shape[1] % self.STEP_VALUES)))
-        blocks = (slice(first, first + width) for first in range(0, len(rows), width))
-        parts = [part for block in blocks for part in self.block(rows[block], block)]
-        return np.concatenate([wrap32(part).astype(np.int32).ravel() for part in parts])
+        biases = self.filters.bias + self._finish.offsets
+        arrays = defaultdict(list)
+        for first in range(0, len(rows), width):
+            channels = slice(first, first + width)
+            starts, weights = self.block(rows[channels], biases[channels])
+            tables = [("scaling", table[channels]) for table in self._finish.tables]
+            for name, words in ("biases", starts), ("weights", weights), *tables:
+                arrays["weights" if self.constants is Constants.BETWEEN else name].append(
+                    words.ravel()
+                )
+        return {
+            name: wrap32(np.concatenate(parts)).astype(np.int32) for name, parts in arrays.items()
+        }
 
-    @cached_property
-    @abstractmethod
-    def values(self) -> dict[str, Any]:
-        """What the routine's code depends on, besides the tile."""
 
-    @abstractmethod
-    def block(self, rows: np.ndarray, channels: slice) -> list[np.ndarray]:
-        """The words of one block, in order."""
+def _as_one_channel(uniform: Requantization) -> Requantization:
+    return replace(
+        uniform,
+        multipliers=uniform.multipliers[:1],
+        shifts=uniform.shifts[:1],
+        least_sums=uniform.least_sums.min(keepdims=True),
+        most_sums=uniform.most_sums.max(keepdims=True),
+    )
 
 
 def as_words(values: np.ndarray, dtype: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Widens int8 input into a strip, with two values in each word."""
+"""The loops that copy units of int8 input into a strip."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from helia_aot.aot.operators import KernelHelper
+from helia_aot.targets.portable.products.descriptors import GATHER_PARAMETERS
 from helia_aot.targets.portable.products.geometry import Unit
-from helia_aot.targets.portable.products.product import GATHER_PARAMETERS
 from helia_aot.targets.thumb.code import Code, Register
 from helia_aot.targets.thumb.routine import Record, Values
 
@@ -29,11 +29,11 @@ class GatherWriter(ABC):
         cls(code, first, values).write()
 
     @abstractmethod
-    def widen_words(self, base: Register, offsets: Sequence[int]) -> None:
-        """Appends each word's even bytes and then its odd ones to the strip."""
+    def append_words(self, base: Register, offsets: Sequence[int]) -> None:
+        """Appends the words at these offsets to the strip, in the order of the unit's sources."""
 
     @abstractmethod
-    def widen_bytes(self, offsets: Sequence[int], room: int) -> None:
+    def append_bytes(self, offsets: Sequence[int], room: int) -> None:
         """Appends these bytes of the unit, and moves on by `room` values."""
 
     def write(self) -> None:
@@ -43,12 +43,12 @@ class GatherWriter(ABC):
                 self._words(self.source, unit.words)
             else:
                 self._runs()
-            self.widen_bytes(unit.loose_bytes, unit.values - 4 * len(unit.words))
+            self.append_bytes(unit.loose_bytes, unit.values - 4 * len(unit.words))
             self.source += unit.step
 
     def _words(self, base: Register, offsets: Sequence[int]) -> None:
         for first in range(0, len(offsets), self.WORDS_AT_ONCE):
-            self.widen_words(base, offsets[first : first + self.WORDS_AT_ONCE])
+            self.append_words(base, offsets[first : first + self.WORDS_AT_ONCE])
 
     def _runs(self) -> None:
         starts = self.unit.starts

@@ -1,129 +1,58 @@
-"""The loops that every Thumb routine for int8 products has: blocks, sites, visits and steps."""
+"""The outer loops of a routine for int8 products: over blocks, sites and a pool's pixels."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import ClassVar
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.portable.products.product import Tile
+from helia_aot.targets.portable.products.product import Constants
 from helia_aot.targets.thumb.code import Code, Register
+from helia_aot.targets.thumb.products.steps import Cursor, StepWriter, Sums
 from helia_aot.targets.thumb.routine import Record, Values
-
-Sums = list[list[Register]]  # [pixel][channel]
-
-
-@dataclass
-class Cursor:
-    """A pointer that moves only when it must. Offsets count from where it started."""
-
-    register: Register
-    word_reach: int
-    position: int = 0
-
-    def move_to(self, offset: int) -> None:
-        if offset != self.position:
-            self.register += offset - self.position
-            self.position = offset
-
-    def displacement(self, offset: int, reach: int) -> int:
-        """For a load that reaches from 0 up to `reach` bytes ahead."""
-        if not 0 <= offset - self.position <= reach:
-            self.move_to(offset)
-        return offset - self.position
-
-    def word(self, offset: int) -> Register:
-        return self.register.code.word(self.register, self.displacement(offset, self.word_reach))
-
-    def restart_at(self, offset: int) -> None:
-        self.move_to(offset)
-        self.position = 0
-
-
-class StepWriter(ABC):
-    """The innermost loop, and the steps that come before it."""
-
-    WINDOW_STEP: ClassVar[int]  # Bytes of a window in each step.
-    WORD_REACH: ClassVar[int] = 4095  # The largest offset in a load.
-
-    def __init__(self, code: Code, job: Record, values: Values) -> None:
-        self.code, self.job, self.values = code, job, values
-        self.tile: Tile = values["tile"]
-        self.weights = Cursor(job["weights"], self.WORD_REACH)
-        self.windows = Cursor(job["windows"], self.WORD_REACH)
-
-    @classmethod
-    def run(cls, code: Code, first: Record, values: Values) -> None:
-        cls(code, first, values).write()
-
-    @abstractmethod
-    def write(self) -> None: ...
-
-    @property
-    @abstractmethod
-    def step_bytes(self) -> int:
-        """Of a block's weights."""
-
-    @abstractmethod
-    def weights_at(self, step: int) -> int: ...
-
-    @abstractmethod
-    def start(self, pixels: int) -> Sums: ...
-
-    @abstractmethod
-    def step(self, sums: Sums, windows: list[int], weights: int) -> None:
-        """Adds the products of the values and the weights at these offsets."""
-
-    def settle(self, sums: Sums) -> Sums:
-        """From the form in which the steps leave them."""
-        return sums
-
-    def visit(self, pixels: tuple[int, ...]) -> Sums:
-        """The sums for the windows at these offsets."""
-        code, tile = self.code, self.tile
-        sums = self.start(len(pixels))
-
-        def write_steps(first: int, count: int) -> None:
-            for step in range(first, first + count):
-                offsets = [pixel + step * self.WINDOW_STEP for pixel in pixels]
-                self.step(sums, offsets, self.weights_at(step))
-
-        write_steps(0, tile.first_steps)
-        if tile.rounds:
-            cursors = self.windows, self.weights
-            strides = tile.unrolled * self.WINDOW_STEP, tile.unrolled * self.step_bytes
-            starts = [cursor.position for cursor in cursors]
-            end = self.weights.register + tile.rounds * strides[1]
-            with code.loop() as again:
-                write_steps(tile.first_steps, tile.unrolled)
-                for cursor, start, stride in zip(cursors, starts, strides, strict=True):
-                    cursor.move_to(start + stride)
-                    cursor.position = start + tile.rounds * stride
-                code.jump_if(self.weights.register, "ne", end, again)
-        return self.settle(sums)
 
 
 class ProductWriter(StepWriter):
-    """A block's words are its biases, its weights and then what requantises it."""
-
     PIXELS: ClassVar[int] = 1
 
     def __init__(self, code: Code, job: Record, values: Values) -> None:
         super().__init__(code, job, values)
-        self.result_type = DType.INT32 if values["form"] is None else DType.INT8
+        self.form = values["form"]
+        self.result_type = DType.INT8 if self.form else DType.INT32
         self.width = self.tile.width  # Of the block that is being written.
+        self.is_uniform = values["constants"] == Constants.UNIFORM
+        self._is_apart = values["constants"] != Constants.BETWEEN
+        if self._is_apart:
+            self._biases, self._scaling = job["biases"], job["scaling"]
 
     @property
     @abstractmethod
     def scaling_bytes(self) -> int:
-        """Of a block."""
+        """For each channel."""
 
     @abstractmethod
     def results(self, sums: Sums) -> Iterable[tuple[int, int, Register]]:
         """Each with its pixel and channel. It is stored as soon as it is yielded."""
 
     def weights_at(self, step: int) -> int:
-        return 4 * self.width + step * self.step_bytes
+        return (0 if self._is_apart else 4 * self.width) + step * self.step_bytes
+
+    def biases(self) -> Cursor:
+        return self._next(self._biases, 4 * self.width) if self._is_apart else self.weights
+
+    def scaling(self) -> tuple[Cursor, int]:
+        """With the offset of the first channel's."""
+        if not self._is_apart:
+            return self.weights, self.weights_at(self.tile.steps)
+        return self._next(
+            self._scaling, 0 if self.is_uniform else self.width * self.scaling_bytes
+        ), 0
+
+    def _next(self, pointer: Register, size: int) -> Cursor:
+        """Constants that lie apart serve a single site, so the pointer moves on at once."""
+        cursor = Cursor(self.code.copy(pointer), self.WORD_REACH)
+        if size:
+            pointer.set(cursor.register + size)
+        return cursor
 
     def write(self) -> None:
         code, tile = self.code, self.tile
@@ -140,7 +69,8 @@ class ProductWriter(StepWriter):
                 else:
                     self._site(output)
                     self.windows.restart_at(0)
-                self.weights.restart_at(self.weights_at(tile.steps) + self.scaling_bytes)
+                scaling_bytes = 0 if self._is_apart else self.width * self.scaling_bytes
+                self.weights.restart_at(self.weights_at(tile.steps) + scaling_bytes)
                 output += self.width * self.result_type.size
 
     @property

@@ -1,0 +1,77 @@
+"""The shape of a routine's loops, and what they cost.
+
+A routine works through a row of *sites*, for one *block* of output channels after another. A site
+is a few pixels that share each load of the weights, or all the pixels under a max pool. Each
+pixel's window is one run of values, either in the input itself or in a gathered strip.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The shapes that a routine's code depends on. Offsets are in bytes."""
+
+    channels: int
+    width: int  # Channels in a block. The last block may have fewer.
+    steps: int  # For each window. A step takes the kernel's STEP_VALUES values.
+    unrolled: int  # Steps in each round of the innermost loop.
+    pixels: tuple[int, ...] = (0,)  # The windows of a site.
+    pooled: bool = False  # A site has one result for each channel, from its largest sum.
+    site_step: int = 0  # Or 0 if there is only ever one site.
+
+    @property
+    def blocks(self) -> list[tuple[int, int]]:
+        """Each width of block, with how many there are of it."""
+        whole, rest = divmod(self.channels, self.width)
+        return [
+            (width, count) for width, count in ((self.width, whole), (rest, 1)) if width * count
+        ]
+
+    @property
+    def results(self) -> int:
+        """Of a site, for each channel."""
+        return 1 if self.pooled else len(self.pixels)
+
+    @property
+    def rounds(self) -> int:
+        """Of the innermost loop, or 0 if there is none. At least one step comes before it."""
+        rounds = (self.steps - 1) // self.unrolled
+        return rounds if rounds > 1 else 0
+
+    @property
+    def first_steps(self) -> int:
+        return self.steps - self.rounds * self.unrolled
+
+    @property
+    def written_steps(self) -> int:
+        """How many the code spells out."""
+        return self.first_steps + (self.unrolled if self.rounds else 0)
+
+    def visits(self, pixels_at_once: int) -> list[tuple[int, ...]]:
+        starts = range(0, len(self.pixels), pixels_at_once)
+        return [self.pixels[start : start + pixels_at_once] for start in starts]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What each part of a kernel takes, in cycles or in bytes of code."""
+
+    step: float  # For a step, whatever its size.
+    step_pixel: float  # And for each of its pixels, channels and pairs of both.
+    step_channel: float
+    step_sum: float
+    round: float  # To close the innermost loop.
+    sum: float  # To start and to end one.
+    result: float
+    site: float
+    call: float
+
+    def of_step(self, width: int, pixels: int) -> float:
+        each_channel = self.step_channel + pixels * self.step_sum
+        return self.step + pixels * self.step_pixel + width * each_channel
+
+    def of_site(self, tile: Tile, width: int, at_once: int, steps: int, rounds: int) -> float:
+        visits = (steps * self.of_step(width, len(visit)) for visit in tile.visits(at_once))
+        sums = len(tile.pixels) * self.sum + tile.results * self.result
+        return sum(visit + rounds * self.round for visit in visits) + width * sums + self.site

@@ -1,0 +1,100 @@
+"""The routine for `portable.products.matmul`: one row of the left side by a few of the right."""
+
+from collections.abc import Callable, Sequence
+
+from helia_aot.air.enums import DType
+from helia_aot.arithmetic import ceil_div
+from helia_aot.targets.thumb.code import Code, Register
+from helia_aot.targets.thumb.rescaling import rescaler
+from helia_aot.targets.thumb.routine import Record, Values
+
+_UNROLLED = 4  # Steps in each round of the innermost loop.
+
+
+class MatmulWriter:
+    def __init__(self, code: Code, op: Record, values: Values) -> None:
+        self.code, self.op, self.values = code, op, values
+        self.depth: int = values["depth"]
+        self.left_zero, self.right_zero, self.output_zero = values["zero_points"]
+        self.rescale = rescaler(
+            op["multiplier"], op["shift"], down=values["down"], bits=values["bits"]
+        )
+
+    @classmethod
+    def run(cls, code: Code, op: Record, values: Values) -> None:
+        cls(code, op, values).write()
+
+    def write(self) -> None:
+        code, op, channels = self.code, self.op, self.values["channels"]
+        width = ceil_div(channels, ceil_div(channels, 4 if code.HAS_SIMD else 3))
+        starts, output = op["starts"], op["output"]
+        with code.repeat(op["batches"]):
+            left, first_right = op["left"] + code.word(starts), op["right"] + code.word(starts, 4)
+            with code.repeat(self.values["rows"]):
+                right, biases = code.copy(first_right), op["biases"]
+                for count, size in (channels // width, width), (1, channels % width):
+                    if size:
+                        with code.repeat(count):
+                            self._block(size, left, right, biases, output)
+                            right += size * self.depth
+                left += self.depth
+            starts += 8
+
+    def _block(
+        self, width: int, left: Register, right: Register, biases: Register, output: Register
+    ) -> None:
+        code = self.code
+        sums = [code.word(biases, 4 * channel) for channel in range(width)]
+        biases += 4 * width
+        sides = code.copy(left), code.copy(right)
+        words = self.depth // 4 * code.HAS_SIMD
+        for step, size, count in (self._word, 4, words), (self._byte, 1, self.depth - 4 * words):
+            rounds = count // _UNROLLED if count >= 2 * _UNROLLED else 0
+            if rounds:
+                with code.repeat(rounds):
+                    self._steps(step, sums, sides, size, _UNROLLED)
+            self._steps(step, sums, sides, size, count - rounds * _UNROLLED)
+        for total in [*map(code.copy, sums)]:  # Copies, which may wait on the stack.
+            scaled = self.rescale(total, self.output_zero)
+            code.store_next(
+                DType.INT8, [code.limit(scaled, DType.INT8, *self.values["limits"])], output
+            )
+
+    def _steps(
+        self,
+        step: Callable[..., None],
+        sums: list[Register],
+        sides: Sequence[Register],
+        size: int,
+        count: int,
+    ) -> None:
+        for index in range(count):
+            step(sums, *sides, size * index)
+        for side in sides if count else ():
+            side += size * count
+
+    def _byte(self, sums: list[Register], left: Register, right: Register, offset: int) -> None:
+        code = self.code
+        value = code.load(DType.INT8, left, offset) - self.left_zero
+        for channel, total in enumerate(sums):
+            other = code.load(DType.INT8, right, channel * self.depth + offset) - self.right_zero
+            code.multiply_add(other, value, total, into=total)
+
+    def _word(self, sums: list[Register], left: Register, right: Register, offset: int) -> None:
+        """SXTAB16 takes the zero point off as it widens."""
+        code = self.code
+
+        def widened(word: Register, zero_point: int, turn: int) -> Register:
+            addend = code.held((-zero_point & 0xFFFF) * 0x10001)
+            return code.compute("sxtab16", addend, word, f"ror #{turn}")
+
+        word = code.word(left, offset)
+        values = {turn: widened(word, self.left_zero, turn) for turn in (0, 8)}
+        for first in range(0, len(sums), 2):
+            channels = range(len(sums))[first : first + 2]
+            others = [code.word(right, channel * self.depth + offset) for channel in channels]
+            for total, other in zip(sums[first:], others, strict=False):
+                for turn, value in values.items():
+                    code.emit(
+                        f"smlad ={total}, {value}, {widened(other, self.right_zero, turn)}, {total}"
+                    )

@@ -1,0 +1,99 @@
+"""The innermost loop of a routine for int8 products, and the pointers that it moves."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from helia_aot.targets.portable.products.tile import Tile
+from helia_aot.targets.thumb.code import Code, Register
+from helia_aot.targets.thumb.routine import Record, Values
+
+Sums = list[list[Register]]  # [pixel][channel]
+
+
+@dataclass
+class Cursor:
+    """A pointer that moves only when it must. Offsets count from where it started."""
+
+    register: Register
+    word_reach: int
+    position: int = 0
+
+    def move_to(self, offset: int) -> None:
+        if offset != self.position:
+            self.register += offset - self.position
+            self.position = offset
+
+    def displacement(self, offset: int, reach: int) -> int:
+        """For a load that reaches from 0 up to `reach` bytes ahead."""
+        if not 0 <= offset - self.position <= reach:
+            self.move_to(offset)
+        return offset - self.position
+
+    def word(self, offset: int) -> Register:
+        return self.register.code.word(self.register, self.displacement(offset, self.word_reach))
+
+    def restart_at(self, offset: int) -> None:
+        self.move_to(offset)
+        self.position = 0
+
+
+class StepWriter(ABC):
+    WINDOW_STEP: ClassVar[int]  # Bytes of a window in each step.
+    WORD_REACH: ClassVar[int] = 4095  # The largest offset in a load.
+
+    def __init__(self, code: Code, job: Record, values: Values) -> None:
+        self.code, self.job, self.values = code, job, values
+        self.tile: Tile = values["tile"]
+        self.weights = Cursor(job["weights"], self.WORD_REACH)
+        self.windows = Cursor(job["windows"], self.WORD_REACH)
+
+    @classmethod
+    def run(cls, code: Code, first: Record, values: Values) -> None:
+        cls(code, first, values).write()
+
+    @abstractmethod
+    def write(self) -> None: ...
+
+    @property
+    @abstractmethod
+    def step_bytes(self) -> int:
+        """Of a block's weights."""
+
+    @abstractmethod
+    def weights_at(self, step: int) -> int: ...
+
+    @abstractmethod
+    def start(self, pixels: int) -> Sums: ...
+
+    @abstractmethod
+    def step(self, sums: Sums, windows: list[int], weights: int) -> None:
+        """Adds the products of the values and the weights at these offsets."""
+
+    def settle(self, sums: Sums) -> Sums:
+        """From the form in which the steps leave them."""
+        return sums
+
+    def visit(self, pixels: tuple[int, ...]) -> Sums:
+        """The sums for the windows at these offsets."""
+        code, tile = self.code, self.tile
+        sums = self.start(len(pixels))
+
+        def write_steps(first: int, count: int) -> None:
+            for step in range(first, first + count):
+                offsets = [pixel + step * self.WINDOW_STEP for pixel in pixels]
+                self.step(sums, offsets, self.weights_at(step))
+
+        write_steps(0, tile.first_steps)
+        if tile.rounds:
+            cursors = self.windows, self.weights
+            strides = tile.unrolled * self.WINDOW_STEP, tile.unrolled * self.step_bytes
+            starts = [cursor.position for cursor in cursors]
+            end = self.weights.register + tile.rounds * strides[1]
+            with code.loop() as again:
+                write_steps(tile.first_steps, tile.unrolled)
+                for cursor, start, stride in zip(cursors, starts, strides, strict=True):
+                    cursor.move_to(start + stride)
+                    cursor.position = start + tile.rounds * stride
+                code.jump_if(self.weights.register, "ne", end, again)
+        return self.settle(sums)

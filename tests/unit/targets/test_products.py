@@ -1,0 +1,160 @@
+"""The int8 kernels of the small cores, on the layers that bring out each one's special cases."""
+
+import numpy as np
+import pytest
+
+from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
+from packager.native import toolchain
+from tests.support.batch import Case, check, seeds
+from tests.support.int8_layers import Stack
+from tests.support.model_builder import SAME, VALID, GraphBuilder, options
+
+M4, M0 = "cortex-m4", "cortex-m0plus"
+on_qemu = pytest.mark.qemu
+
+
+def routines(module):
+    return [routine.helper.template or routine.helper.key for routine in module.kernels]
+
+
+def compiled(stack, cpu):
+    return compile_model(load_model(stack.build()), CompileOptions("t", Cpu(cpu)))
+
+
+def add_layer(stack, values, zero_point=-128, spread=1.0):
+    """A dense layer or a VALID convolution with these weights, and scales that suit them."""
+    g, channels, (scale, source_zero) = stack.g, len(values), stack.quant
+    typical = spread / (2 * np.sqrt((values.astype(float) ** 2).sum() / channels))
+    scales = typical * stack.rng.uniform(0.5, 1, channels) * 0.05 / scale
+    biases = source_zero * values.reshape(channels, -1).sum(axis=1)
+    operands = (
+        g.constant(values, "int8", (scales, 0, 0)),
+        g.constant(biases, "int32", (scales * scale, 0)),
+    )
+    if values.ndim == 2:
+        table = options("FullyConnected")
+        return stack.add("FULLY_CONNECTED", operands, (1, channels), (0.05, zero_point), table)
+    size = np.subtract(stack.shape[1:3], values.shape[1:3]) + 1
+    table = options("Conv2D", padding=VALID, strideH=1, strideW=1)
+    return stack.add(
+        "CONV_2D", operands, (stack.shape[0], *size, channels), (0.05, zero_point), table
+    )
+
+
+def with_room(rng, batch, size, depth):
+    """An image after a pool, so that the model's peak leaves later layers RAM to spare."""
+    stack = Stack(GraphBuilder(), rng, (batch, *(5 * np.array(size)), depth))
+    return stack.pool((5, 5))
+
+
+def three_by_three(rng):
+    size, depth = rng.integers(8, 13, 2), rng.choice([16, 20, 36])
+    is_pooled = rng.random() < 0.3
+    stack = with_room(rng, rng.choice([1, 1, 2]), size + size % 2 * is_pooled, depth)
+    stack.conv(rng.choice([14, 16, 24]), (3, 3), padding=rng.choice([SAME, VALID]))
+    return Case((stack.pool((2, 2)) if is_pooled else stack).build())
+
+
+def extreme_three_by_three():
+    """Every term of the filters and of the patches is as large as it can be."""
+    rng = np.random.default_rng(0)
+    signs = np.array([[1, 1, 1], [1, -1, 1]])
+    filters = [sign * np.outer(a, b) for a in signs for b in signs for sign in (1, -1)] * 2
+    values = np.where(np.array(filters) > 0, 127, -128)[..., None].repeat(16, axis=3)
+    stack = add_layer(with_room(rng, 1, (10, 10), 16), values, zero_point=3, spread=0.1)
+    squares = np.indices((10, 10)).sum(axis=0) % 2
+    images = np.zeros((10, 10)), np.ones((10, 10)), squares
+    runs = [np.kron(255 * image - 128, np.ones((5, 5)))[None, ..., None] for image in images]
+    return Case(stack.build(), [[run.repeat(16, axis=3).astype(np.int8)] for run in runs])
+
+
+@on_qemu
+def test_the_winograd_form_is_exact():
+    cases = [*map(three_by_three, seeds(8)), extreme_three_by_three()]
+    module = check(cases, M4)
+    convolutions = [layer for layer in module.layers if layer.node.type == "CONV_2D"]
+    assert all(layer.kernel_calls()[0].helper.key == "winograd_walk" for layer in convolutions)
+
+
+def test_the_winograd_form_takes_little_ram_at_the_peak():
+    def stack():
+        return Stack(GraphBuilder(), np.random.default_rng(0), (1, 24, 24, 64)).conv(64, (3, 3))
+
+    assert compiled(stack(), M4).ram_bytes < 1.1 * compiled(stack(), "cortex-m55").ram_bytes
+
+
+def awkward_weights(rng):
+    """Weights of -128, and sums too large to be multiplied by 256."""
+    for shape in (1, 5, 4, 3), (1, 4, 5, 8), (1, 21):
+        window = (3, 2, shape[3]) if len(shape) == 4 else shape[1:]
+        values = rng.choice([-128, -128, -1, 127], (7, *window))
+        yield add_layer(Stack(GraphBuilder(), rng, shape), values)
+    for shape, window in ((1, 3, 5, 200), (3, 3, 200)), ((1, 2003), (2003,)):
+        values = rng.choice([120, 127], (5, *window)) * np.resize([1, -1], (5,)).reshape(
+            -1, *[1] * len(window)
+        )
+        yield add_layer(Stack(GraphBuilder(), rng, shape), values, zero_point=0, spread=0.03)
+
+
+def on_rails(stack):
+    shape = stack.g.graph.tensors[0].shape
+    ends = [np.full(shape, end, np.int8) for end in (-128, 127)]
+    mixed = stack.rng.choice([-128, 127], shape).astype(np.int8)
+    return Case(stack.build(), [[values] for values in (*ends, mixed)])
+
+
+@on_qemu
+@pytest.mark.parametrize("cpu", [M4, M0])
+def test_weights_and_sums_at_their_limits(cpu):
+    check([*map(on_rails, awkward_weights(np.random.default_rng(0)))], cpu)
+
+
+def after_relu(rng):
+    depth, taps = rng.choice([16, 24, 40]), rng.choice([1, 3])
+    stack = Stack(GraphBuilder(), rng, (1, *rng.integers(4, 8, 2), 4))
+    add_layer(stack, rng.integers(-127, 128, (depth, 1, 1, 4)))
+    return stack.conv(rng.choice([16, 23, 32]), (taps, 3), [rng.integers(1, 3)] * 2)
+
+
+@on_qemu
+def test_the_cortex_m0plus_skips_the_zeros_of_a_relu():
+    module = check([Case(after_relu(rng).build()) for rng in seeds(6)], M0)
+    assert {"stacked_products", "gather_words"} <= {*routines(module)}
+
+
+@on_qemu
+@pytest.mark.slow
+@pytest.mark.parametrize("cpu", [M4, M0])
+def test_clang_assembles_every_kernel(cpu):
+    rng = np.random.default_rng(1)
+    stacks = [*awkward_weights(rng), after_relu(rng)]
+    stacks += [
+        Stack(GraphBuilder(), rng, (1, 9, 7, 6)).conv(6, (3, 3)).pool((2, 2), SAME)
+        for _ in range(6)
+    ]
+    cases = [three_by_three(rng), *(Case(stack.build()) for stack in stacks)]
+    check(cases, cpu, compiler=toolchain.zig(cpu))
+
+
+@pytest.mark.parametrize("cpu", [M4, "cortex-m3", M0])
+def test_a_dense_layer_keeps_one_byte_for_each_weight(cpu):
+    rng = np.random.default_rng(0)
+    stack = add_layer(Stack(GraphBuilder(), rng, (1, 999)), rng.integers(-127, 128, (40, 999)))
+    assert compiled(stack, cpu).weights_bytes < 1.04 * 40 * 999
+
+
+@pytest.mark.parametrize("cpu", [M4, "cortex-m3"])
+def test_a_convolution_keeps_one_byte_for_each_weight(cpu):
+    stack = with_room(np.random.default_rng(0), 1, (10, 10), 32).conv(32, (3, 3))
+    assert compiled(stack, cpu).weights_bytes < 1.1 * 32 * 9 * 32
+
+
+@pytest.mark.parametrize("cpu", [M4, "cortex-m3", M0])
+def test_the_steps_of_an_unrolled_network_share_their_weights(cpu):
+    rng = np.random.default_rng(0)
+    stack = Stack(GraphBuilder(), rng, (1, 200))
+    weights = stack.g.constant(rng.integers(-127, 128, (200, 200)), "int8", (0.001, 0))
+    for step in range(4):
+        quant = 0.05 + 0.01 * step, step
+        stack.add("FULLY_CONNECTED", [weights], (1, 200), quant, options("FullyConnected"))
+    assert compiled(stack, cpu).weights_bytes < 1.1 * 200 * 200
