@@ -22,6 +22,7 @@ from helia_aot.registry import RegistryContext
 from helia_aot.rules import Bank, Selection
 from helia_aot.targets.cpus import Cpu
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
+from helia_aot.transforms.dense_lists import make_lists_dense
 from helia_aot.transforms.first_values import run_initialisers
 from helia_aot.transforms.inference import infer
 from helia_aot.transforms.pipeline import BEFORE_EMISSION, ON_LOAD, run_passes
@@ -81,6 +82,8 @@ def load_model(
         drop_dead_nodes(graph, registry)
     verify(model, obstacles)
     infer(model, registry, obstacles)
+    if make_lists_dense(model):
+        infer(model, registry)
     run_initialisers(model, registry)
     run_passes(ON_LOAD, model, registry)
     return model

@@ -1,6 +1,15 @@
 """Why a model cannot be compiled."""
 
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+# For a layer whose types or scales no kernel takes. `load_model` fits it to the file.
+RECONVERT = "Convert the model again, with a current converter."
+_NODE = re.compile(r"node (\S+) \((.*)\)")
+_NAMES_AND_SHAPES = re.compile(r"'[^']*'|\[[^]]*\]")
+_MOST_IDS = 3  # That one line lists.
 
 
 @dataclass(frozen=True)
@@ -17,8 +26,8 @@ class CompileError(Exception):
     """Carries every obstacle that was found, so that the user can fix them in one go."""
 
     def __init__(self, *obstacles: Obstacle) -> None:
-        self.obstacles = obstacles
-        super().__init__(*obstacles)
+        self.obstacles = tuple(_merged(obstacles))
+        super().__init__(*self.obstacles)
 
     def __str__(self) -> str:
         return "the model cannot be compiled\n" + "\n".join(f"  - {o}" for o in self.obstacles)
@@ -49,3 +58,17 @@ class Unsupported(Exception):
 
     def at(self, where: str) -> Obstacle:
         return Obstacle(where, self.problem, self.advice)
+
+
+def _merged(obstacles: Iterable[Obstacle]) -> Iterable[Obstacle]:
+    """Nodes share a line if their problems differ only in names and shapes. It shows the first."""
+    groups: defaultdict[object, list[Obstacle]] = defaultdict(list)
+    for one in obstacles:
+        kind = _NAMES_AND_SHAPES.sub("", one.problem), one.advice
+        groups[kind if _NODE.fullmatch(one.where) else one].append(one)
+    for first, *others in groups.values():
+        nodes = [*filter(None, (_NODE.fullmatch(one.where) for one in (first, *others)))]
+        ids, types = ([*dict.fromkeys(node[part] for node in nodes)] for part in (1, 2))
+        more = f" and {len(ids) - _MOST_IDS} more" if len(ids) > _MOST_IDS else ""
+        where = f"nodes {', '.join(ids[:_MOST_IDS])}{more} ({', '.join(types)})"
+        yield replace(first, where=where) if len(ids) > 1 else first

@@ -8,8 +8,9 @@ from typing import Self
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node
 from helia_aot.aot.operators import AotOperator, register_default_aot_operators
+from helia_aot.converters.litert.custom_parsers import register_custom_parsers
 from helia_aot.converters.litert.op_parsers import Parser, register_default_litert_parsers
-from helia_aot.errors import Unsupported
+from helia_aot.errors import RECONVERT, Unsupported
 from helia_aot.targets import portable
 from helia_aot.targets.target import Target
 
@@ -28,6 +29,7 @@ class RegistryContext:
         """The built-ins, changed by installed plug-ins and then by `customizers`."""
         registry = cls()
         register_default_litert_parsers(registry)
+        register_custom_parsers(registry)
         register_default_aot_operators(registry)
         installed = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name)
         for customize in (*(point.load() for point in installed), *customizers):
@@ -75,5 +77,5 @@ class RegistryContext:
         known = "; ".join(sorted({candidate.signature() for candidate in candidates}))
         raise Unsupported(
             f"its inputs are {found or 'missing'}, but it is implemented for: {known}",
-            "Convert the model to full int8 or to float32.",
+            RECONVERT,
         )

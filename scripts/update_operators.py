@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 import tflite
 
+from helia_aot.air.enums import CustomOp, ListOp
 from helia_aot.aot.operators import AotOperator, register_default_aot_operators
 from helia_aot.registry import RegistryContext
 from scripts.pages import ROOT, filled, table
@@ -20,7 +21,7 @@ _Operators = dict[str, list[type[AotOperator]]]
 def current_page() -> str:
     registry = RegistryContext()
     register_default_aot_operators(registry)
-    in_files = sorted(name for name in registry.operators if hasattr(tflite.BuiltinOperator, name))
+    in_files = sorted({*registry.operators} & {*vars(tflite.BuiltinOperator), *CustomOp, *ListOp})
     operators = {str(name): registry.operators[name] for name in in_files}
     return filled(PAGE, operators=_operator_table(operators), rules=_rule_table(operators))
 

@@ -11,15 +11,21 @@ class DType(StrEnum):
     UINT8 = "uint8"
     INT16 = "int16"
     INT32 = "int32"
+    UINT32 = "uint32"
     INT64 = "int64"
+    UINT64 = "uint64"
     FLOAT16 = "float16"
     FLOAT32 = "float32"
+    COMPLEX64 = "complex64"
+    LIST = "list"  # Of tensors. None is left once a model has loaded.
     RESOURCE = "resource"  # The handle of a variable.
-    OTHER = "other"  # Strings, complex numbers and the like, which no operator takes.
+    OTHER = "other"  # Strings, float64 and the like, which no operator takes.
 
     @property
     def numpy(self) -> np.dtype:
-        return np.dtype("int32" if self in (DType.RESOURCE, DType.OTHER) else self.value)
+        return np.dtype(
+            "int32" if self in (DType.LIST, DType.RESOURCE, DType.OTHER) else self.value
+        )
 
     @property
     def size(self) -> int:
@@ -27,9 +33,8 @@ class DType(StrEnum):
 
     @property
     def ctype(self) -> str:
-        return {"bool": "uint8_t", "float16": "uint16_t", "float32": "float"}.get(
-            self, f"{self.numpy.name}_t"
-        )
+        stored = {"bool": "uint8", "float16": "uint16"}.get(self, self.numpy.name)
+        return "float" if self in (DType.FLOAT32, DType.COMPLEX64) else f"{stored}_t"
 
     @property
     def limits(self) -> tuple[int, int]:
@@ -66,16 +71,19 @@ class OpType(StrEnum):
     AVERAGE_POOL_2D = "AVERAGE_POOL_2D"
     BATCH_MATMUL = "BATCH_MATMUL"
     BATCH_TO_SPACE_ND = "BATCH_TO_SPACE_ND"
+    BIDIRECTIONAL_SEQUENCE_LSTM = "BIDIRECTIONAL_SEQUENCE_LSTM"
     BROADCAST_ARGS = "BROADCAST_ARGS"
     BROADCAST_TO = "BROADCAST_TO"
     CALL_ONCE = "CALL_ONCE"
     CAST = "CAST"
     CEIL = "CEIL"
+    COMPLEX_ABS = "COMPLEX_ABS"
     CONCATENATION = "CONCATENATION"
     CONV_2D = "CONV_2D"
     CONV_3D = "CONV_3D"
     COS = "COS"
     CUMSUM = "CUMSUM"
+    DENSIFY = "DENSIFY"
     DEPTH_TO_SPACE = "DEPTH_TO_SPACE"
     DEPTHWISE_CONV_2D = "DEPTHWISE_CONV_2D"
     DEQUANTIZE = "DEQUANTIZE"
@@ -98,6 +106,7 @@ class OpType(StrEnum):
     GREATER_EQUAL = "GREATER_EQUAL"
     HARD_SWISH = "HARD_SWISH"
     IF = "IF"
+    IMAG = "IMAG"
     L2_NORMALIZATION = "L2_NORMALIZATION"
     L2_POOL_2D = "L2_POOL_2D"
     LEAKY_RELU = "LEAKY_RELU"
@@ -127,6 +136,7 @@ class OpType(StrEnum):
     RANGE = "RANGE"
     RANK = "RANK"
     READ_VARIABLE = "READ_VARIABLE"
+    REAL = "REAL"
     REDUCE_ALL = "REDUCE_ALL"
     REDUCE_ANY = "REDUCE_ANY"
     REDUCE_MAX = "REDUCE_MAX"
@@ -139,9 +149,12 @@ class OpType(StrEnum):
     RESHAPE = "RESHAPE"
     RESIZE_BILINEAR = "RESIZE_BILINEAR"
     RESIZE_NEAREST_NEIGHBOR = "RESIZE_NEAREST_NEIGHBOR"
+    REVERSE_SEQUENCE = "REVERSE_SEQUENCE"
     REVERSE_V2 = "REVERSE_V2"
+    RFFT2D = "RFFT2D"
     ROUND = "ROUND"
     RSQRT = "RSQRT"
+    SCATTER_ND = "SCATTER_ND"
     SELECT = "SELECT"
     SELECT_V2 = "SELECT_V2"
     SHAPE = "SHAPE"
@@ -163,10 +176,47 @@ class OpType(StrEnum):
     SVDF = "SVDF"
     TANH = "TANH"
     TILE = "TILE"
+    TOPK_V2 = "TOPK_V2"
     TRANSPOSE = "TRANSPOSE"
     TRANSPOSE_CONV = "TRANSPOSE_CONV"
     UNIDIRECTIONAL_SEQUENCE_LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+    UNIDIRECTIONAL_SEQUENCE_RNN = "UNIDIRECTIONAL_SEQUENCE_RNN"
     UNPACK = "UNPACK"
     VAR_HANDLE = "VAR_HANDLE"
     WHILE = "WHILE"
     ZEROS_LIKE = "ZEROS_LIKE"
+
+
+class ListOp(StrEnum):
+    """The Select-TF operators on lists of tensors, which are the only ones that compile."""
+
+    FROM_TENSOR = "FlexTensorListFromTensor"
+    GET_ITEM = "FlexTensorListGetItem"
+    LENGTH = "FlexTensorListLength"
+    RESERVE = "FlexTensorListReserve"
+    SET_ITEM = "FlexTensorListSetItem"
+    STACK = "FlexTensorListStack"
+
+
+class CustomOp(StrEnum):
+    """The custom operators that are built in. All but the first are TFLite-Micro's."""
+
+    DETECTION_POST_PROCESS = "TFLite_Detection_PostProcess"
+    DELAY = "SignalDelay"
+    ENERGY = "SignalEnergy"
+    FFT_AUTO_SCALE = "SignalFftAutoScale"
+    FILTER_BANK = "SignalFilterBank"
+    FRAMER = "SignalFramer"
+    IRFFT = "SignalIrfft"
+    LOG = "SignalFilterBankLog"
+    OVERLAP_ADD = "SignalOverlapAdd"
+    PCAN = "SignalPCAN"
+    RFFT = "SignalRfft"
+    SPECTRAL_SUBTRACTION = "SignalFilterBankSpectralSubtraction"
+    SQUARE_ROOT = "SignalFilterBankSquareRoot"
+    STACKER = "SignalStacker"
+    WINDOW = "SignalWindow"
+
+
+# The forms that a spectrogram's steps take. No file holds them.
+BANDED, FRAME, SPECTRUM = "BANDED", "FRAME", "SPECTRUM"

@@ -143,5 +143,17 @@ class LstmOptions:
 
 
 @dataclass(frozen=True)
+class RnnOptions:
+    activation: Activation
+    time_major: bool
+
+
+@dataclass(frozen=True)
+class ReverseSequenceOptions:
+    batch_axis: int
+    time_axis: int
+
+
+@dataclass(frozen=True)
 class VariableOptions:
     name: str

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from helia_aot.air.enums import OpType
+from helia_aot.air.enums import FRAME, SPECTRUM, OpType
 from helia_aot.air.graph import Node, Tensor
 from helia_aot.air.op_kinds import (
     BROADCASTING,
@@ -119,6 +119,12 @@ def _gather(node: Node, axis: int) -> Reach | None:
     return _column_by_column(node, axis) if looks_deeper and not node.options.batch_dims else None
 
 
+def _frames(node: Node, axis: int) -> Reach:
+    output, options = Columns.along(node.output.shape, axis), node.options
+    is_cut = axis == len(node.input().shape) - 1
+    return Reach(output, options.length, options.step) if is_cut else Reach(output)
+
+
 def _over_last_axis(node: Node, axis: int) -> Reach | None:
     return _column_by_column(node, axis) if axis < len(node.input().shape) - 1 else None
 
@@ -175,6 +181,8 @@ _BY_AXIS: dict[str, Callable[[Node, int], Reach | None]] = {
     **dict.fromkeys(PADS, _pad),
     OpType.FULLY_CONNECTED: _dense,
     OpType.BATCH_MATMUL: _matmul,
+    SPECTRUM: _over_last_axis,
+    FRAME: _frames,
     OpType.GATHER: _gather,
     OpType.SLICE: _slice,
     OpType.TRANSPOSE: _transpose,

@@ -1,10 +1,9 @@
 """Tells state that a model is built to carry from state that must not outlive a window."""
 
-from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Model, lasting_state
+from helia_aot.air.op_kinds import FUSED_RECURRENT
 
 
 def carries_state(model: Model) -> bool:
-    """A fused LSTM has state too, but only as working memory for the steps of one window."""
-    lstms = (node for node in model.nodes if node.type == OpType.UNIDIRECTIONAL_SEQUENCE_LSTM)
-    return bool({*lasting_state(model.nodes)} - {*lasting_state(lstms)})
+    recurrent = (node for node in model.nodes if node.type in FUSED_RECURRENT)
+    return bool({*lasting_state(model.nodes)} - {*lasting_state(recurrent)})

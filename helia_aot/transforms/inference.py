@@ -12,7 +12,7 @@ from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Graph, Model, Node, Shape, Tensor
 from helia_aot.air.verifier import check_shape
 from helia_aot.aot.operators import AotOperator
-from helia_aot.errors import CompileError, Obstacle, Unsupported
+from helia_aot.errors import RECONVERT, CompileError, Obstacle, Unsupported
 from helia_aot.limits import MAX_FOLDED_BYTES
 from helia_aot.registry import RegistryContext
 
@@ -23,7 +23,16 @@ def infer(model: Model, registry: RegistryContext, known: tuple[Obstacle, ...] =
     for graph in model.entries.values():
         walk.graph(graph)
     if walk.obstacles:
-        raise CompileError(*walk.obstacles)
+        raise CompileError(*(_with_fitting_advice(one, model) for one in walk.obstacles))
+
+
+def _with_fitting_advice(obstacle: Obstacle, model: Model) -> Obstacle:
+    """The way out of a problem with types depends on whether the model is quantised already."""
+    if obstacle.advice != RECONVERT:
+        return obstacle
+    if any(tensor.quant for node in model.nodes for tensor in node.outputs):
+        return replace(obstacle, advice=f"{RECONVERT} If that fails too, leave it unquantised.")
+    return replace(obstacle, advice="Replace the layer, or cast its inputs inside the model.")
 
 
 class _Walk:
@@ -35,19 +44,24 @@ class _Walk:
         self._folded_bytes = 0
 
     def graph(self, graph: Graph) -> None:
-        graph.nodes = [node for node in graph.nodes if not self._folds_away(node)]
+        graph.nodes = [kept for node in graph.nodes for kept in self._visit(node)]
 
-    def _folds_away(self, node: Node) -> bool:
+    def _visit(self, node: Node) -> list[Node]:
+        """What stays of the node: nothing if it folds, and its parts if it is lowered on load."""
         if node.describe() not in self._refused:
             try:
                 operator = self.registry.operator_for(node)
                 if self._doubtful.isdisjoint(node.present_inputs) and self._check(operator):
-                    return self._fold(operator)
+                    if self._fold(operator):
+                        return []
+                    if not (operator.LOWERED_ON_LOAD and (parts := operator.lower())):
+                        return [node]
+                    return [k for part in parts for k in self._visit(replace(part, id=node.id))]
             except Unsupported as refusal:
                 self.obstacles.append(refusal.at(node.describe()))
         # Later nodes are checked against the stored shapes, unless these may be placeholders.
         self._doubtful.update(t for t in node.outputs if self._in_doubt(node, t))
-        return False
+        return [node]
 
     def _in_doubt(self, node: Node, output: Tensor) -> bool:
         holds_shape = output.quant is None and output.dtype.numpy.kind != "f"

@@ -14,25 +14,27 @@ from helia_aot.transforms.fuse_pool import fuse_max_pools
 from helia_aot.transforms.hoist_pool import hoist_max_pools
 from helia_aot.transforms.layer_budgets import set_layer_budgets
 from helia_aot.transforms.loop_variables import prune_loop_variables
-from helia_aot.transforms.lowering import lower_nodes, make_convolutions_plain
+from helia_aot.transforms.lowering import lower_nodes
 from helia_aot.transforms.ordering import order_for_memory
 from helia_aot.transforms.row_bands import run_peaks_in_bands
+from helia_aot.transforms.spectra import fuse_spectra, restore_frames
 from helia_aot.transforms.time_distributed import batch_time_steps
 from helia_aot.transforms.transposes import cancel_transposes
 
 Pass = Callable[[Graph, RegistryContext], None]
 
-# These undo a converter's detours, and leave only operators of the .tflite schema.
+# These undo a converter's detours.
 ON_LOAD: Sequence[Pass] = (
-    make_convolutions_plain,
     restore_dilation,
     restore_depthwise,
+    restore_frames,
     batch_time_steps,
     prune_loop_variables,
     drop_dead_nodes,
     cancel_transposes,
 )
 BEFORE_EMISSION: Sequence[Pass] = (
+    fuse_spectra,
     hoist_max_pools,
     fuse_tables,
     fuse_pairs,

@@ -35,6 +35,9 @@ def case(path):
     runs = [[*map(values, load_model(path).main.inputs)] for _ in range(3)]
     if path.stem in EXACT_ON_MICRO:
         return Case(path.read_bytes(), runs, tflm, tolerance=1e-6, label=path.stem)
+    if path.stem.endswith("_flex"):  # LiteRT cannot run it, but the plain export has its weights.
+        plain = path.with_stem(path.stem.replace("_flex", "_f32")).read_bytes()
+        return Case(path.read_bytes(), runs, lambda _, runs: litert(plain, runs), label=path.stem)
     tolerance = LOOSER.get(path.stem, 1e-5)
     return Case(path.read_bytes(), runs, litert, tolerance, label=path.stem)
 

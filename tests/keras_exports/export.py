@@ -16,7 +16,7 @@ MODELS = {}
 
 
 def export(*recipes, shapes=((12, 3),), dtype="float32", batch=None):
-    """The converter takes a recurrent layer only with a fixed batch; the rest leave it open."""
+    """A recurrent layer needs a fixed batch, or the recipe "flex", which leaves it open."""
 
     def register(build):
         for recipe in recipes:
@@ -31,12 +31,12 @@ def chain(x, *layers):
     return x
 
 
-@export("f32", "dynrange", batch=1)
+@export("f32", "dynrange", "flex", batch=1)
 def bidirectional_lstm(x):
     return chain(x, L.Bidirectional(L.LSTM(16, return_sequences=True)), L.Dense(3))
 
 
-@export("f32", "f16", batch=1)
+@export("f32", "f16", "flex", batch=1)
 def stacked_gru(x):
     return chain(x, L.GRU(7, return_sequences=True), L.GRU(5, reset_after=False), L.Dense(2))
 
@@ -46,7 +46,7 @@ def simple_rnn_with_state(x):
     return L.SimpleRNN(6, return_sequences=True, return_state=True, go_backwards=True)(x)
 
 
-@export("f32", batch=1)
+@export("f32", "flex", batch=1)
 def lstm_autoencoder(x):
     decoder = L.RepeatVector(12), L.LSTM(5, return_sequences=True), L.TimeDistributed(L.Dense(3))
     return chain(x, L.LSTM(5), *decoder)
@@ -63,7 +63,7 @@ def time_distributed_convolution(x):
     return chain(x, *map(L.TimeDistributed, layers))
 
 
-@export("f32", shapes=[(9,)], dtype="int32", batch=1)
+@export("f32", "flex", shapes=[(9,)], dtype="int32", batch=1)
 def masked_text_lstm(x):
     return chain(x, L.Embedding(20, 6, mask_zero=True), L.LSTM(4), L.Dense(1, "sigmoid"))
 
@@ -172,9 +172,19 @@ def categories(x):
     )
 
 
+@export("f32", shapes=[(2000,)])
+def spectrogram(x):
+    def log_mel(samples):
+        bank = tf.signal.linear_to_mel_weight_matrix(8, 65, 16000, 125, 7000)
+        return tf.math.log(tf.abs(tf.signal.stft(samples, 100, 40)) @ bank + 1e-2)
+
+    x = L.Lambda(log_mel, output_shape=(48, 8))(x)
+    return chain(x, L.Conv1D(6, 3, activation="relu"), L.GlobalAveragePooling1D(), L.Dense(3))
+
+
 def convert(build, recipe, shapes, dtype, batch):
     keras.utils.set_random_seed(0)
-    rng = np.random.default_rng(0)
+    rng, batch = np.random.default_rng(0), None if recipe == "flex" else batch
     inputs = [keras.Input(s, batch, dtype, name=f"input{i}") for i, s in enumerate(shapes)]
     model = keras.Model(inputs if inputs[1:] else inputs[0], build(*inputs))
     for weight in model.trainable_weights:  # Zero biases would be left out of the file.
@@ -186,7 +196,10 @@ def convert(build, recipe, shapes, dtype, batch):
             yield {x.name: draw((batch or 1, *x.shape[1:])).astype(dtype) for x in inputs}
 
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
-    if recipe != "f32":
+    if recipe == "flex":
+        converter.target_spec.supported_ops.add(tf.lite.OpsSet.SELECT_TF_OPS)
+        converter._experimental_lower_tensor_list_ops = False
+    elif recipe != "f32":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
     if recipe == "f16":
         converter.target_spec.supported_types = [tf.float16]

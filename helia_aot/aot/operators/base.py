@@ -86,6 +86,7 @@ class AotOperator:
     REQUIRED_INPUTS: ClassVar[int] = 1
     OUTPUTS: ClassVar[int | None] = 1  # None for any number.
     CONSTANT_INPUTS: ClassVar[tuple[int, ...]] = ()
+    LOWERED_ON_LOAD: ClassVar[bool] = False  # So that every pass sees only its simpler nodes.
 
     CTX_BUF_USAGE: ClassVar[CtxBufUsage | None] = None
     CTX_BUF_BACKING_TENSOR_NAMES: ClassVar[tuple[str, ...]] = ()

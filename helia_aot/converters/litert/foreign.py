@@ -9,6 +9,10 @@ _FROM_KERAS = (
     "tf.lite.TFLiteConverter.from_keras_model(keras.models.load_model(PATH)).convert())"
 )
 _FROM_TORCH = "Convert the model to .tflite with litert-torch (formerly ai-edge-torch)."
+_FROM_SCIKIT_LEARN = (
+    "It was not loaded, since that can run any code. A scikit-learn model has no .tflite form: "
+    "train a small Keras network on the same features."
+)
 _DOWNLOAD = "Download the raw file."
 
 # The first pattern that matches the start of a file says what it is, and the way out.
@@ -18,6 +22,7 @@ _FORMATS = [
     (rb"\x89HDF", "a Keras .h5 file", _FROM_KERAS),
     (rb"PK\x03\x04.{26}(metadata|config)\.json", "a .keras file", _FROM_KERAS),
     (rb"PK\x03\x04.{26}[^\0]*data\.pkl|\x80\x02\x8a", "a PyTorch file", _FROM_TORCH),
+    (rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]", "a pickle or joblib file", _FROM_SCIKIT_LEARN),
     (
         rb"PK\x03\x04",
         "a zip archive or a .keras file",
@@ -47,7 +52,11 @@ def not_a_model(content: bytes) -> Obstacle:
         if re.match(pattern, content[:4096], re.DOTALL):
             return Obstacle("the file", f"it is {kind}, not a .tflite model", advice)
     problem = f"it is not a .tflite model (it starts with {content[:8]!r})"
-    return Obstacle("the file", problem, "Convert the model with tf.lite.TFLiteConverter.")
+    return Obstacle("the file", problem, "Give the model's .tflite file.")
+
+
+# By the start of the custom operator's name.
+_OTHER_NPUS = {"edgetpu-custom-op": "Google's Edge TPU", "Neutron": "NXP's Neutron NPU"}
 
 
 def unknown_operator(name: str, is_custom: bool) -> Unsupported:
@@ -57,11 +66,10 @@ def unknown_operator(name: str, is_custom: bool) -> Unsupported:
             "Vela has compiled this file for the Ethos-U NPU, and the CPU cannot run it",
             "Use --npu with add-model, pack or compile. Or give the .tflite file from before Vela.",
         )
-    if name.startswith("FlexTensorList"):
+    if npu := next((npu for start, npu in _OTHER_NPUS.items() if name.startswith(start)), None):
         return Unsupported(
-            "it is a Select-TF (Flex) operator, which needs all of TensorFlow",
-            "Give the model a fixed batch, as in keras.Input(shape, batch_size=1), and convert it "
-            "without SELECT_TF_OPS and _experimental_lower_tensor_list_ops.",
+            f"this file was compiled for {npu}, and only that can run it",
+            "Give the .tflite file from before that step.",
         )
     if name.startswith("Flex"):
         return Unsupported(

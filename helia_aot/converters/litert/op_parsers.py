@@ -158,6 +158,16 @@ def _lstm(table: Any) -> air.LstmOptions:
     return air.LstmOptions(activation, _finite("cell clip", table.CellClip()), table.TimeMajor())
 
 
+def _rnn(table: Any) -> air.RnnOptions:
+    return air.RnnOptions(_choice(Activation, table.FusedActivationFunction()), table.TimeMajor())
+
+
+def bidirectional_options(source: OperatorSource) -> tuple[air.LstmOptions, bool]:
+    """Those of each direction, and whether their outputs are joined."""
+    table = source.table("BidirectionalSequenceLSTMOptions")
+    return _lstm(table), table.MergeOutputs()
+
+
 def _variable(table: Any) -> air.VariableOptions:
     parts = table.Container(), table.SharedName()
     return air.VariableOptions("/".join((part or b"").decode(errors="replace") for part in parts))
@@ -226,6 +236,10 @@ _PARSERS: dict[str, Parser] = {
         "SVDFOptions", lambda t: air.SvdfOptions(_positive("rank", t.Rank()), _activation(t))
     ),
     OpType.UNIDIRECTIONAL_SEQUENCE_LSTM: _from("UnidirectionalSequenceLSTMOptions", _lstm),
+    OpType.UNIDIRECTIONAL_SEQUENCE_RNN: _from("SequenceRNNOptions", _rnn),
+    OpType.REVERSE_SEQUENCE: _from(
+        "ReverseSequenceOptions", lambda t: air.ReverseSequenceOptions(t.BatchDim(), t.SeqDim())
+    ),
     OpType.VAR_HANDLE: _from("VarHandleOptions", _variable),
     OpType.WHILE: _subgraphs("WhileOptions", "CondSubgraphIndex", "BodySubgraphIndex"),
     OpType.IF: _subgraphs("IfOptions", "ThenSubgraphIndex", "ElseSubgraphIndex"),

@@ -10,18 +10,26 @@ from flatbuffers.number_types import Int32Flags
 from helia_aot import limits
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Model, Node, Shape, Tensor
+from helia_aot.air.op_kinds import FUSED_RECURRENT
+from helia_aot.converters.litert.bidirectional import one_way_lstms
 from helia_aot.converters.litert.composites import COMPOSITE, inlined
 from helia_aot.converters.litert.foreign import not_a_model, unknown_operator
 from helia_aot.converters.litert.input_sizes import InputSizes, size_inputs
 from helia_aot.converters.litert.narrow_weights import keep_weights_narrow
-from helia_aot.converters.litert.op_parsers import OperatorSource, ParserRegistry, vector
+from helia_aot.converters.litert.op_parsers import (
+    OperatorSource,
+    ParserRegistry,
+    bidirectional_options,
+    vector,
+)
 from helia_aot.converters.litert.tensor_lists import restore_list_updates
 from helia_aot.converters.litert.tensors import complete_tensor, declare_tensor, signature
+from helia_aot.converters.litert.unsigned import make_activations_signed
 from helia_aot.converters.litert.variables import resolve_variables
 from helia_aot.errors import CompileError, InputShapeError, Obstacle, Unsupported
 
 _OPERATOR_NAMES = {v: k for k, v in vars(tflite.BuiltinOperator).items() if isinstance(v, int)}
-_STATEFUL = (OpType.SVDF, OpType.UNIDIRECTIONAL_SEQUENCE_LSTM)
+_STATEFUL = {OpType.SVDF, *FUSED_RECURRENT}
 _MAX_NAME, _MAX_DESCRIPTION = 200, 2000  # Bytes. The rest is cut off.
 _WIDE_CODE_SLOT = 10  # Where the vtable of an OperatorCode has its 32-bit builtin_code.
 # Parts of a file can point at the same bytes, so a small one can describe a vast model.
@@ -61,6 +69,7 @@ def read_model(
     for graph in model.graphs:
         restore_list_updates(graph)
         keep_weights_narrow(graph)
+        make_activations_signed(graph)
     return model, tuple(reader.obstacles)
 
 
@@ -93,6 +102,10 @@ class _Reader:
     def spend(self, what: str, count: int) -> int:
         if count > len(self.content):
             raise ValueError(f"it claims {count} {what}")
+        return self.spend_unstored(what, count)
+
+    def spend_unstored(self, what: str, count: int) -> int:
+        """For what may rightly be larger than the file."""
         self._spent[what] += count
         if self._spent[what] > _BUDGETS[what]:
             raise _too_large(f"{_BUDGETS[what]} {what}")
@@ -174,6 +187,8 @@ class _GraphReader:
                 complete_tensor(tensor, source, raw)
             except Unsupported as fault:
                 self.faults[tensor] = fault
+            if source.Sparsity() and tensor.is_constant:
+                reader.spend_unstored("bytes of weights and names", tensor.nbytes)
         return self.tensors[index]
 
     def report(self, where: str, tensors: list[Tensor]) -> None:
@@ -199,6 +214,9 @@ class _GraphReader:
             if name == COMPOSITE and not is_custom:
                 self.report(node.describe(), node.present_inputs + outputs)
                 return inlined(node, operator.decomposition())
+            if name == OpType.BIDIRECTIONAL_SEQUENCE_LSTM and not is_custom:
+                self.report(node.describe(), node.present_inputs + outputs)
+                return one_way_lstms(node, *bidirectional_options(operator))
             if not reader.registry.knows(name, is_custom):
                 raise unknown_operator(name, is_custom)
             self._add_state(node, is_custom or name in _STATEFUL)

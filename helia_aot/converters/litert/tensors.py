@@ -9,9 +9,11 @@ from helia_aot.air.enums import DType
 from helia_aot.air.graph import Quantization, Shape, Tensor
 from helia_aot.air.verifier import check_shape
 from helia_aot.converters.litert.op_parsers import vector
-from helia_aot.errors import Unsupported
+from helia_aot.converters.litert.sparse import stored_places
+from helia_aot.errors import RECONVERT, Unsupported
 
-_DTYPES = {getattr(tflite.TensorType, t.name): t for t in DType if t is not DType.OTHER}
+_SCHEMA_NAMES = {t.name: t for t in DType} | {"VARIANT": DType.LIST}
+_DTYPES = {v: _SCHEMA_NAMES[k] for k, v in vars(tflite.TensorType).items() if k in _SCHEMA_NAMES}
 _TYPE_NAMES = {v: k.lower() for k, v in vars(tflite.TensorType).items() if isinstance(v, int)}
 
 
@@ -34,13 +36,13 @@ def complete_tensor(tensor: Tensor, source: tflite.Tensor, raw: memoryview | Non
     if tensor.dtype is DType.OTHER:
         raise Unsupported(
             f"has the type {_TYPE_NAMES.get(source.Type(), source.Type())}, which is not supported",
-            "Convert the model to full int8 or to float32.",
+            RECONVERT,
         )
-    if source.Sparsity():
-        raise Unsupported("is sparse", "Convert without tf.lite.Optimize.EXPERIMENTAL_SPARSITY.")
     if raw is None:
         tensor.shape = tuple(1 if length == -1 else length for length in tensor.shape)
     check_shape(tensor)
+    if raw is not None and (sparsity := source.Sparsity()):
+        raw = _densified(tensor, stored_places(sparsity, tensor.shape), raw)
     if raw is not None and (raw or not tensor.size):
         if len(raw) != tensor.nbytes:
             raise Unsupported(f"is {tensor.describe()}, but has {len(raw)} bytes of data")
@@ -52,6 +54,14 @@ def complete_tensor(tensor: Tensor, source: tflite.Tensor, raw: memoryview | Non
     stored = source.Quantization()
     if stored and stored.ScaleLength() and tensor.dtype.numpy.kind in "iu":
         tensor.quant = _quantization(tensor, stored)
+
+
+def _densified(tensor: Tensor, places: np.ndarray, raw: memoryview) -> memoryview:
+    if len(raw) != len(places) * tensor.dtype.size:
+        raise Unsupported(f"is sparse, with {len(places)} places for {len(raw)} bytes of data")
+    values = np.zeros(tensor.size, tensor.dtype.numpy)
+    values[places] = np.frombuffer(raw, values.dtype)
+    return memoryview(values.tobytes())
 
 
 def _unpacked_nibbles(raw: memoryview) -> memoryview:

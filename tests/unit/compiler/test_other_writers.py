@@ -92,5 +92,5 @@ def test_a_group_for_each_channel_is_a_depthwise_convolution():
     [({"inner_type": "int32"}, "its subgraph's are"), ({"subgraph": 0}, "from inside")],
 )
 def test_a_malformed_composite_is_refused(fault, words):
-    with pytest.raises(CompileError, match=f"node 0 .*{words}"):
+    with pytest.raises(CompileError, match=f"nodes? 0.*{words}"):
         load_model(composite(**fault))

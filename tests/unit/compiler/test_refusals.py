@@ -1,4 +1,5 @@
 import io
+import re
 import zipfile
 from pathlib import Path
 
@@ -36,6 +37,7 @@ FILES = {
     "it is a .keras": zipped("metadata.json"),
     "PyTorch": zipped("model/data.pkl"),
     "ONNX": b"\x08\x07\x12\x07pytorch",
+    "scikit-learn": b"\x80\x04\x95\x10\x00",
     "web page": b"\n\n<!DOCTYPE html>",
     "C array": b"unsigned char model[] = {\n 0x1c, 0x00, 0x00, 0x00, 0x54, 0x46, 0x4c, 0x33,",
     "truncated": EXPORTS[0].read_bytes()[:900],
@@ -54,14 +56,42 @@ def test_a_file_may_not_be_too_large():
 def test_every_obstacle_is_in_one_message_with_its_node():
     g = GraphBuilder()
     x = g.input([4], "float32")
-    for name in ("FlexErf", "ethos-u", "MyStep", "LOOP", "WHERE"):
+    for name in ("FlexErf", "ethos-u", "MyStep", "WHERE"):
         g.op(name, [x], g.output([4], "float32"))
     g.op("RESHAPE", [x, g.input([2], "int32")], g.output([2, 2], "float32"))
-    words = ["Select-TF", "Vela", "plug-in", "custom", "depends on the data", "depends on the data"]
+    words = ["Select-TF", "Vela", "plug-in", "depends on the data", "depends on the data"]
     lines = refusal(g.build()).splitlines()[1:]
     for index, (line, word) in enumerate(zip(lines, words, strict=True)):
         assert f"node {index} " in line
         assert word in line
+
+
+def one_node(name, dtype="float32", quant=None, count=1):
+    g = GraphBuilder()
+    top = g.input([4], dtype, quant)
+    for _ in range(count):
+        top = g.op(name, [top], g.output([4], dtype, quant))
+    return g.build()
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (one_node("edgetpu-custom-op"), "Edge TPU.*from before that step"),
+        (one_node("NeutronGraph"), "Neutron NPU.*from before that step"),
+        (one_node("FlexTensorListPushBack"), "Select-TF"),
+        (one_node("SPECTRUM"), "custom operator that the compiler does not know"),
+        (one_node("SIN", "int8", (1, 0)), "leave it unquantised"),
+        (one_node("LOGICAL_NOT"), "Replace the layer"),
+        (one_node("NEG", "float64", count=30), r"nodes 0, 1, 2 and 27 more \(NEG\).*float64"),
+        (one_node("FlexErf", count=30), r"nodes 0, 1, 2 and 27 more \(FlexErf\)"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_the_advice_fits_the_file_and_takes_one_line(model, words):
+    (_, line) = refusal(model).splitlines()
+    assert re.search(words, line)
+    assert not re.search("full int8|to float32", line)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +112,7 @@ def test_an_absurd_tensor_is_refused(shape, quant, words):
     assert words in refusal(g.build())
 
 
-def test_a_sparse_tensor_is_refused():
+def test_a_sparse_tensor_with_no_index_is_refused():
     g = GraphBuilder()
     g.op("ADD", [g.input([4], "float32"), g.constant([1] * 4, "float32")], g.output([4], "float32"))
     g.graph.tensors[1].sparsity = schema.SparsityParametersT()

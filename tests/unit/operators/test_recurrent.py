@@ -6,7 +6,7 @@ from helia_aot.errors import CompileError
 from packager.native import toolchain
 from tests.support.batch import TARGETS, Case, check, seeds
 from tests.support.model_builder import RELU, GraphBuilder, options
-from tests.support.oracles import tflm
+from tests.support.oracles import litert, tflm
 from tests.unit.operators.test_reduction import pick
 
 TANH = 4
@@ -166,3 +166,52 @@ def test_an_svdf_with_a_short_memory_is_refused():
     g.graph.tensors[g.graph.operators[0].inputs[4]].shape[1] -= 1
     with pytest.raises(CompileError, match="in place of"):
         load_model(g.build())
+
+
+def rnn(rng):
+    batch, steps, depth, units = rng.integers(1, [3, 8, 20, 20])
+    time_major = bool(rng.integers(2))
+    outer, g = [steps, batch] if time_major else [batch, steps], GraphBuilder()
+    inputs = [g.input([*outer, depth], "float32")]
+    for shape in [units, depth], [units, units], [units]:
+        inputs.append(weights(g, rng, shape, "float32", 0.4 * shape[-1] ** -0.5)[0])
+    inputs.append(g.tensor([batch, units], "float32", variable=True))
+    activation = pick(rng, TANH, TANH, RELU, 0)
+    table = options("SequenceRNN", timeMajor=time_major, fusedActivationFunction=activation)
+    g.op("UNIDIRECTIONAL_SEQUENCE_RNN", inputs, g.output([*outer, units], "float32"), table)
+    return g
+
+
+def bidirectional_lstm(rng):
+    batch, steps, depth = rng.integers(1, [3, 6, 9])
+    time_major, merges, has_own_input = (rng.random(3) < 0.5).tolist()
+    if not time_major and (merges or has_own_input):
+        batch = 1  # LiteRT mixes up the sequences of a larger batch.
+    outer, g = [steps, batch] if time_major else [batch, steps], GraphBuilder()
+    inputs, widths = [g.input([*outer, depth], "float32")] + [None] * 47, [rng.integers(1, 9)] * 2
+    for first, state, units in zip((1, 18), (35, 37), widths, strict=True):
+        for gate in range(4):
+            for place, shape in (0, [units, depth]), (4, [units, units]), (11, [units]):
+                inputs[first + place + gate] = weights(g, rng, shape, "float32", 0.4)[0]
+        inputs[state : state + 2] = (
+            g.tensor([batch, units], "float32", variable=True) for _ in "hc"
+        )
+    inputs[39] = g.input([*outer, depth], "float32") if has_own_input else None
+    outputs = [
+        g.output([*outer, units], "float32") for units in ([sum(widths)] if merges else widths)
+    ]
+    fields = {"timeMajor": time_major, "mergeOutputs": merges, "fusedActivationFunction": TANH}
+    g.op(
+        "BIDIRECTIONAL_SEQUENCE_LSTM",
+        inputs,
+        outputs,
+        options("BidirectionalSequenceLSTM", **fields),
+    )
+    return g
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_rnns_and_bidirectional_lstms_match_litert(target):
+    models = [rnn(rng) for rng in seeds(5)]
+    models += map(bidirectional_lstm, seeds(12 if target == "numpy" else 3))
+    check([Case(g.build(), oracle=litert) for g in models], target)

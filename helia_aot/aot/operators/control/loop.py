@@ -85,14 +85,16 @@ class While(AotOperator):
     def infer_shapes(self) -> Sequence[Shape]:
         node, body = self.node, self.node.subgraphs[1]
         for before, after in zip(body.inputs, body.outputs, strict=True):
-            if before.shape != after.shape and (before.size, after.size) != (1, 1):
+            may_change = before.dtype is DType.LIST or (before.size, after.size) == (1, 1)
+            if before.shape != after.shape and not may_change:
                 raise Unsupported(
                     f"a shape depends on the data: {before.describe()} becomes {after.describe()}",
                     "Keep the shapes the same in each round, or unroll the loop.",
                 )
         if (rounds := _most_rounds(node) * _inner_rounds(node)) > MAX_NESTED_ROUNDS:
             raise Unsupported(f"it makes {rounds} rounds, above the limit of {MAX_NESTED_ROUNDS}")
-        return [tensor.shape for tensor in body.inputs]
+        ends = zip(body.inputs, body.outputs, strict=True)
+        return [(after if after.dtype is DType.LIST else before).shape for before, after in ends]
 
     def execute(self, inputs: list[Any], run_graph: RunGraph) -> Sequence[np.ndarray]:
         (condition, body), rounds = self.node.subgraphs, _most_rounds(self.node)

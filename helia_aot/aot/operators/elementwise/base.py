@@ -18,10 +18,9 @@ from helia_aot.aot.operators.elementwise.byte_table import (
     table_call,
 )
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
-from helia_aot.errors import Unsupported
+from helia_aot.errors import RECONVERT, Unsupported
 
 QUANTIZED = (*BYTES, DType.INT16)
-MIXED_TYPES = "Convert the model to full int8 or to float32."
 
 
 class Elementwise(AotOperator):
@@ -54,12 +53,12 @@ class Elementwise(AotOperator):
         """Those whose scale and zero point the arithmetic uses."""
         return []
 
-    @rule("The inputs have one type", MIXED_TYPES)
+    @rule("The inputs have one type", RECONVERT)
     def one_input_type(self) -> object:
         dtypes = dict.fromkeys(tensor.dtype for tensor in self.matching_inputs())
         return " and ".join(dtypes) if len(dtypes) > 1 else None
 
-    @rule("The output's type suits the input's", MIXED_TYPES)
+    @rule("The output's type suits the input's", RECONVERT)
     def output_type(self) -> object:
         found = self.node.output.dtype
         return None if found in self.output_types() else f"{self.inputs[-1].dtype} to {found}"

@@ -28,6 +28,7 @@ QUANTIZE = map_routine(
     high="float",
 )
 DEQUANTIZE = replace(QUANTIZE, key="dequantize")
+_WORDS = (DType.INT32, DType.UINT32)  # uint32 is cast only between these, which have the same bits.
 _CASTABLE = (*NUMBERS, *QUANTIZED, DType.BOOL, DType.FLOAT16)
 
 
@@ -122,10 +123,14 @@ class Cast(Elementwise):
     """Integers wrap. A float is truncated, and first saturates at 32 bits (64, for int64)."""
 
     TYPES = (OpType.CAST,)
-    INPUT_TYPES: ClassVar = {0: _CASTABLE}
+    INPUT_TYPES: ClassVar = {0: (*_CASTABLE, DType.UINT32)}
 
     def output_types(self) -> Sequence[DType]:
-        return _CASTABLE
+        source = self.node.input().dtype
+        return (
+            *(() if source is DType.UINT32 else _CASTABLE),
+            *(_WORDS if source in _WORDS else ()),
+        )
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         target = self.node.output.dtype
@@ -137,7 +142,8 @@ class Cast(Elementwise):
 
     def view(self) -> Address | None:
         source = self.node.input()
-        return Address(source) if source.dtype is self.node.output.dtype else super().view()
+        dtypes = {source.dtype, self.node.output.dtype}
+        return Address(source) if len(dtypes) == 1 or dtypes == {*_WORDS} else super().view()
 
     def simplify(self) -> list[Node] | None:
         source, output = self.node.input(), self.node.output

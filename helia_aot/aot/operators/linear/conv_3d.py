@@ -22,6 +22,7 @@ class Conv3d(AotOperator):
     REQUIRED_INPUTS = 2
     CONSTANT_INPUTS = (1, 2)
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It has no kernel of its own.
+    LOWERED_ON_LOAD = True
 
     @rule("The input and the weights have rank 5, and the same depth")
     def operands_fit(self) -> object:

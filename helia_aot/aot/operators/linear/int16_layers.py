@@ -17,9 +17,8 @@ from helia_aot.aot.operators.linear.weighted import (
     DepthwiseConvolution,
     WeightedLayer,
 )
+from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import INT32_MAX, activation_range, quantize_multiplier, rescale, wrap32
-
-_QUANTISE = "Convert the model again, with a representative dataset."
 
 
 def unfit_bias(bias: Tensor | None) -> object:
@@ -73,15 +72,15 @@ class Int16Layer(WeightedLayer):
     quantised = Int8Layer.quantised
     symmetric_weights = Int8Layer.symmetric_weights
 
-    @rule("The input's and the output's zero points are 0", _QUANTISE)
+    @rule("The input's and the output's zero points are 0", RECONVERT)
     def symmetric_data(self) -> object:
         return self.node.input().zero_point or self.node.output.zero_point or None
 
-    @rule("The bias is int32 or int64, and under 2^46", _QUANTISE)
+    @rule("The bias is int32 or int64, and under 2^46", RECONVERT)
     def bias_range(self) -> object:
         return unfit_bias(self.bias)
 
-    @rule("Input scale × weight scale ÷ output scale is under 127", _QUANTISE)
+    @rule("Input scale × weight scale ÷ output scale is under 127", RECONVERT)
     def scale_range(self) -> object:
         largest = self.real_multipliers().max()
         return None if largest < 127 else largest

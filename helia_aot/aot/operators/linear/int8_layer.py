@@ -15,9 +15,8 @@ from helia_aot.aot.operators.linear.weighted import (
     DepthwiseConvolution,
     WeightedLayer,
 )
+from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import activation_range, quantize_multiplier, rescale, wrap32
-
-_QUANTISE = "Convert the model to full int8, with a representative dataset."
 
 
 @dataclass(frozen=True)
@@ -48,22 +47,22 @@ class Requantization:
 class Int8Layer(WeightedLayer):
     INPUT_TYPES = {0: (DType.INT8,), 1: (DType.INT8,)}
 
-    @rule("The input, the weights and the output are quantised", _QUANTISE)
+    @rule("The input, the weights and the output are quantised", RECONVERT)
     def quantised(self) -> object:
         tensors = self.node.input(), self.weights, self.node.output
         return next((f"no scale on {t.name!r}" for t in tensors if not t.quant), None)
 
-    @rule("The weights' zero point is 0", _QUANTISE)
+    @rule("The weights' zero point is 0", RECONVERT)
     def symmetric_weights(self) -> object:
         return next(
             filter(None, self.weights.quant.zero_points if self.weights.quant else ()), None
         )
 
-    @rule("The bias is int32", _QUANTISE)
+    @rule("The bias is int32", RECONVERT)
     def bias_type(self) -> object:
         return self.bias.dtype if self.bias and self.bias.dtype is not DType.INT32 else None
 
-    @rule("Input scale × weight scale ÷ output scale is under 2^30", _QUANTISE)
+    @rule("Input scale × weight scale ÷ output scale is under 2^30", RECONVERT)
     def scale_range(self) -> object:
         largest = self.real_multipliers().max()
         return None if largest < 2**30 else largest

@@ -17,10 +17,8 @@ from helia_aot.aot.operators.linear.float_layers import FloatLayer, weight_scale
 from helia_aot.aot.operators.linear.int16_layers import Rescaling, unfit_bias
 from helia_aot.aot.operators.linear.pixel_walk import PixelWalk, Stretch
 from helia_aot.aot.operators.linear.weighted import WeightedLayer
-from helia_aot.errors import Unsupported
+from helia_aot.errors import RECONVERT, Unsupported
 from helia_aot.fixed_point import ACTIVATION_BOUNDS
-
-_QUANTISE = "Convert the model again, with a representative dataset."
 
 
 @dataclass(frozen=True)
@@ -184,17 +182,17 @@ class MatmulInt8(Matmul):
     INPUT_TYPES = {0: (DType.INT8,), 1: (DType.INT8,)}
     TAKES_RIGHT_TRANSPOSED = True
 
-    @rule("Both sides and the output have one scale each", _QUANTISE)
+    @rule("Both sides and the output have one scale each", RECONVERT)
     def quantised(self) -> object:
         tensors = self.left, self.right, self.node.output
         counts = [len(tensor.quant.scales) if tensor.quant else 0 for tensor in tensors]
         return None if counts == [1, 1, 1] else f"{counts} scales"
 
-    @rule("Left scale × right scale ÷ output scale is under 127", _QUANTISE)
+    @rule("Left scale × right scale ÷ output scale is under 127", RECONVERT)
     def scale_range(self) -> object:
         return None if self.multiplier < 127 else self.multiplier
 
-    @rule("A dense layer's bias is int32", _QUANTISE)
+    @rule("A dense layer's bias is int32", RECONVERT)
     def bias_range(self) -> object:
         return self.bias.dtype if self.bias and self.bias.dtype is not DType.INT32 else None
 
@@ -233,11 +231,11 @@ class MatmulInt16(MatmulInt8):
     TYPES = (OpType.BATCH_MATMUL,)
     INPUT_TYPES = {0: (DType.INT16,), 1: (DType.INT16, DType.INT8)}
 
-    @rule("Every zero point is 0", _QUANTISE)
+    @rule("Every zero point is 0", RECONVERT)
     def symmetric(self) -> object:
         return self.left.zero_point or self.right.zero_point or self.node.output.zero_point or None
 
-    @rule("A dense layer's bias is int32 or int64, and under 2^46", _QUANTISE)
+    @rule("A dense layer's bias is int32 or int64, and under 2^46", RECONVERT)
     def bias_range(self) -> object:
         return unfit_bias(self.bias)
 

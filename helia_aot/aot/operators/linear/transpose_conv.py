@@ -40,6 +40,7 @@ class TransposeConv(AotOperator):
     REQUIRED_INPUTS = 3
     CONSTANT_INPUTS = (0, 1, 3)
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It has no kernel of its own.
+    LOWERED_ON_LOAD = True
 
     @rule("The input, the weights and the output have rank 4")
     def ranks(self) -> object:
@@ -87,7 +88,7 @@ class TransposeConv(AotOperator):
         every_phase = np.tile(np.arange(channels), rows.stride * columns.stride)
         weights = take_channels(node.input(1), 0, every_phase)
         weights = Tensor.constant(
-            weights.name, _by_phase(node.input(1).values, rows, columns), weights.quant
+            weights.name, _by_phase(node.input(1), rows, columns), weights.quant
         )
         bias = node.optional_input(3)
 
@@ -110,11 +111,10 @@ class TransposeConv(AotOperator):
         return [pad, convolution, split, swap, whole, replace(crop, outputs=node.outputs)]
 
 
-def _by_phase(weights: np.ndarray, rows: _Phases, columns: _Phases) -> np.ndarray:
+def _by_phase(weights: Tensor, rows: _Phases, columns: _Phases) -> np.ndarray:
     channels, height, width, depth = weights.shape
     extra = (0, rows.taps * rows.stride - height), (0, columns.taps * columns.stride - width)
-    split = np.pad(weights, ((0, 0), *extra, (0, 0))).reshape(
-        channels, rows.taps, rows.stride, columns.taps, columns.stride, depth
-    )
+    whole = np.pad(weights.values, ((0, 0), *extra, (0, 0)), constant_values=weights.zero_point)
+    split = whole.reshape(channels, rows.taps, rows.stride, columns.taps, columns.stride, depth)
     by_phase = split[:, ::-1, :, ::-1].transpose(2, 4, 0, 1, 3, 5)
     return by_phase.reshape(-1, rows.taps, columns.taps, depth)

@@ -10,7 +10,7 @@ import numpy as np
 from helia_aot.air.graph import Shape, Tensor
 from helia_aot.air.window_geometry import Axis, patches, sliding_axes
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
-from helia_aot.errors import Unsupported
+from helia_aot.errors import RECONVERT, Unsupported
 
 
 class WeightedLayer(AotOperator):
@@ -43,7 +43,7 @@ class WeightedLayer(AotOperator):
         scales = np.array(self.weights.quant.scales if self.weights.quant else [1.0])
         return self.node.input().scale * scales / self.node.output.scale
 
-    @rule("The output has the input's type", "Convert the model to full int8 or to float32.")
+    @rule("The output has the input's type", RECONVERT)
     def output_type(self) -> object:
         output = self.node.output
         return output.dtype if output.dtype is not self.node.input().dtype else None

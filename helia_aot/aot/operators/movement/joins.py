@@ -1,33 +1,46 @@
 """Operators that put tensors side by side. Where it can, the planner has them written there."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
-from helia_aot.air.enums import Activation, DType, OpType
-from helia_aot.air.graph import Shape
+from helia_aot.air.enums import Activation, OpType
+from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.aot.operators.base import rule
+from helia_aot.aot.operators.elementwise.base import Lookup
+from helia_aot.aot.operators.elementwise.byte_table import BYTES, every_byte
 from helia_aot.aot.operators.movement.mover import Assignment, Mover, along, checked_axis
 from helia_aot.errors import Unsupported
+from helia_aot.fixed_point import round_half_away
 
 
 class Concatenation(Mover):
     TYPES = (OpType.CONCATENATION,)
     DATA_INPUTS: ClassVar[slice] = slice(None)
+    LOWERED_ON_LOAD = True
 
     @rule("It has no fused activation", "Make the activation a layer of its own.")
     def no_activation(self) -> object:
         activation = getattr(self.node.options, "activation", Activation.NONE)
         return activation.name if activation else None
 
-    @rule("8-bit inputs have the output's scale and zero point", "Convert the model to full int8.")
-    def same_quantization(self) -> object:
+    def lower(self) -> list[Node] | None:
+        """Bytes that have another scale than the output's first go through a table."""
         output = self.node.output
-        if output.dtype not in (DType.INT8, DType.UINT8):
+        if output.dtype not in BYTES or not output.quant:
             return None
-        found = {(t.scale, t.zero_point) for t in (output, *self.sources) if t.quant}
-        return sorted(found) if len(found) > 1 else None
+        tables = {
+            t: Node(Lookup.TYPES[0], [t], [output.like("part", t.shape)], _rescaling(t, output))
+            for t in self.sources
+            if t.quant and (t.scale, t.zero_point) != (output.scale, output.zero_point)
+        }
+        inputs = [tables[t].output if t in tables else t for t in self.sources]
+        return [*tables.values(), replace(self.node, inputs=[*inputs])] if tables else None
+
+    def fold(self) -> Sequence[np.ndarray] | None:
+        return None if self.lower() else super().fold()
 
     def infer_shapes(self) -> Sequence[Shape]:
         shapes = [tensor.shape for tensor in self.sources]
@@ -43,6 +56,17 @@ class Concatenation(Mover):
         for source in sources:
             yield along(outputs[0], axis, slice(start, start + source.shape[axis])), source
             start += source.shape[axis]
+
+
+def _rescaling(source: Tensor, output: Tensor) -> np.ndarray:
+    """LiteRT's float32 arithmetic for uint8. It has none for int8, which is shifted to uint8."""
+    lowest, highest = output.dtype.limits
+    scale = np.float32(source.scale) * (1 / np.float32(output.scale))
+    unsigned = every_byte(source.dtype).astype(np.float32) - lowest
+    zero = source.zero_point - lowest
+    with np.errstate(all="ignore"):
+        steps = round_half_away(np.nan_to_num(unsigned * scale - zero * scale))
+    return (steps + output.zero_point).clip(lowest, highest).astype(output.dtype.numpy)
 
 
 class Pack(Mover):

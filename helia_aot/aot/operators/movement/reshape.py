@@ -58,3 +58,13 @@ class Squeeze(Reshape):
         if not axes <= ones:
             raise Unsupported(f"it cannot remove the axes {sorted(axes)} of the shape {shape}")
         return [tuple(length for axis, length in enumerate(shape) if axis not in axes)]
+
+
+class Densify(Reshape):
+    """The reader has expanded its sparse input already, so it folds away."""
+
+    TYPES = (OpType.DENSIFY,)
+    CONSTANT_INPUTS = (0,)
+
+    def infer_shapes(self) -> Sequence[Shape]:
+        return [self.node.input().shape]

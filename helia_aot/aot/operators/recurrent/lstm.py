@@ -1,25 +1,16 @@
-"""The fused LSTM: a loop over time, whose body is a graph of other operators."""
+"""The fused LSTM."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from helia_aot.air.enums import Activation, DType, OpType
-from helia_aot.air.graph import Shape, Tensor
-from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, RunGraph, rule
-from helia_aot.aot.operators.descriptor import Descriptor
-from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
+from helia_aot.air.graph import Graph, Shape, Tensor
+from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.recurrent.base import mismatch, unfit_quantization
 from helia_aot.aot.operators.recurrent.lstm_step import Gate, LstmCell, step_graph
-from helia_aot.aot.operators.reduction.base import REQUANTIZE
-from helia_aot.errors import Unsupported
+from helia_aot.aot.operators.recurrent.step_loop import StepLoop
+from helia_aot.errors import RECONVERT, Unsupported
 
-_STEPS = Descriptor("steps", data="const uint8_t *", step_bytes="int32_t", row_bytes="int32_t")
-COPY_STEP = KernelHelper(
-    "copy_step", parameters="const {prefix}_copy_step_t *op, int32_t step"
-).taking(source=_STEPS, target=_STEPS, rows="int32_t", bytes="int32_t")
 _INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES, _HIDDEN, _CELL = 1, 5, 12, 18, 19
 _GATE_INPUTS = (*range(_INPUT_WEIGHTS, _RECURRENT_WEIGHTS + 4), *range(_BIASES, _BIASES + 4))
 _PLAIN_INPUTS = {0, *_GATE_INPUTS, _HIDDEN, _CELL}
@@ -33,13 +24,10 @@ _TYPES = {
 }
 
 
-class Lstm(AotOperator):
+class Lstm(StepLoop):
     TYPES = (OpType.UNIDIRECTIONAL_SEQUENCE_LSTM,)
     INPUT_TYPES = {0: tuple(_TYPES)}
-    OUTPUTS = None
     CONSTANT_INPUTS = _GATE_INPUTS
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # copy_step, on every target.
-    TEMPLATE = "lstm"
 
     @property
     def _odd_inputs(self) -> list[int]:
@@ -86,7 +74,7 @@ class Lstm(AotOperator):
             *((gate.bias, (bias,), (units,)) for gate in cell.gates),
         )
 
-    @rule("Integers have one scale each; the cell's is a power of 2 from 2^-20 to 2^-6", REQUANTIZE)
+    @rule("Integers have one scale each; the cell's is a power of 2 from 2^-20 to 2^-6", RECONVERT)
     def quantization(self) -> object:
         if self._odd_inputs or self.node.input().dtype is DType.FLOAT32:
             return None
@@ -96,58 +84,15 @@ class Lstm(AotOperator):
             return found
         return None if math.log2(cell.state.scale) in _CELL_POWERS else cell.state.scale
 
-    @property
-    def time_axis(self) -> int:
-        return 0 if self.node.options.time_major else 1
-
-    @property
-    def steps(self) -> int:
-        return self.node.input().shape[self.time_axis]
-
-    @property
-    def batch(self) -> int:
-        return self.node.input().shape[1 - self.time_axis]
-
-    def bind_subgraphs(self) -> None:
-        if not self.node.subgraphs and not self.validate():
-            source = self.node.input()
-            step = source.like("step", (self.batch, source.shape[2]))
-            self.node.subgraphs = [step_graph(self.cell, step, self.node.id)]
+    def make_step(self, source: Tensor) -> Graph:
+        return step_graph(self.cell, source, self.node.id)
 
     def infer_shapes(self) -> Sequence[Shape]:
         hidden = self.cell.hidden
         if hidden.dtype is not DType.FLOAT32 and hidden.scale <= 2**-29:
-            raise Unsupported(f"its output's scale, {hidden.scale:g}, is too small", REQUANTIZE)
+            raise Unsupported(f"its output's scale, {hidden.scale:g}, is too small", RECONVERT)
         return [(*self.node.input().shape[:2], hidden.shape[1]), hidden.shape, hidden.shape]
 
     def macs(self) -> int:
         gate = self.cell.input_gate
         return 4 * self.steps * self.batch * (gate.weights.size + gate.recurrent.size)
-
-    def execute(self, inputs: list[Any], run_graph: RunGraph) -> Sequence[np.ndarray]:
-        sequence = np.moveaxis(inputs[0], self.time_axis, 0)
-        states = [run_graph([step], self.node.subgraphs[0]) for step in sequence]
-        return [np.stack([hidden for hidden, _ in states], self.time_axis), *states[-1]]
-
-    def compute_values(self) -> dict[str, Any]:
-        body = self.node.subgraphs[0]
-        step_in, step_out = body.inputs[0], body.outputs[0]
-        fetch = self._copy(self._in_sequence(self.node.input()), self._in_step(step_in))
-        emit = self._copy(self._in_step(step_out), self._in_sequence(self.node.output))
-        values = {"run_calls": [fetch, emit], "body": body, "steps": self.steps}
-        return super().compute_values() | values
-
-    def _in_sequence(self, tensor: Tensor) -> dict[str, Any]:
-        inner = tensor.shape[2] * tensor.dtype.size
-        pitches = [tensor.shape[1] * inner, inner]
-        step_bytes = pitches.pop(self.time_axis)
-        return {"data": tensor, "step_bytes": step_bytes, "row_bytes": pitches[0]}
-
-    def _in_step(self, tensor: Tensor) -> dict[str, Any]:
-        return {"data": tensor, "step_bytes": 0, "row_bytes": tensor.nbytes // self.batch}
-
-    def _copy(self, source: dict[str, Any], target: dict[str, Any]) -> KernelCall:
-        size = min(source["row_bytes"], target["row_bytes"])
-        return KernelCall(
-            COPY_STEP, {"source": source, "target": target, "rows": self.batch, "bytes": size}
-        )

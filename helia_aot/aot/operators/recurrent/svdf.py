@@ -20,7 +20,7 @@ from helia_aot.aot.operators.recurrent.base import (
     mismatch,
     unfit_quantization,
 )
-from helia_aot.aot.operators.reduction.base import REQUANTIZE
+from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import (
     ACTIVATION_BOUNDS,
     dequantize,
@@ -151,7 +151,7 @@ class QuantizedSvdf(Svdf):
         memory = (self.node.input(2).dtype,)
         return (DType.INT8,), memory, (DType.INT32,), memory
 
-    @rule("Each tensor has one scale, and the weights have no zero point", REQUANTIZE)
+    @rule("Each tensor has one scale, and the weights have no zero point", RECONVERT)
     def quantization(self) -> object:
         node = self.node
         return unfit_quantization([node.input(), *node.outputs], [node.input(1), node.input(2)])

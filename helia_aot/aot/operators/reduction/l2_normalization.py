@@ -8,8 +8,9 @@ from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.elementwise.inverse_sqrt import inverse_sqrt
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import REQUANTIZE, KeepsType, Rescales
+from helia_aot.aot.operators.reduction.base import KeepsType, Rescales
 from helia_aot.aot.operators.reduction.rows import ROWS, RowOperator
+from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import INT32_MAX, rescale
 
 FLOAT_KERNEL = KernelHelper("l2_norm_f32", headers=("float_math",), descriptor=ROWS)
@@ -45,7 +46,7 @@ class Int8L2Normalization(L2Normalization, Rescales):
     TYPES = (OpType.L2_NORMALIZATION,)
     INPUT_TYPES = {0: (DType.INT8,)}
 
-    @rule("The output's range is -1 to 1", REQUANTIZE)
+    @rule("The output's range is -1 to 1", RECONVERT)
     def output_range(self) -> object:
         return self.unless_output_is(2**-7, 0)
 

@@ -9,9 +9,9 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.aot.operators.base import AotOperator, rule
-from helia_aot.aot.operators.reduction.base import REQUANTIZE, Rescales
+from helia_aot.aot.operators.reduction.base import Rescales
 from helia_aot.aot.operators.reduction.windows import Finish, Fold, Slide, WindowOperator, Windows
-from helia_aot.errors import Unsupported
+from helia_aot.errors import RECONVERT, Unsupported
 from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32
 
 QUANTIZED = (DType.INT8, DType.INT16)
@@ -93,7 +93,7 @@ class ReduceMax(Reduction):
     INPUT_TYPES = {0: (*QUANTIZED, DType.UINT8, *INDICES, DType.FLOAT32)}
     FOLD = Fold.MAX
 
-    @rule("The output has the input's scale and zero point", REQUANTIZE)
+    @rule("The output has the input's scale and zero point", RECONVERT)
     def same_quantization(self) -> object:
         given, wanted = ((t.scale, t.zero_point) for t in (self.node.input(), self.node.output))
         return f"{wanted} after {given}" if wanted != given else None

@@ -10,7 +10,7 @@ from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import CtxBufUsage, rule
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import REQUANTIZE, KeepsType
+from helia_aot.aot.operators.reduction.base import KeepsType
 from helia_aot.aot.operators.reduction.fixed_point_functions import (
     exp_of_negative,
     leading_zeros,
@@ -18,6 +18,7 @@ from helia_aot.aot.operators.reduction.fixed_point_functions import (
     reciprocal,
 )
 from helia_aot.aot.operators.reduction.rows import RowOperator
+from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import (
     INT32_MAX,
     doubling_high_multiply,
@@ -60,7 +61,7 @@ class TabulatedExp(RowOperator):
     def beta(self) -> float:
         return 1.0
 
-    @rule("The input is quantised, and beta times its scale is above 2**-26", REQUANTIZE)
+    @rule("The input is quantised, and beta times its scale is above 2**-26", RECONVERT)
     def input_step(self) -> object:
         source = self.node.input()
         step = self.beta * source.scale
@@ -104,7 +105,7 @@ class Softmax(TabulatedExp):
     def beta(self) -> float:
         return self.node.options.beta
 
-    @rule("The output is int8 or int16, and its range is 0 to 1", REQUANTIZE)
+    @rule("The output is int8 or int16, and its range is 0 to 1", RECONVERT)
     def output_range(self) -> object:
         output = self.node.output
         if output.dtype not in (DType.INT8, DType.INT16):
@@ -145,7 +146,7 @@ class Softmax(TabulatedExp):
 class LogSoftmax(TabulatedExp, KeepsType):
     TYPES = (OpType.LOG_SOFTMAX,)
 
-    @rule("The output's range is -16 to 0", REQUANTIZE)
+    @rule("The output's range is -16 to 0", RECONVERT)
     def output_range(self) -> object:
         return self.unless_output_is(1 / 16, 127)
 

@@ -9,9 +9,10 @@ from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.elementwise.sampled import interpolate, interpolation_table
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import REQUANTIZE, Rescales
+from helia_aot.aot.operators.reduction.base import Rescales
 from helia_aot.aot.operators.reduction.fixed_point_functions import leading_zeros
 from helia_aot.aot.operators.reduction.rows import RowOperator
+from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import quantize_multiplier, rescale
 
 SOFTMAX = KernelHelper("softmax_s16", headers=("fixed_point", "interpolate_s16")).taking(
@@ -49,11 +50,11 @@ class Int16Softmax(RowOperator, Rescales):
     def step(self) -> float:
         return self.node.input().scale * self.node.options.beta
 
-    @rule("Beta times the input's scale is from 0 to 5", REQUANTIZE)
+    @rule("Beta times the input's scale is from 0 to 5", RECONVERT)
     def input_step(self) -> object:
         return None if 0 <= self.step <= 5 else self.step
 
-    @rule("The output's range is -1 to 1", REQUANTIZE)
+    @rule("The output's range is -1 to 1", RECONVERT)
     def output_range(self) -> object:
         return self.unless_output_is(2**-15, 0)
 

@@ -1,0 +1,152 @@
+"""Layers with TensorFlow 1's uint8 weights, rewritten as int8 layers with the same sums.
+
+Less their zero point, such weights run from -255 to 255. Training leaves only one or two of a layer
+outside int8. Each of those is split into parts that fit, and the input under it is repeated.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from helia_aot.air.enums import DType, OpType, Padding
+from helia_aot.air.graph import Node, Quantization, Tensor
+from helia_aot.air.options import ConcatenationOptions, GatherOptions
+from helia_aot.aot.operators.base import CtxBufUsage, rule
+from helia_aot.aot.operators.linear import rewrites
+from helia_aot.aot.operators.linear.weighted import (
+    Convolution,
+    Dense,
+    DepthwiseConvolution,
+    WeightedLayer,
+)
+from helia_aot.errors import RECONVERT
+
+_WORD = 4  # Kernels are fastest on a whole number of words of channels.
+_CHANNELS_PER_PATCH = 8  # Patching one channel of a depthwise layer costs as much as this many.
+
+
+class _UnsignedWeights(WeightedLayer):
+    INPUT_TYPES: ClassVar = {0: (DType.INT8,), 1: (DType.UINT8,)}
+    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It has no kernel of its own.
+    LOWERED_ON_LOAD = True
+
+    @classmethod
+    def signature(cls) -> str:
+        return "uint8 with uint8"  # As in the file. The reader has moved the activations to int8.
+
+    @rule("uint8 weights have one scale", RECONVERT)
+    def one_scale(self) -> object:
+        count = len(self.weights.quant.scales) if self.weights.quant else 0
+        return None if count == 1 else count
+
+    @cached_property
+    def parts(self) -> list[np.ndarray]:
+        """int8 arrays that add up to the weights. Those after the first are mostly zeros."""
+        parts: list[np.ndarray] = []
+        left = self.weights.values.astype(np.int16) - self.weights.zero_point
+        while left.any() or not parts:
+            parts.append(left.clip(*DType.INT8.limits).astype(np.int8))
+            left = left - parts[-1]
+        return parts
+
+    def signed_layer(self, source: Tensor, weights: np.ndarray) -> Node:
+        # For uint8, LiteRT rounds the product of the two scales to float32.
+        scale = float(np.float32(source.scale * self.weights.scale)) / source.scale
+        stored = Tensor.constant(self.weights.name, weights, Quantization((scale,), (0,)))
+        return replace(self.node, inputs=[source, stored, self.bias])
+
+    def with_repeated_channels(self, source: Tensor) -> list[Node]:
+        """Each input channel under a split weight comes again, after the last channel."""
+        first, *rest = self.parts
+        over_taps = tuple(range(first.ndim - 1))
+        needed = [np.flatnonzero(part.any(over_taps)) for part in rest]
+        if not needed:
+            return [self.signed_layer(source, first)]
+        repeats, depth = np.concatenate(needed), source.shape[-1]
+        spare = 0 if depth % _WORD else -len(repeats) % _WORD
+        columns = [part[..., channels] for part, channels in zip(rest, needed, strict=True)]
+        weights = np.concatenate([first, *columns, np.zeros_like(first[..., :spare])], -1)
+        picks = rewrites.indices("repeats", np.pad(repeats, (0, spare), "edge"))
+        again = source.like("again", (*source.shape[:-1], picks.size))
+        wide = source.like("widened", (*source.shape[:-1], depth + picks.size))
+        return [
+            Node(OpType.GATHER, [source, picks], [again], GatherOptions(-1)),
+            Node(OpType.CONCATENATION, [source, again], [wide], ConcatenationOptions(-1)),
+            self.signed_layer(wide, weights),
+        ]
+
+
+class UnsignedDense(_UnsignedWeights, Dense):
+    TYPES = (OpType.FULLY_CONNECTED,)
+
+    def lower(self) -> list[Node]:
+        shape = (*self.node.output.shape[:-1], self.weights.shape[1])
+        rows = rewrites.reshaped(self.node.input(), shape)
+        return [rows, *self.with_repeated_channels(rows.output)]
+
+
+class UnsignedConvolution(_UnsignedWeights, Convolution):
+    TYPES = (OpType.CONV_2D,)
+
+    def lower(self) -> list[Node]:
+        if self.groups > 1:
+            return rewrites.group_by_group(self)
+        return self.with_repeated_channels(self.node.input())
+
+
+class UnsignedDepthwise(_UnsignedWeights, DepthwiseConvolution):
+    TYPES = (OpType.DEPTHWISE_CONV_2D,)
+
+    def lower(self) -> list[Node]:
+        node, source, (first, *rest) = self.node, self.node.input(), self.parts
+        if not rest:
+            return [self.signed_layer(source, first)]
+        if self.groups == 1:
+            return [self._as_convolution(source, np.arange(self.channels), node.output)]
+        split = np.flatnonzero(rest[0].any((0, 1, 2))).tolist()
+        are_many = len(split) > max(self.channels // _CHANNELS_PER_PATCH, 1)
+        if are_many and self.axes[0].dilation == 1:
+            return self._with_repeated_rows()
+        return self._patched(split)
+
+    def _as_convolution(self, source: Tensor, channels: np.ndarray, output: Tensor) -> Node:
+        """Some of the output's channels, which all come from the one channel of `source`."""
+        weights = self.filters(self.weights.values)[channels]
+        inputs = [
+            source,
+            Tensor.constant(self.weights.name, weights, self.weights.quant),
+            rewrites.take_biases(self.bias, channels),
+        ]
+        return replace(self.node, type=OpType.CONV_2D, inputs=inputs, outputs=[output])
+
+    def _patched(self, channels: list[int]) -> list[Node]:
+        """The channels with split weights are made first, and later replace the layer's own."""
+        source, output = self.node.input(), self.node.output
+        layer = self.signed_layer(source, self.parts[0])
+        layer.outputs = [output.like("unpatched")]
+        before, after = [], [layer]
+        for channel in channels:
+            group = channel * self.groups // self.channels
+            plane = rewrites.sliced(source, (0, 0, 0, group), (*source.shape[:3], 1))
+            patch = output.like("patch", (*output.shape[:3], 1))
+            before += [plane, self._as_convolution(plane.output, np.array([channel]), patch)]
+            inputs = [after[-1].output, patch, rewrites.indices("start", (0, 0, 0, channel))]
+            after.append(Node(OpType.DYNAMIC_UPDATE_SLICE, [*inputs], [output.like("patched")]))
+        after[-1].outputs = [output]
+        return before + after
+
+    def _with_repeated_rows(self) -> list[Node]:
+        """Each row of the input comes once for each part of the weights."""
+        (rows, columns), count = self.axes, len(self.parts)
+        pad = rewrites.padded(self.node.input(), [(0, 0), rows.pads, columns.pads, (0, 0)])
+        batch, height, width, depth = pad.output.shape
+        lines = pad.output.like("lines", (batch, height, count * width, depth))
+        tall = rewrites.reshaped(lines, (batch, count * height, width, depth))
+        weights = np.stack(self.parts, 2).reshape(1, -1, columns.taps, self.channels)
+        layer = self.signed_layer(tall.output, weights)
+        stride = count * rows.stride, columns.stride
+        layer.options = replace(layer.options, padding=Padding.VALID, stride=stride)
+        repeat = Node(OpType.CONCATENATION, [pad.output] * count, [lines], ConcatenationOptions(2))
+        return [pad, repeat, tall, layer]

@@ -1,0 +1,1 @@
+"""Operators that pick the largest values, or the best boxes."""

@@ -1,0 +1,1 @@
+"""Fourier transforms, and the operators of TFLite-Micro's Signal library."""
