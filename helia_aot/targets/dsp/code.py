@@ -1,6 +1,7 @@
 """`Code` for Thumb-2 with the DSP extension."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from helia_aot.air.enums import DType
 from helia_aot.targets.thumb.code import Code, Register, Value
@@ -16,6 +17,14 @@ class DspCode(Code):
 
     def new_float(self) -> str:
         return f"%s{next(self._numbers)}"
+
+    @contextmanager
+    def when_clear(self, value: Register, mask: int) -> Iterator[None]:
+        skip = self.label("skip")
+        self.emit(f"tst {value}, {self.held(mask)}")
+        self.jump(skip, "ne")
+        yield
+        self.place(skip)
 
     def _finished_lines(self) -> list[str]:
         lines, used, stack_bytes = self._allocated()

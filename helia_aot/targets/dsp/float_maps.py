@@ -11,6 +11,9 @@ from helia_aot.targets.thumb.maps import integer_extreme, map_lanes
 from helia_aot.targets.thumb.pools import Folder, fold_windows, integer_pool
 from helia_aot.targets.thumb.routine import LeftToC, Record, Values
 
+_SURE_BITS = 20  # Of a product by a reciprocal. It is within 2 of the quotient in the last of them.
+_DOUBT = 4  # So this many values round a tie may lie on either side of it.
+
 
 def plain_map(code: DspCode, op: Record, values: Values) -> None:
     loop, floats, steps = values["map"], Floats(code), values["steps"]
@@ -57,6 +60,34 @@ def plain_map(code: DspCode, op: Record, values: Values) -> None:
         return results
 
     return map_lanes(op, loop, compute, 1 if values["single"] else LANES, floats)
+
+
+def quantize(code: DspCode, op: Record, values: Values) -> None:
+    """Multiplies by the scale's reciprocal, and divides only where that comes close to a tie."""
+    if not values["ordinary_scale"]:
+        raise LeftToC
+    floats, dtype, zero_point = Floats(code), values["map"].output.dtype, op["zero_point"]
+    scale, reciprocal = (floats.from_bits([op[field]]) for field in ("scale", "reciprocal"))
+    fraction = _SURE_BITS - 8 * dtype.size
+    offset = (zero_point << fraction) + ((1 << fraction - 1) + _DOUBT // 2)
+
+    def in_fixed_point(steps: Lanes, bits: int) -> list[Register]:
+        return floats.to_bits(floats.each("vcvt.s32.f32", steps, [f"#{bits}"], into=steps))
+
+    def compute(reals: Lanes) -> list[Register]:
+        estimates = in_fixed_point(floats.each("vmul", reals, reciprocal), fraction)
+        results = []
+        for real, estimate in zip(reals, estimates, strict=True):
+            steps = code.compute("qadd", estimate, offset)
+            with code.when_clear(steps, (1 << fraction) - _DOUBT):
+                (halves,) = in_fixed_point(floats.each("vdiv", [real], scale), 1)
+                halves = code.compute("ssat", f"#{8 * dtype.size + 3}", halves)
+                steps.set(code.rounding_shift(halves + (halves >> 31), 1, zero_point) << fraction)
+            saturate = "usat" if dtype is DType.UINT8 else "ssat"
+            results.append(code.compute(saturate, f"#{8 * dtype.size}", steps, f"asr #{fraction}"))
+        return results
+
+    map_lanes(op, values["map"], compute, LANES, floats)
 
 
 def dequantize(code: DspCode, op: Record, values: Values) -> None:

@@ -7,6 +7,7 @@ three cycles on the Cortex-M4, where a multiply and an add take two.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from helia_aot.air.enums import DType
 from helia_aot.c_text import float_bits
@@ -64,7 +65,11 @@ class Floats:
         base += 4 * count
         return lanes
 
-    def store_next(self, dtype: DType, values: Lanes, base: Register) -> None:
+    def store_next(self, dtype: DType, values: Sequence[Any], base: Register) -> None:
+        """Integers are in core registers."""
+        if dtype is not DType.FLOAT32:
+            self.code.store_next(dtype, values, base)
+            return
         self.store(values, base)
         base += 4 * len(values)
 

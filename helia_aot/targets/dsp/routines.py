@@ -19,6 +19,7 @@ GENERATORS = generators(
         "plain_map": float_maps.plain_map,
         "pool": float_maps.pool,
         "pool_rows": float_maps.pool,
+        "quantize": float_maps.quantize,
         "softmax_f32": float_functions.softmax_f32,
         "weighted_f32": lambda *given: FloatWriter(*given).write(),
     },

@@ -3,15 +3,22 @@
 from contextlib import AbstractContextManager, nullcontext
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.thumb.code import HALFWORD, Code, Register
+from helia_aot.targets.thumb.code import HALFWORD, Code, Register, Value
 from helia_aot.targets.thumb.routine import Record, Values
 
 _UNITS = DType.INT32, HALFWORD, DType.UINT8
+# The unit and the number of them at each end of a short row, by whether words may be unaligned.
+_SHORT_ROWS = {
+    True: ((DType.INT32, 1), (DType.INT32, 2), (HALFWORD, 1)),
+    False: ((DType.INT32, 1), (DType.INT32, 2), (HALFWORD, 1), (HALFWORD, 2), (DType.UINT8, 2)),
+}
 _LANE_TYPES = {"b": DType.UINT8, "h": HALFWORD, "w": DType.INT32}
 
 
-def _when_aligned(code: Code, size: int, addresses: Register) -> AbstractContextManager[None]:
-    return nullcontext() if size == 1 else code.when(addresses & size - 1, "eq", 0)
+def _when_aligned(
+    code: Code, size: int, addresses: Register | None
+) -> AbstractContextManager[None]:
+    return code.when(addresses & size - 1, "eq", 0) if addresses and size > 1 else nullcontext()
 
 
 def copy_run(source: Register, target: Register, size: Register, downwards: bool = False) -> None:
@@ -48,45 +55,48 @@ def copy_bytes(code: Code, op: Record, values: Values) -> None:
 
 
 def copy_rows(code: Code, op: Record, values: Values) -> None:
-    source, target = op["input"], op["output"]
+    _copy_each_row(op, values["downwards"])
+
+
+def _copy_each_row(op: Record, downwards: bool) -> None:
+    code, source, target = op.code, op["input"], op["output"]
     with code.repeat(op["rows"]):
-        copy_run(code.copy(source), code.copy(target), op["bytes"], values["downwards"])
+        copy_run(code.copy(source), code.copy(target), op["bytes"], downwards)
         source += op["input_step"]
         target += op["output_step"]
 
 
-def copy_short_rows(code: Code, op: Record, values: Values) -> None:
-    """The widest unit that suits every row is chosen once. A row may overlap its copy."""
-    source, target, size = op["input"], op["output"], op["bytes"]
-    source_step, target_step, done = op["input_step"], op["output_step"], code.label("done")
-    rows = op["rows"]
-    addresses = size if code.HAS_SIMD else size | source | target | source_step | target_step
-    for dtype in _UNITS:
-        with _when_aligned(code, dtype.size, addresses):
-            with code.repeat(rows):
-                _copy_short_row(dtype, source, target, size)
-                source += source_step
+def _short_rows(op: Record, done: str, pattern: Register | None = None) -> None:
+    """If rows have few units, moves their first and last ones with no loop, and goes to `done`.
+
+    Those may overlap. All are read before any is written, so a row may also overlap its copy.
+    """
+    code, size, target, target_step = op.code, op["bytes"], op["output"], op["output_step"]
+    source, source_step = (target, target_step) if pattern else (op["input"], op["input_step"])
+    addresses = None if code.HAS_SIMD else size | source | target | source_step | target_step
+    for dtype, count in _SHORT_ROWS[code.HAS_SIMD]:
+        half = count * dtype.size
+        with code.when(size - half, "ls", half), _when_aligned(code, dtype.size, addresses):
+            offsets: list[Value] = [*range(0, half, dtype.size)]
+            offsets += [size - (half - offset) for offset in range(0, half, dtype.size)]
+            with code.repeat(op["rows"]):
+                units = [pattern or code.load(dtype, source, offset) for offset in offsets]
+                for unit, offset in zip(units, offsets, strict=True):
+                    code.store(dtype, unit, target, offset)
                 target += target_step
+                source += 0 if pattern else source_step
             code.jump(done)
-    code.place(done)
 
 
-def _copy_short_row(dtype: DType, source: Register, target: Register, size: Register) -> None:
-    code = source.code
-    upwards, done = code.label("upwards"), code.label("copied")
-    code.jump_if(source - target, "lo", size, upwards)
-    left = size - dtype.size
-    with code.loop() as again:
-        code.store(dtype, code.load(dtype, source, left), target, left)
-        code.emit(f"subs +{left}, #{dtype.size}")
-        code.jump(again, "hs")
-    code.jump(done)
-    code.place(upwards)
-    at = code.copy(0)
-    with code.loop() as again:
-        code.store(dtype, code.load(dtype, source, at), target, at)
-        at += dtype.size
-        code.jump_if(at, "ne", size, again)
+def copy_short_rows(code: Code, op: Record, values: Values) -> None:
+    """Where rows overlap their copies, all of those lie on the same side of their sources."""
+    done = code.label("done")
+    if len(values["offsets"]) == 1:
+        _short_rows(op, done)
+    with code.when(op["output"], "hi", op["input"]):
+        _copy_each_row(op, downwards=True)
+        code.jump(done)
+    _copy_each_row(op, downwards=False)
     code.place(done)
 
 
@@ -102,10 +112,13 @@ def copy_lanes(code: Code, op: Record, values: Values) -> None:
 
 
 def fill_rows(code: Code, op: Record, values: Values) -> None:
-    pattern, row = code.word(op["input"]), op["output"]
+    pattern, done = code.word(op["input"]), code.label("done")
+    if values["short"]:
+        _short_rows(op, done, pattern)
+    row = op["output"]
     with code.repeat(op["rows"]):
         target, left, rest = code.copy(row), op["bytes"], code.copy(pattern)
-        with nullcontext() if code.HAS_SIMD else _when_aligned(code, 4, target):
+        with _when_aligned(code, 4, None if code.HAS_SIMD else target):
             for count in 4, 1:
                 with code.consume(left, 4 * count):
                     code.store_next(DType.INT32, [rest] * count, target)
@@ -113,6 +126,7 @@ def fill_rows(code: Code, op: Record, values: Values) -> None:
             code.store_next(DType.UINT8, [rest], target)
             code.operate("ror", rest, 8, into=rest)
         row += op["output_step"]
+    code.place(done)
 
 
 def gather_rows(code: Code, op: Record, values: Values) -> None:

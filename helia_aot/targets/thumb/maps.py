@@ -105,7 +105,7 @@ def scale_shift(code: Code, op: Record, values: Values) -> None:
         total = code.multiply_add(code.clamp(product, low, high), weight, bias)
         return code.saturate(total >> shift, DType.INT8)
 
-    map_each(op, values, compute, lanes=1)
+    map_each(op, values, compute, lanes=2 if code.HAS_SIMD else 1)
 
 
 def scaled_map(code: Code, op: Record, values: Values) -> None:

@@ -1,5 +1,6 @@
 """Pools and reductions, as in pool.c.j2, on several channels at a time."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,7 @@ from helia_aot.targets.thumb.rescaling import two_way_rescaler
 from helia_aot.targets.thumb.routine import LeftToC, Record, Values
 
 _INTEGERS = {"u8": DType.UINT8, "s8": DType.INT8, "s16": DType.INT16}
+_RECIPROCAL_BITS = 20
 _EACH_BYTE = 0x01010101
 
 
@@ -104,13 +106,27 @@ class _Sum(Folder):
             code.store_next(self.dtype, [result], output)
 
 
+class _SmallAverage(_Sum):
+    """Of bytes, in equal windows. A reciprocal that is just too large rounds ties outwards."""
+
+    def finish(self, totals: list[Register], strip: Record, output: Register) -> None:
+        code, op = self.code, self.op
+        reciprocal = 2**_RECIPROCAL_BITS // math.prod(self.values["unrolled"]) + 1
+        for total in totals:
+            result = code.rounding_shift(total * reciprocal, _RECIPROCAL_BITS)
+            if self.values["clamps"]:
+                result = code.clamp(result, op["low"], op["high"])
+            code.store_next(self.dtype, [result], output)
+
+
 def integer_pool(code: Code, op: Record, values: Values) -> None:
     dtype = _INTEGERS.get(values["suffix"])
     if not dtype or not (values["rescales"] or values["fold"] in (Fold.MAX, Fold.MIN)):
         raise LeftToC
     widths: list[tuple[type[Folder], int]] = [(_Extreme, 4), (_Extreme, 1)]
     if values["rescales"]:
-        widths = [(_Sum, 8 if code.HAS_SIMD else 4), (_Sum, 1)]
+        kind = _Sum if values["loops_over_taps"] or dtype.size > 1 else _SmallAverage
+        widths = [(kind, 8 if code.HAS_SIMD else 4), (kind, 1)]
     elif code.HAS_SIMD and dtype.size == 1:
         widths = [(_PackedExtreme, 16), (_PackedExtreme, 4), (_Extreme, 1)]
     fold_windows(op, values, [kind(op, values, dtype, width) for kind, width in widths])

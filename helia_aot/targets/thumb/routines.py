@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from helia_aot.targets.thumb import (
-    conversions,
     copies,
     integer_layers,
     maps,
@@ -24,7 +23,6 @@ WRITERS: dict[str, Callable[[Code, Record, Values], None]] = {
     "copy_rows": copies.copy_rows,
     "copy_short_rows": copies.copy_short_rows,
     "copy_step": copies.copy_step,
-    "dequantize": conversions.dequantize,
     "fill_rows": copies.fill_rows,
     "gather_rows": copies.gather_rows,
     "interpolate_s16": maps.interpolate_s16,
@@ -34,7 +32,6 @@ WRITERS: dict[str, Callable[[Code, Record, Values], None]] = {
     "plain_map": maps.integer_extreme,
     "pool": pools.integer_pool,
     "pool_rows": pools.integer_pool,
-    "quantize": conversions.quantize,
     "scale_shift": maps.scale_shift,
     "scaled_map": maps.scaled_map,
     "softmax_s8": softmax.softmax_s8,

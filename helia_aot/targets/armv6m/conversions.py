@@ -1,6 +1,6 @@
 """QUANTIZE and DEQUANTIZE of bytes, exactly, from the bits of the floats.
 
-A division in software takes several hundred cycles, and even the FPU's takes fourteen.
+The library takes several hundred cycles for each.
 """
 
 from helia_aot.targets.thumb.code import Code, Register
