@@ -1,4 +1,4 @@
-"""What both training scripts share: the course's int8 converter recipe, and its check."""
+"""What the training scripts share: the course's int8 converter recipe, and its check."""
 
 from pathlib import Path
 
@@ -15,6 +15,14 @@ def export_int8(model, windows, path):
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
     converter.inference_input_type = converter.inference_output_type = tf.int8
     path.write_bytes(converter.convert())
+
+
+def write_log(path, labels, frames):
+    """In the layout of the course's logger."""
+    rows = ["label,ax,ay,az,gx,gy,gz"]
+    for label, frame in zip(labels, frames, strict=True):
+        rows.append(",".join([label, *(f"{value:.4f}" for value in frame)]))
+    path.write_text("\n".join(rows) + "\n")
 
 
 def int8_accuracy(path, windows, classes):

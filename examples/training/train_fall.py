@@ -6,7 +6,7 @@ falls. The model shows how the tool works. It has never seen a person, and prote
 
 import keras
 import numpy as np
-from export import EXAMPLES, export_int8, int8_accuracy
+from export import EXAMPLES, export_int8, int8_accuracy, write_log
 
 RATE, WINDOW = 50, 100
 GRAVITY = 9.80665
@@ -102,11 +102,8 @@ def dataset(rng, size):
 def write_sample(rng):
     """Ten seconds: standing, walking, an impact at 5.5 s, then lying still."""
     frames = motion(rng, [(stand, 100), (walk, 150), (fall, FALL_FRAMES), (stand, 150)], lean=5)
-    rows = ["label,ax,ay,az,gx,gy,gz"]
-    for index, frame in enumerate(frames):
-        label = LABELS[250 <= index < 300]
-        rows.append(",".join([label, *(f"{value:.4f}" for value in frame)]))
-    (EXAMPLES / "fall_sample.csv").write_text("\n".join(rows) + "\n")
+    labels = [LABELS[250 <= index < 300] for index in range(len(frames))]
+    write_log(EXAMPLES / "fall_sample.csv", labels, frames)
 
 
 def main():

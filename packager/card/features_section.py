@@ -32,6 +32,7 @@ class Statistic(StrEnum):
     ENERGY = auto()
     MEAN_SQUARE = auto()
     MEAN_ABS = auto()
+    MEDIAN = auto()
     SKEWNESS = auto()
     KURTOSIS = auto()
     PEARSON_KURTOSIS = auto()

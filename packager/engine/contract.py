@@ -10,7 +10,6 @@ MAX_TEXT_BYTES = 47  # Names and labels reach Python in 48-byte fields.
 WEIGHTS_SECTION = ".ml_weights"
 FIRMWARE_MACRO = "BENTO_HAS_EDGE_AI"  # proj_cm55/Makefile defines it for every file.
 ENTRY_POINTS = ("init", "enqueue", "dequeue", "finalize")
-IMPORTED_SUFFIXES = (".a", ".c")  # Ready Models and Studio exports, which have them already.
 
 
 class Sensor(StrEnum):

@@ -85,6 +85,7 @@ OF_SAMPLES: dict[Statistic, Callable[[np.ndarray, int], np.ndarray]] = {
     Statistic.ENERGY: lambda x, n: _sum(np.square(x)),
     Statistic.MEAN_SQUARE: lambda x, n: _mean(np.square(x)),
     Statistic.MEAN_ABS: lambda x, n: _mean(np.abs(x)),
+    Statistic.MEDIAN: lambda x, n: np.median(x, axis=-1, keepdims=True),
     Statistic.SKEWNESS: lambda x, n: _skewness(x),
     Statistic.KURTOSIS: lambda x, n: _kurtosis(x, 1, 3),
     Statistic.PEARSON_KURTOSIS: lambda x, n: _kurtosis(x, 1, 0),

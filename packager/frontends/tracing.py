@@ -8,10 +8,12 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from helia_aot.air import options as air
-from helia_aot.air.enums import DType, OpType
+from helia_aot.air.custom_options import Part, SpectrumOptions
+from helia_aot.air.enums import SPECTRUM, DType, OpType
 from helia_aot.air.graph import Graph, Node, Shape, Tensor
 from helia_aot.registry import RegistryContext
 
+_FFT_MULTIPLE = 16  # Of the lengths that the FFT kernel takes. Others are a matrix product.
 _ARITHMETIC = {
     np.add: OpType.ADD,
     np.subtract: OpType.SUB,
@@ -53,7 +55,7 @@ class Tracer:
 
     def add(
         self,
-        kind: OpType,
+        kind: str,
         operands: Sequence[Any],
         options: object = None,
         dtypes: Sequence[DType] = (DType.FLOAT32,),
@@ -129,6 +131,9 @@ class _Spectrum:
     def __array_ufunc__(self, ufunc: Any, method: str, _: object) -> object:
         assert ufunc is np.absolute
         x, n = self.samples, self.samples.shape[-1]
+        if n % _FFT_MULTIPLE == 0:
+            options = SpectrumOptions(n, Part.MAGNITUDE, bins=n // 2 + 1, step=n)
+            return x.tracer.add(SPECTRUM, [x, np.ones(n)], options)
         basis = np.fft.rfft(np.eye(n))
         return np.sqrt(np.square(x @ basis.real) + np.square(x @ basis.imag))
 
@@ -167,10 +172,18 @@ def _concatenate(parts: Sequence[Traced], axis: int) -> Traced:
     return parts[0].tracer.add(OpType.CONCATENATION, parts, air.ConcatenationOptions(axis))
 
 
+def _median(x: Traced, axis: int, keepdims: bool) -> Any:
+    n = x.shape[-1]
+    dtypes = DType.FLOAT32, DType.INT32
+    upper_half: Any = x.tracer.add(OpType.TOPK_V2, [x, _ints(n // 2 + 1)], dtypes=dtypes)
+    return np.mean(upper_half[..., (n - 1) // 2 :], axis=axis, keepdims=keepdims)
+
+
 _ROUTINES: dict[object, Callable[..., object]] = {
     np.reshape: _reshape,
     np.transpose: _transpose,
     np.take: _take,
     np.concatenate: _concatenate,
+    np.median: _median,
     np.fft.rfft: _Spectrum,
 }

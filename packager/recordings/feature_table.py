@@ -66,9 +66,10 @@ def _is_data(cells: list[str]) -> bool:
 
 
 def _headings(table: Table, width: int) -> list[str]:
-    """Those of the last line above the numbers that is as wide as they are, if any."""
+    """Those of the last line above the numbers that names them all, unlike a row of units."""
     above = Table(table.path, table.separator, Row(1, []), table.lines[: table.first.line - 1])
-    return next((row.cells for row in reversed(above.rows()) if len(row.cells) == width), [])
+    lines = (row.cells for row in reversed(above.rows()))
+    return next((cells for cells in lines if len(set(cells)) >= width), [])
 
 
 def _numbers(table: Table, rows: list[Row], column: int) -> np.ndarray:

@@ -39,6 +39,7 @@ STATISTICS = {
     "energy": lambda x: np.dot(x, x),
     "mean_square": lambda x: np.dot(x, x) / len(x),
     "mean_abs": lambda x: x.abs().mean(),
+    "median": pd.Series.median,
     "skewness": stats.skew,
     "kurtosis": stats.kurtosis,
     "pearson_kurtosis": lambda x: stats.kurtosis(x, fisher=False),

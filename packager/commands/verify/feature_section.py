@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from packager.base.errors import InputError
 from packager.card.draft import Draft
-from packager.card.features_section import ORDERS, Feature, FeatureGroup
+from packager.card.features_section import MAGNITUDES, ORDERS, Feature, FeatureGroup, Statistic
 from packager.card.shape import long_axes, settle_model
 from packager.commands.verify.feature_search import FEWEST_ROWS, Alignment, Log, Search
 from packager.commands.verify.findings import FeatureMatch
@@ -141,6 +141,8 @@ def _doubts(
         if not taken or taken.scale != 1:
             continue
         others = [f for f in options if f.describe() != taken.describe()]
+        if taken.signals[0] in MAGNITUDES:  # It is never negative.
+            others = [other for other in others if other.statistic is not Statistic.MEAN_ABS]
         if any(other.signals != taken.signals for other in others):
             yield f"{name} fits many features, and is taken as the {taken.describe()}: check that."
         elif others and others[0].statistic != taken.statistic:

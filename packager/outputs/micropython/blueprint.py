@@ -22,6 +22,7 @@ from packager.recipe.resolve import resolve_recipe
 
 # The keys of a card that only a model fed with frames has a use for.
 _STREAM_KEYS = {"sensor", "units", "axes", "norm", "hop", "state", "imu", "mic", "radar", "custom"}
+_STREAM_KEYS |= {"features", "normal_data", "anomaly_threshold"}
 _MOST_CHANNELS_BY_SHAPE = 16  # An input with more might as well be a grey image.
 _TAKEN_NAMES = ("edge_ai", "boot", "main", "array", "machine", "sys", "json", "os", "time")
 
@@ -54,7 +55,8 @@ def settle_blueprint(draft: Draft, options: PackOptions) -> Blueprint:
                 raise
             if flags := _STREAM_KEYS & draft.flags.given.keys():
                 raise InputError(
-                    f"--{min(flags)} is for a classifier of frames, but {refusal.problem}",
+                    f"--{min(flags).replace('_', '-')} is for a classifier of frames, but "
+                    f"{refusal.problem}",
                     f"{refusal.advice}\nWithout it, the module has predict() alone.".lstrip(),
                 ) from None
             no_stream = refusal.problem

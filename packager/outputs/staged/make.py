@@ -6,8 +6,8 @@ from pathlib import Path
 from packager.base.errors import InputError
 from packager.base.flatbuffer import Flatbuffer
 from packager.card.draft import Draft
-from packager.card.model_file import read_tflite
-from packager.engine.contract import IMPORTED_SUFFIXES, PackOptions, Sensor, Setting
+from packager.card.model_file import is_compiled_code, read_tflite
+from packager.engine.contract import PackOptions, Sensor, Setting
 from packager.frontends.imu import ImuFrontEnd
 from packager.outputs.npu.vela import is_vela_output
 from packager.outputs.staged.agreement import Agreement, measure_agreement, settle_shapes
@@ -32,7 +32,7 @@ class Prepared:
 def prepare(draft: Draft, data: Path | None = None) -> Prepared:
     """`data` is a recording to measure the agreement on."""
     source = draft.model
-    if source.suffix.lower() in IMPORTED_SUFFIXES:
+    if is_compiled_code(source):
         raise InputError(f"{source.name} is code, and only a .tflite is staged", REBUILD_INSTEAD)
     if is_vela_output(read_tflite(source)):
         raise InputError(

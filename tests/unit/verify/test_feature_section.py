@@ -55,7 +55,7 @@ def test_the_courses_six_are_found_and_then_pass(find, tmp_path):
 @pytest.mark.parametrize(
     ("statistics", "order"),
     [
-        (["mean", "sample_std", "sample_skewness", "sample_kurtosis"], by_axis),
+        (["mean", "sample_std", "median", "sample_skewness", "sample_kurtosis"], by_axis),
         (["std", "skewness", "kurtosis", "energy", "sign_changes", "range"], by_statistic),
         (["min", "max"], by_axis),
     ],
@@ -118,6 +118,7 @@ def test_a_table_as_people_save_it_with_windows_that_restart_at_each_label(find,
     assert find(table, inputs=12, **saving).card == {"window": 50, "hop": 25, "features": [group]}
 
 
+@pytest.mark.slow
 def test_a_table_of_another_recording_is_not_explained(find):
     found = find(table_of(movement(700, seed=1), 50, 25, student.course_six))
     assert not found.card and "No column" in found.detail
