@@ -94,6 +94,9 @@ class Epilogue:
     """Work of later nodes, which a pass has fused into this one's kernel."""
 
     pool: tuple[int, int] = (1, 1)  # The rows and columns of a max pool whose windows tile.
+    # After any pool: the output byte for each int8 result from -128 up, and that result's scale.
+    table: bytes | None = None
+    result_quant: Quantization | None = None
 
 
 @dataclass(eq=False)

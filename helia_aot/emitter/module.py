@@ -31,10 +31,6 @@ class Routine:
     feature: str | None  # What the assembly needs.
     form: str  # The name of the target whose assembly it is, or "portable".
 
-    @property
-    def helium(self) -> bool:
-        return self.form == "helium"
-
 
 def distinct_routines(by_layer: dict[Node, list[Routine]]) -> list[Routine]:
     named = {routine.name: routine for used in by_layer.values() for routine in used}
@@ -147,7 +143,7 @@ class ModuleEmitter:
 
     def _render_routine(self, helper: KernelHelper, code: CodeChoice) -> Routine:
         name, prefix = self.symbols.routine(helper, code), self._options.prefix
-        parameters = helper.parameters or f"const {prefix}_{helper.struct_kind}_t *op"
+        parameters = helper.parameters or f"const {prefix}_{helper.struct_kind}_t *__restrict op"
         signature = f"{helper.returns} {name}({parameters.replace('{prefix}', prefix)})"
         values = self.symbols.finish(helper.values, Owner(code=code))
         structs = {one.kind: one for one in helper.declarations if not isinstance(one, str)}

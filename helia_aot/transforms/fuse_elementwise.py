@@ -11,8 +11,6 @@ from helia_aot.aot.operators.elementwise.base import Elementwise, Lookup
 from helia_aot.aot.operators.elementwise.broadcast import arrange, is_uniform
 from helia_aot.aot.operators.elementwise.byte_table import BYTES, every_byte
 from helia_aot.aot.operators.elementwise.plain import Arithmetic, FloatPair, PairOptions
-from helia_aot.aot.operators.elementwise.quantized import QuantizedProduct, QuantizedSum
-from helia_aot.aot.operators.elementwise.scale_shift import fuse_scale_shift
 from helia_aot.registry import RegistryContext
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
 
@@ -69,7 +67,7 @@ def _tabulate(operator: Elementwise, known: dict[Tensor, _Tabulated]) -> _Tabula
 
 
 def fuse_pairs(graph: Graph, registry: RegistryContext) -> None:
-    """Two additions or multiplications in a row, such as a batch norm, take one pass."""
+    """Two float additions or multiplications in a row, such as a batch norm, take one pass."""
     sole = graph.sole_consumers()
     for index in range(len(graph.nodes) - 1):
         first, second = graph.nodes[index : index + 2]
@@ -90,8 +88,6 @@ def fuse_pairs(graph: Graph, registry: RegistryContext) -> None:
 
 
 def _fuse_pair(first: AotOperator, second: AotOperator) -> Node | None:
-    if isinstance(first, QuantizedProduct) and isinstance(second, QuantizedSum):
-        return fuse_scale_shift(first, second)
     if not (isinstance(first, Arithmetic) and isinstance(second, Arithmetic)):
         return None
     middle, (left, right) = first.node.output, second.inputs

@@ -9,8 +9,9 @@ from helia_aot.transforms.constant_channels import remove_constant_channels
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from helia_aot.transforms.depthwise import restore_depthwise
 from helia_aot.transforms.dilation import restore_dilation
+from helia_aot.transforms.epilogues import fuse_look_ups, fuse_max_pools
 from helia_aot.transforms.fuse_elementwise import fuse_pairs, fuse_tables
-from helia_aot.transforms.fuse_pool import fuse_max_pools
+from helia_aot.transforms.fuse_lines import fuse_channel_lines
 from helia_aot.transforms.hoist_pool import hoist_max_pools
 from helia_aot.transforms.layer_budgets import set_layer_budgets
 from helia_aot.transforms.loop_variables import prune_loop_variables
@@ -37,11 +38,13 @@ BEFORE_EMISSION: Sequence[Pass] = (
     fuse_spectra,
     hoist_max_pools,
     fuse_tables,
+    fuse_channel_lines,
     fuse_pairs,
     remove_constant_channels,
     lower_nodes,
     drop_dead_nodes,
     fuse_max_pools,
+    fuse_look_ups,
     order_for_memory,
     run_peaks_in_bands,
     set_layer_budgets,

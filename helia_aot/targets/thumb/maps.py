@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.elementwise.broadcast import Layout
+from helia_aot.aot.operators.elementwise.line_fit import FRACTION_BITS
 from helia_aot.aot.operators.elementwise.map_loop import MapLoop
 from helia_aot.targets.thumb.code import Code, Register, Value
 from helia_aot.targets.thumb.rescaling import rescaler
@@ -95,17 +96,30 @@ def affine_sum(code: Code, op: Record, values: Values) -> None:
     map_each(op, values, compute, lanes=2)
 
 
-def scale_shift(code: Code, op: Record, values: Values) -> None:
-    offset, right, weight = op["offset"] >> 8, -op["shift"], op["weight"]
-    low, high, shift = op["low"], op["high"], -op["headroom"] + _SUM_BITS
+def channel_lines(code: Code, op: Record, values: Values) -> None:
+    records, channels, sides = op["records"], op["channels"], values["sides"]
+    first_input, first_output = op["input"], op["output"]
 
-    def compute(a: Register, multiplier: Register, bias: Register) -> Register:
-        upper = code.upper_product(multiplier, a + offset)  # 7 bits longer than a high multiply.
-        product = code.rounding_shift(code.rounding_shift(upper, 7, upper >> 31), right)
-        total = code.multiply_add(code.clamp(product, low, high), weight, bias)
-        return code.saturate(total >> shift, DType.INT8)
+    def through(lines: list[list[Register]], y: Register) -> Register:
+        for gain, bias in lines:
+            y = code.multiply_add(y, gain, bias) >> FRACTION_BITS
+        return y
 
-    map_each(op, values, compute, lanes=2 if code.HAS_SIMD else 1)
+    with code.repeat(code.copy(channels)):
+        lines = [code.load_next(DType.INT32, records, 2) for _ in range(sum(sides))]
+        bounds = code.load_next(DType.INT32, records, 2)
+        split, at = op["split"] if sides[1:] else 0, code.copy(0)
+        with code.repeat(op["rows"]):
+            x = code.load(DType.INT8, first_input, at)
+            y = through(lines[-sides[-1] :], x)
+            if sides[1:]:
+                with code.when(x, "lt", split):
+                    y.set(through(lines[: sides[0]], x))
+            y = code.clamp(y, *bounds) if values["clamped"] else code.saturate(y, DType.INT8)
+            code.store(DType.INT8, y, first_output, at)
+            at += channels
+        first_input += 1
+        first_output += 1
 
 
 def scaled_map(code: Code, op: Record, values: Values) -> None:

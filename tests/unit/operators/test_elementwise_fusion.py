@@ -91,4 +91,37 @@ def int8_batch_norm(rng):
 @pytest.mark.parametrize("target", COMPILED)
 def test_an_int8_batch_norm_is_one_pass(target):
     module = check([*map(int8_batch_norm, seeds(10))], target)
-    assert [layer.node.type for layer in module.layers] == ["SCALE_SHIFT"] * 10
+    assert [layer.node.type for layer in module.layers] == ["CHANNEL_LINES"] * 10
+
+
+def quant(rng):
+    return rng.uniform(0.01, 0.08), pick(rng, -128, 0, int(rng.integers(-100, 100)))
+
+
+def prelu(rng):
+    """As one operator, or spelt out. Each channel sees every input."""
+    g, channels = GraphBuilder(), pick(rng, 2, 6, 16, 21, 136)
+    shape = [1, 256 + pick(rng, 0, 1), channels]
+    scale, zero_point = quant(rng)
+    source = g.input(shape, "int8", (scale, zero_point))
+    slopes = random_values(rng, [channels], "int8")
+    slopes = g.constant(slopes, "int8", (rng.uniform(0.001, 0.0039), pick(rng, -128, -20)))
+    output_quant = quant(rng)
+    if pick(rng, True, False):
+        g.op("PRELU", [source, slopes], g.output(shape, "int8", output_quant))
+    else:
+        below = g.op(
+            "MUL", [source, slopes], g.tensor(shape, "int8", (2 * scale, 3)), options("Mul")
+        )
+        both = [
+            g.op("QUANTIZE", [t], g.tensor(shape, "int8", output_quant)) for t in (source, below)
+        ]
+        g.op("MAXIMUM", both, g.output(shape, "int8", output_quant))
+    inputs = np.arange(shape[1]).astype(np.int8).repeat(channels).reshape(shape)
+    return Case(g.build(), [[inputs]])
+
+
+@pytest.mark.parametrize("target", COMPILED)
+def test_a_prelu_is_one_pass_however_it_is_spelt(target):
+    module = check([*map(prelu, seeds(8))], target)
+    assert [layer.node.type for layer in module.layers] == ["CHANNEL_LINES"] * 8

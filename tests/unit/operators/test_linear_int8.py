@@ -46,6 +46,22 @@ def overhanging_pool(rng):
     return stack.pool([(2, 2), (3, 3), (1, 4), (4, 2)][rng.integers(4)], SAME)
 
 
+def narrow_conv(rng):
+    """So few channels that one window makes several pixels."""
+    size = [(12, 24), (1, 48), (48, 1)][rng.integers(3)]
+    stack = Stack(GraphBuilder(), rng, (rng.choice([1, 2]), *size, rng.integers(1, 5)))
+    taps, stride = np.minimum(size, rng.integers(1, 4, 2)), rng.choice([1, 1, 2], 2)
+    stack.conv(rng.choice([1, 2, 3, 4, 6, 8]), taps, stride)
+    return stack.pool(np.minimum(stack.shape[1:3], 2)) if rng.random() < 0.4 else stack
+
+
+def with_activation(rng):
+    """A function of one byte joins the layer before it."""
+    stack = [conv, conv_and_pool, depthwise][rng.integers(3)](rng)
+    slope = options("LeakyRelu", alpha=rng.uniform(-0.2, 0.5))
+    return stack.add("LEAKY_RELU", [], stack.shape, activation_quant(rng), slope)
+
+
 def grouped_conv(rng):
     (size, window), groups = random_window(rng), rng.integers(2, 5)
     stack = Stack(GraphBuilder(), rng, (*size, groups * rng.choice([1, 3, 8])))
@@ -116,6 +132,8 @@ def large_image(rng):
         (conv, 24),
         (conv_and_pool, 12),
         (overhanging_pool, 10),
+        (narrow_conv, 12),
+        (with_activation, 10),
         (grouped_conv, 5),
         (depthwise, 24),
         (dense, 20),

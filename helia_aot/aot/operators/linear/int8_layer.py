@@ -1,7 +1,7 @@
 """int8 convolutions and dense layers: their rules and arithmetic."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -28,10 +28,17 @@ class Requantization:
     zero_point: int
     low: int
     high: int
+    table: bytes | None = None  # As in the epilogue.
 
     def apply(self, sums: np.ndarray) -> np.ndarray:
         scaled = rescale(sums, self.multipliers, self.shifts)
         return np.clip(scaled + self.zero_point, self.low, self.high)
+
+    def repeated(self, times: int) -> "Requantization":
+        """For so many pixels, seen as one."""
+        arrays = ("multipliers", "shifts", "least_sums", "most_sums")
+        tiled: dict[str, Any] = {name: np.tile(vars(self)[name], times) for name in arrays}
+        return replace(self, **tiled)
 
     @property
     def is_monotonic(self) -> bool:
@@ -89,12 +96,13 @@ class Int8Layer(WeightedLayer):
 
     @cached_property
     def requantization(self) -> Requantization:
-        output = self.node.output
+        output = self.result
         return Requantization(
             *quantize_multiplier(np.broadcast_to(self.real_multipliers(), self.channels)),
             *self.sum_range(-128, 127),
             output.zero_point,
             *activation_range(self.node.options.activation, output),
+            self.node.epilogue.table,
         )
 
     def evaluate(self, *inputs: Any) -> Sequence[np.ndarray]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -38,10 +39,20 @@ class WeightedLayer(AotOperator):
         """[channel, all of its weights]."""
         return np.moveaxis(self.weights.values, self.CHANNEL_AXIS, 0).reshape(self.channels, -1)
 
+    @property
+    def result(self) -> Tensor:
+        """The output, as it is before any fused table."""
+        output = self.node.output
+        return replace(output, quant=self.node.epilogue.result_quant or output.quant)
+
+    def takes_table(self) -> bool:
+        """Whether the kernel can look each int8 result up in its epilogue's table."""
+        return False
+
     def real_multipliers(self) -> np.ndarray:
         """From sums to the output's steps, in a quantised layer."""
         scales = np.array(self.weights.quant.scales if self.weights.quant else [1.0])
-        return self.node.input().scale * scales / self.node.output.scale
+        return self.node.input().scale * scales / self.result.scale
 
     @rule("The output has the input's type", RECONVERT)
     def output_type(self) -> object:

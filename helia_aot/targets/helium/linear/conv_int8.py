@@ -1,5 +1,6 @@
 """int8 CONV_2D. `conv_plan` explains the kernel's walk."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -13,19 +14,19 @@ from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
 from helia_aot.aot.operators.linear.int8_lowering import lower_convolution
-from helia_aot.arithmetic import align_up, ceil_div
-from helia_aot.targets.helium.costs import MOST_CHANNELS
+from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium.linear import conv_tile
+from helia_aot.targets.helium.linear.conv_folding import Folded, cheapest_folding
 from helia_aot.targets.helium.linear.conv_plan import (
     VECTOR,
-    ConvGeometry,
     ConvPlan,
-    plan_convolution,
 )
 from helia_aot.targets.helium.linear.conv_tables import conv_tables
 from helia_aot.targets.helium.linear.requantize import (
     GROUP,
+    LOOK_UP,
     RowWalk,
+    finishing_fields,
     requantize_constants,
     requantize_form,
 )
@@ -45,6 +46,7 @@ CONV = KernelHelper("conv_s8", headers=("fixed_point", "dot_s8", "requantize")).
     chunks="uint32_t",
     tiles="uint32_t",
     sums_bytes="uint32_t",
+    look_up=LOOK_UP,
 )
 _READ_AHEAD = 4 * VECTOR  # Of the weights, beyond the slack that every array has.
 _MOST_POOL_LINES = 4  # Each line of a pool's window takes a pointer.
@@ -64,72 +66,42 @@ class Conv(ConvInt8):
         few_taps = rows.taps * columns.taps <= _MOST_POOL_TAPS
         return few_lines and few_taps and self.requantization.is_monotonic
 
-    @cached_property
-    def _window_bytes(self) -> np.ndarray:
-        """The input offset under each of a channel's weights."""
-        (rows, columns), (_, _, width, depth) = self.axes, self.node.input().shape
-        taps = rows.dilation * width * np.arange(rows.taps)[:, None]
-        taps = taps + columns.dilation * np.arange(columns.taps)
-        return (depth * taps[..., None] + np.arange(depth)).reshape(-1)
+    def takes_table(self) -> bool:
+        return self.node.epilogue.pool[0] < _MOST_POOL_LINES  # The table takes the last pointer.
 
     @cached_property
-    def _blocks(self) -> list[tuple[range, ConvPlan]]:
-        """The channels of each call, and its plan."""
-        calls = ceil_div(self.channels, MOST_CHANNELS)
-        size = align_up(ceil_div(self.channels, calls), GROUP)
-        blocks = [range(self.channels)[at : at + size] for at in range(0, self.channels, size)]
-        return [(block, plan_convolution(self._geometry(len(block)))) for block in blocks]
-
-    def _geometry(self, channels: int) -> ConvGeometry:
-        offsets, (batch, height, width, depth) = self._window_bytes, self.node.input().shape
-        # The longest runs of one length: a dilated window's lines may touch without being a run.
-        lengths = len(offsets), len(offsets) // self.axes[0].taps, depth
-        runs = next(r for n in lengths if (np.diff(r := offsets.reshape(-1, n)) == 1).all())
-        pool, (_, out_height, out_width, _) = self.node.epilogue.pool, self.node.output.shape
-        images = batch, height * width * depth
-        lines = out_height, self.axes[0].stride * width * depth
-        columns = out_width, self.axes[1].stride * depth
-        overhang = (
-            max(0, out_height * pool[0] - self.axes[0].outputs),
-            max(0, out_width * pool[1] - self.axes[1].outputs),
-        )
-        if columns[0] * pool[1] == 1:  # Walk down the one column.
-            lines, columns, pool, overhang = (1, 0), lines, (1, pool[0]), (0, overhang[0])
-        if pool[0] == 1 and not overhang[1] and lines[1] == columns[0] * pool[1] * columns[1]:
-            lines, columns = (1, 0), (lines[0] * columns[0], columns[1])
-        if lines[0] * pool[0] == 1:  # Images are then as good as lines.
-            images, lines = (1, 0), images
-        starts, budget = tuple(runs[:, 0].tolist()), self.node.budget
-        return ConvGeometry(
-            starts, runs.shape[1], images, lines, columns, pool, channels, budget, overhang
-        )
+    def _folded(self) -> Folded:
+        return cheapest_folding(self)
 
     def compute_scratch_size(self) -> int:
-        return max(plan.scratch_bytes for _, plan in self._blocks)
+        return max(plan.scratch_bytes for _, plan in self._folded.blocks)
 
     def overlap(self, input_index: int) -> Overlap | None:
         """A chunk is written after it is read, and must end before what any later chunk reads."""
-        (_, plan), *others = self._blocks
+        (_, plan), *others = self._folded.blocks
         if others:
             return None
-        tables = conv_tables(plan, self.channels)
+        tables = conv_tables(plan, self._folded.channels)
         later_reads = np.minimum.accumulate(tables.sources[::-1])[::-1][1:]
-        room = later_reads - (tables.first_outputs[:-1] + plan.outputs) * self.channels
+        room = later_reads - (tables.first_outputs[:-1] + plan.outputs) * self._folded.channels
         return Overlap(at_most=int(room.min(initial=self.node.input().nbytes)))
 
     def kernel_calls(self) -> list[KernelCall]:
-        return [self._call(block, plan) for block, plan in self._blocks]
+        return [self._call(block, plan) for block, plan in self._folded.blocks]
 
     def _call(self, block: range, plan: ConvPlan) -> KernelCall:
-        geometry, window = plan.geometry, plan.window
-        tables = conv_tables(plan, self.channels)
+        geometry, window, folded = plan.geometry, plan.window, self._folded
+        requantization = self.requantization.repeated(folded.channels // self.channels)
+        pool = geometry.pool[0], geometry.pool[1] * geometry.folds
+        tables = conv_tables(plan, self._folded.channels)
         table = tables.entries
         helper = CONV.specialised(
             f"k{self.rows.shape[1]}_c{len(block)}",
-            form=requantize_form(self.requantization),
-            walk=RowWalk(geometry.sums_pitch, len(block) % GROUP != 0, geometry.pool),
+            form=requantize_form(requantization),
+            walk=RowWalk(geometry.sums_pitch // geometry.folds, len(block) % GROUP != 0, pool),
+            windows=math.prod(geometry.pool),
             channels=len(block),
-            output_pitch=self.channels,
+            output_pitch=folded.channels,
             window=window,
             compact=geometry.budget.compact,
             ragged=any(geometry.overhang),
@@ -145,17 +117,17 @@ class Conv(ConvInt8):
             },
         )
         groups = slice(block.start // GROUP, ceil_div(block.stop, GROUP))
-        order = _evens_then_odds(block)
-        bias = self.folded_bias[order].astype(np.int32)
+        order = folded.order(block)
+        bias = np.resize(self.folded_bias, len(folded.filters))[order].astype(np.int32)
         fields: dict[str, Any] = {
-            "weights": self._packed(plan, self.rows[order]),
+            "weights": self._packed(plan, folded.filters[order].reshape(len(order), -1)),
             # Later passes start from each pixel's own sums, so the first reads a bias for each too.
             "bias": np.tile(bias, window.pixels if len(window.pass_offsets) > 1 else 1),
             "ctx": self.ctx,
             "input": self.node.input(),
             "output": Address(self.node.output, block.start),
-            "constants": requantize_constants(self.requantization)[groups],
-            "zero_point": self.requantization.zero_point,
+            "constants": requantize_constants(requantization)[groups],
+            **finishing_fields(requantization),
             "outputs": plan.outputs,
             "table": table,
             "chunks": len(tables.sources),
@@ -167,7 +139,7 @@ class Conv(ConvInt8):
     def _packed(self, plan: ConvPlan, rows: np.ndarray) -> np.ndarray:
         """For each pass: [pair, vector, channel, 16], and the step to any next pass."""
         window, length = plan.window, plan.geometry.run_length
-        offsets = self._window_bytes
+        offsets = self._folded.window_bytes
         if window.gather_pitch:
             run, within = np.divmod(np.arange(len(offsets)), length)
             offsets = run * window.gather_pitch + within
@@ -185,8 +157,3 @@ class Conv(ConvInt8):
             steps = np.append(np.diff(window.pass_offsets), 0).astype("<i4")
             packed = np.concatenate([packed, steps.view(np.int8).reshape(-1, 4)], axis=1)
         return np.pad(packed.reshape(-1), (0, _READ_AHEAD * window.runs_ahead))
-
-
-def _evens_then_odds(block: range) -> list[int]:
-    """The channel behind each sum. An odd count repeats one, to fill the last pair."""
-    return [*block[::2], *block[1::2], *block[: len(block) % 2]]

@@ -40,10 +40,11 @@ class ConvGeometry:
     budget: Budget
     # The lines and columns that pools cover beyond the edges, half of them (rounded down) in front.
     overhang: Pair = (0, 0)
+    folds: int = 1  # Pixels of one pool that each window makes, besides those in `pool`.
 
     @property
     def sums_pitch(self) -> int:
-        return 4 * (self.channels + self.channels % 2)
+        return 4 * self.folds * (self.channels + self.channels % 2)
 
 
 @dataclass(frozen=True)
@@ -125,7 +126,7 @@ class ConvPlan:
     def cost(self) -> float:
         geometry, window = self.geometry, self.window
         vectors, passes = len(window.vector_offsets), len(window.pass_offsets)
-        pairs, groups = ceil_div(geometry.channels, 2), ceil_div(geometry.channels, GROUP)
+        pairs, groups = geometry.sums_pitch // 8, ceil_div(geometry.channels, GROUP)
         tiles = self.pixels // self.segment * ceil_div(self.segment, window.pixels)
         chunks = geometry.images[0] * ceil_div(geometry.lines[0], self.chunk[0])
         chunks *= ceil_div(geometry.columns[0], self.chunk[1])
@@ -136,7 +137,7 @@ class ConvPlan:
         tile_start = costs.UNROLLED_TILE_START if window.unrolled else costs.TILE_START
         per_chunk = costs.CHUNK_START + tiles * passes * (tile_start + pairs * per_pair)
         per_chunk += groups * (costs.GROUP_START + costs.GROUP_OUTPUT * self.outputs)
-        per_chunk += groups * costs.GROUP_SUMS * self.pixels
+        per_chunk += groups * costs.GROUP_SUMS * self.pixels * geometry.folds
         copies_of_loop = pairs if window.unrolled else 1 if window.runs_ahead else 2
         flash = 4 * per_pair * copies_of_loop + 4 * (tiles + chunks)
         flash += 2 * pairs * passes * vectors * VECTOR

@@ -28,7 +28,9 @@ from helia_aot.targets.helium.linear.depthwise_plan import (
 )
 from helia_aot.targets.helium.linear.requantize import (
     GROUP,
+    LOOK_UP,
     RowWalk,
+    finishing_fields,
     requantize_constants,
     requantize_form,
 )
@@ -51,6 +53,7 @@ DEPTHWISE = KernelHelper(
     weights="const int32_t *: For each group: a zero word, [pair][vector][2][16], the constants.",
     channels="int32_t",
     line_skip="uint32_t: In the output, from a line's last pixel to the next line's first.",
+    look_up=LOOK_UP,
 )
 _WORD = 4  # The transposition gathers four channels of a pixel at once.
 _SMALL_WINDOW = 64  # Up to this many bytes, an ordinary convolution beats rearranging the input.
@@ -125,6 +128,9 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
             for tile in tiles
         ]
 
+    def takes_table(self) -> bool:
+        return True
+
     def is_feasible(self) -> bool:
         rows, columns = self.axes
         if rows.taps * columns.taps > MOST_VECTORS * VECTOR or rows.span * columns.span > 2**14:
@@ -185,7 +191,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
             "ctx": self.ctx,
             "plane_vectors": plan.plane_vectors,
             "output": self.node.output,
-            "zero_point": self.requantization.zero_point,
+            **finishing_fields(self.requantization),
             "input_zero_point": self.node.input().zero_point,
             "more_lines": plan.iterations - 1,
             "tiles": np.array(records, np.uint32),

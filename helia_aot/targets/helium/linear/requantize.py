@@ -6,6 +6,7 @@ the other s - p bits and the zero point with one multiply-add. The wide form tak
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from helia_aot.aot.operators.linear.int8_layer import Requantization
 from helia_aot.fixed_point import doubling_high_multiply
 
 GROUP = 8  # Channels that are requantised together.
+LOOK_UP = "const int8_t *: A table that follows the requantising, if there is one."
 _NARROW_SHIFTS = (4, 3, 5, 2, 6, 1, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 0)  # Commonest first.
 _WORD_REACH = 508
 _MOST_LANE_SHIFT = 7  # With more, a saturated 16-bit lane no longer saturates the int8.
@@ -27,6 +29,7 @@ class RequantizeForm:
     low: int | None  # Clamps inside int8's range.
     high: int | None
     adds_bias: bool
+    looks_up: bool  # The table then does the clamping.
 
     @property
     def is_wide(self) -> bool:
@@ -65,10 +68,20 @@ def requantize_form(layer: Requantization, adds_bias: bool = False) -> Requantiz
     return RequantizeForm(
         _narrow_shift(layer),
         fixes_ties=layer.low < layer.zero_point,
-        low=layer.low if layer.low > -128 else None,
-        high=layer.high if layer.high < 127 else None,
+        low=layer.low if layer.low > -128 and not layer.table else None,
+        high=layer.high if layer.high < 127 and not layer.table else None,
         adds_bias=adds_bias,
+        looks_up=layer.table is not None,
     )
+
+
+def finishing_fields(layer: Requantization) -> dict[str, Any]:
+    """A table is indexed by the result plus 128."""
+    if not layer.table:
+        return {"zero_point": layer.zero_point}
+    results = np.arange(-128, 128).clip(layer.low, layer.high)
+    table = np.frombuffer(layer.table, np.int8)[results + 128]
+    return {"zero_point": layer.zero_point + 128, "look_up": table}
 
 
 def _narrow_shift(layer: Requantization) -> int | None:

@@ -1,4 +1,4 @@
-"""Moves a max pool into the convolution before it.
+"""Moves a max pool, and then any function of one byte, into the convolution before it.
 
 Neither requantising nor a clamp turns a larger sum into a smaller result, so the largest sum can be
 picked first. The unpooled tensor then never exists, and most of the requantising goes too.
@@ -6,11 +6,12 @@ picked first. The unpooled tensor then never exists, and most of the requantisin
 
 from dataclasses import replace
 
-from helia_aot.air.enums import Activation, OpType
+from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.air.graph import Epilogue, Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES
 from helia_aot.air.window_geometry import Axis, window_axes
-from helia_aot.aot.operators.linear.weighted import Convolution
+from helia_aot.aot.operators.elementwise.base import Elementwise
+from helia_aot.aot.operators.linear.weighted import Convolution, WeightedLayer
 from helia_aot.registry import RegistryContext
 
 
@@ -32,6 +33,32 @@ def fuse_max_pools(graph: Graph, registry: RegistryContext) -> None:
         pool.type, pool.inputs, pool.options = OpType.RESHAPE, [pooled], None
         fused.update(chain[:-1])
     graph.nodes = [node for node in graph.nodes if node not in fused]
+
+
+def fuse_look_ups(graph: Graph, registry: RegistryContext) -> None:
+    """An activation that is a table then needs no pass of its own."""
+    readers = graph.sole_consumers()
+    for node in graph.nodes:
+        layer, reader = registry.operator_for(node), readers.get(node.output)
+        if not (isinstance(layer, WeightedLayer) and layer.takes_table()):
+            continue
+        views = []
+        while reader and reader.type in RESHAPES:
+            views.append(reader)
+            reader = readers.get(reader.output)
+        step = reader and registry.operator_for(reader)
+        if not (isinstance(step, Elementwise) and step.table_source and not step.view()):
+            continue
+        if step.node.output.dtype is DType.INT8:
+            table, quant = step.table.tobytes(), node.output.quant
+            node.epilogue = replace(node.epilogue, table=table, result_quant=quant)
+            for earlier in node, *views:
+                earlier.output.quant = step.node.output.quant
+            step.node.type, step.node.inputs, step.node.options = (
+                OpType.RESHAPE,
+                [step.table_source],
+                None,
+            )
 
 
 def _chain_to_pool(tensor: Tensor, readers: dict[Tensor, Node]) -> list[Node]:

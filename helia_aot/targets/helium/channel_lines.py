@@ -1,0 +1,152 @@
+"""Rounded lines in 16-bit lanes: eight channels at a time, with their constants in registers."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from helia_aot.aot.operators.elementwise.channel_lines import INPUTS, ChannelLines, LinesOptions
+from helia_aot.aot.operators.elementwise.line_fit import FRACTION_BITS, ONE, Line
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
+from helia_aot.arithmetic import align_up
+
+LANES = 8
+_SCALARS = ("r8", "r9", "r10", "r11", "r12")
+_LINES = KernelHelper("lane_lines", headers=("fixed_point",)).taking(
+    input="const int8_t *",
+    output="int8_t *",
+    vectors="const int16_t *: For each group of channels, the constants that differ among them.",
+    rows="uint32_t",
+    channels="int32_t",
+    scalars=f"int32_t[{len(_SCALARS)}]",
+)
+_TAKE_SCALARS = ("vadd.i16", "vmul.i16", "vqrdmulh.s16", "vcmp.s16")
+_BYTE_REACH = 127
+
+
+@dataclass(frozen=True)
+class Step:
+    """target = source `operation` operand. A fused multiply-add also has a scalar `addend`."""
+
+    operation: str
+    target: str
+    source: str
+    operand: Any  # A register; or, until registers are given out, a constant for each channel.
+    addend: Any = None
+    streamed: int | None = None  # The vector that is first loaded into `operand`.
+
+
+class LaneLines(ChannelLines):
+    TYPES = ChannelLines.TYPES
+
+    def call(self) -> KernelCall:
+        output = self.node.output
+        rows, channels = output.size // output.shape[-1], output.shape[-1]
+        joined = math.gcd(rows, LANES // math.gcd(channels, LANES))  # Rows that fill whole vectors.
+        rows, channels = rows // joined, channels * joined
+        steps, result = _program(self.node.options)
+        steps, scalars, vectors, held = _with_registers(steps, int(result[1:]) + 1)
+        groups = align_up(channels, LANES)
+        stored = np.array([np.resize(vector, groups) for vector in vectors], np.int16)
+        stored = stored.reshape(len(vectors), groups // LANES, LANES).swapaxes(0, 1)
+        helper = _LINES.specialised(
+            "s8",
+            steps=steps,
+            result=result,
+            held=held,
+            vectors=len(vectors),
+            scalars=_SCALARS[: len(scalars)],
+            partial=channels % LANES != 0,
+            stride=channels if channels <= _BYTE_REACH else None,
+        )
+        fields = {"input": self.node.input(), "output": output, "vectors": stored}
+        sizes = {"rows": rows, "channels": channels, "scalars": scalars or [0]}
+        return KernelCall(helper, fields | sizes)
+
+
+def _program(options: LinesOptions) -> tuple[list[Step], str]:
+    """From an input in q0, and the register that holds the result."""
+    sides, wanted = options.sides, options.unclamped(INPUTS)
+    if len(sides) == 1:
+        steps, result = [*_side(sides[0], "q0")], "q0"
+        # Changing registers half way lets the next row start before this one has ended.
+        turns = (index for index, step in enumerate(steps) if step.addend is None)
+        turn = min(turns, key=lambda index: abs(index - len(steps) // 2), default=None)
+        if turn is not None:
+            result = "q1"
+            steps[turn:] = [replace(step, target=result, source=result) for step in steps[turn:]]
+            steps[turn] = replace(steps[turn], source="q0")
+    else:
+        steps, result = [*_side(sides[0], "q1"), *_side(sides[1], "q0")], "q2"
+        both = [_in_16_bits(side) for side in sides]
+        if (np.maximum(*both) == wanted).all():
+            steps.append(Step("vmax.s16", result, "q0", "q1"))
+        else:
+            compare = Step("vcmp.s16", "ge", "q0", np.array([options.split]))
+            steps = [compare, *steps, Step("vpsel", result, "q0", "q1")]
+    clamps = zip(
+        ("vmax.s16", "vmin.s16"), (options.low, options.high), options.binding_clamps(), strict=True
+    )
+    steps += [Step(name, result, result, bound) for name, bound, binds in clamps if binds]
+    return steps, result
+
+
+def _side(lines: tuple[Line, ...], target: str) -> Iterator[Step]:
+    """Sums wrap, so one line's `after` joins the next one's `before`."""
+    source, carried = "q0", np.zeros(1, int)
+    for line in lines:
+        before, is_stretched = line.before + carried * line.stretch, (line.stretch != 1).any()
+        if is_stretched and source == target and not np.ptp(before):
+            yield Step("vmlas.s16", target, source, line.stretch, before)
+        elif is_stretched:
+            yield Step("vmul.i16", target, source, line.stretch)
+            yield Step("vadd.i16", target, target, before)
+        else:
+            yield Step("vadd.i16", target, source, before)
+        source, carried = target, line.after
+        if line is lines[-1] and not np.ptp(carried):
+            yield Step("vqrdmlash.s16", target, target, line.slope, carried)
+            return
+        yield Step("vqrdmulh.s16", target, target, line.slope)
+    yield Step("vadd.i16", target, target, carried)
+
+
+def _in_16_bits(lines: tuple[Line, ...]) -> np.ndarray:
+    """What the steps make of every input, even of those on the other side, where they may wrap."""
+    values = INPUTS
+    for line in lines:
+        wrapped = (values * line.stretch + line.before).astype(np.int16).astype(np.int64)
+        values = ((wrapped * line.slope + ONE // 2) >> FRACTION_BITS) + line.after
+    return np.where(np.abs(values) < ONE, values, ONE)
+
+
+def _with_registers(
+    steps: list[Step], first_free: int
+) -> tuple[list[Step], list[int], list[np.ndarray], list[str]]:
+    """Also the scalars, the vectors, and the registers that hold the first of those."""
+    scalars: list[int] = []
+    vectors: list[np.ndarray] = []
+
+    def scalar(values: np.ndarray) -> str:
+        scalars.append(int(values[0]))
+        return _SCALARS[len(scalars) - 1]
+
+    steps = [s if s.addend is None else replace(s, addend=scalar(s.addend)) for s in steps]
+    for index, step in enumerate(steps):
+        if isinstance(step.operand, np.ndarray):
+            fits = step.operation in _TAKE_SCALARS and len(scalars) < len(_SCALARS)
+            if fits and not np.ptp(step.operand):
+                steps[index] = replace(step, operand=scalar(step.operand))
+            else:
+                steps[index] = replace(step, operand=None, streamed=len(vectors))
+                vectors.append(step.operand)
+    free = [f"q{n}" for n in range(first_free, 8)]
+    held = free[: len(vectors)] if len(vectors) <= len(free) else free[:-1]
+    for index, step in enumerate(steps):
+        if step.streamed is not None and step.streamed < len(held):
+            steps[index] = replace(step, operand=held[step.streamed], streamed=None)
+        elif step.streamed is not None:
+            steps[index] = replace(step, operand=free[-1])
+    return steps, scalars, vectors, held

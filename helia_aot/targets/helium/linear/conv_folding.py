@@ -1,0 +1,121 @@
+"""Lets one wider window make several neighbouring pixels, with zeros where a pixel does not look.
+
+A shallow window leaves most of a dot product's lanes idle, so the zeros are often free. The pixels
+then share one gathered patch. If they are not pooled, they also count as one pixel with more
+channels, which fills the lanes of the requantising pass.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from helia_aot.air.options import Pair
+from helia_aot.aot.operators.linear.int8_layer import ConvInt8
+from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.targets.helium.costs import MOST_CHANNELS
+from helia_aot.targets.helium.linear.conv_plan import ConvGeometry, ConvPlan, plan_convolution
+from helia_aot.targets.helium.linear.requantize import GROUP
+
+_FOLDS = (2, 3, 4, 8)
+_MOST_FOLDED_CHANNELS = 128
+_SHALLOW = 48  # Weights in a window. A deeper one is folded only to fill a group of channels.
+
+
+@dataclass(frozen=True)
+class Folded:
+    layer: ConvInt8
+    fold: Pair = (1, 1)  # The rows and columns of pixels under one window.
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.layer.node.epilogue.pool != (1, 1)
+
+    @property
+    def channels(self) -> int:
+        """That are requantised and stored as one pixel."""
+        return self.layer.channels * (1 if self.is_pooled else math.prod(self.fold))
+
+    @cached_property
+    def filters(self) -> np.ndarray:
+        """[pixel and channel, tap y, tap x, depth]."""
+        weights, (rows, columns) = self.layer.weights.values, self.layer.axes
+        down, across = (self.fold[0] - 1) * rows.stride, (self.fold[1] - 1) * columns.stride
+        corners = product(range(0, down + 1, rows.stride), range(0, across + 1, columns.stride))
+        pads = (((0, 0), (y, down - y), (x, across - x), (0, 0)) for y, x in corners)
+        return np.concatenate([np.pad(weights, pad) for pad in pads])
+
+    @cached_property
+    def window_bytes(self) -> np.ndarray:
+        """The input offset under each of a filter's weights."""
+        (rows, columns), (_, _, width, depth) = self.layer.axes, self.layer.node.input().shape
+        taps = rows.dilation * width * np.arange(self.filters.shape[1])[:, None]
+        taps = taps + columns.dilation * np.arange(self.filters.shape[2])
+        return (depth * taps[..., None] + np.arange(depth)).reshape(-1)
+
+    def order(self, block: range) -> list[int]:
+        """The filter behind each sum: even channels, odd ones, and a repeat to fill a last pair."""
+        one_pixel = [*block[::2], *block[1::2], *block[: len(block) % 2]]
+        firsts = range(0, len(self.filters), self.channels)
+        return [first + channel for first in firsts for channel in one_pixel]
+
+    @cached_property
+    def blocks(self) -> list[tuple[range, ConvPlan]]:
+        """The channels of each call, and its plan."""
+        calls = ceil_div(self.channels, MOST_CHANNELS)
+        size = align_up(ceil_div(self.channels, calls), GROUP)
+        blocks = [range(self.channels)[at : at + size] for at in range(0, self.channels, size)]
+        return [(block, plan_convolution(self._geometry(len(block)))) for block in blocks]
+
+    def _geometry(self, channels: int) -> ConvGeometry:
+        node, axes, (down, across) = self.layer.node, self.layer.axes, self.fold
+        offsets, (batch, height, width, depth) = self.window_bytes, node.input().shape
+        # The longest runs of one length: a dilated window's lines may touch without being a run.
+        lengths = len(offsets), len(offsets) // self.filters.shape[1], depth
+        runs = next(r for n in lengths if (np.diff(r := offsets.reshape(-1, n)) == 1).all())
+        pool, (_, out_height, out_width, _) = node.epilogue.pool, node.output.shape
+        overhang = _overhang(self.layer)
+        if self.is_pooled:
+            pool = pool[0] // down, pool[1] // across
+        else:
+            out_height, out_width = out_height // down, out_width // across
+        images = batch, height * width * depth
+        lines = out_height, down * axes[0].stride * width * depth
+        columns = out_width, across * axes[1].stride * depth
+        if columns[0] * pool[1] == 1:  # Walk down the one column.
+            lines, columns, pool, overhang = (1, 0), lines, (1, pool[0]), (0, overhang[0])
+        if pool[0] == 1 and not overhang[1] and lines[1] == columns[0] * pool[1] * columns[1]:
+            lines, columns = (1, 0), (lines[0] * columns[0], columns[1])
+        if lines[0] * pool[0] == 1:  # Images are then as good as lines.
+            images, lines = (1, 0), images
+        starts, folds = tuple(runs[:, 0].tolist()), len(self.filters) // self.channels
+        walk = images, lines, columns, pool
+        return ConvGeometry(starts, runs.shape[1], *walk, channels, node.budget, overhang, folds)
+
+
+def cheapest_folding(layer: ConvInt8) -> Folded:
+    choices = [Folded(layer, fold) for fold in ((1, 1), *_folds(layer))]
+    return min(choices, key=lambda folded: sum(plan.cost() for _, plan in folded.blocks))
+
+
+def _folds(layer: ConvInt8) -> Iterator[Pair]:
+    pool, (_, height, width, channels) = layer.node.epilogue.pool, layer.node.output.shape
+    is_deep = layer.rows.shape[1] > _SHALLOW and (pool != (1, 1) or channels % GROUP == 0)
+    if is_deep or any(_overhang(layer)) or any(axis.dilation > 1 for axis in layer.axes):
+        return
+    if pool != (1, 1):
+        folds = sorted({(1, pool[1]), pool} - {(1, 1)})
+    elif width > 1:
+        folds = [(1, count) for count in _FOLDS if width % count == 0]
+    else:
+        folds = [(count, 1) for count in _FOLDS if height % count == 0]
+    yield from (fold for fold in folds if math.prod(fold) * channels <= _MOST_FOLDED_CHANNELS)
+
+
+def _overhang(layer: ConvInt8) -> Pair:
+    sides = zip(layer.node.output.shape[1:3], layer.node.epilogue.pool, layer.axes, strict=True)
+    rows, columns = (max(0, outputs * pool - axis.outputs) for outputs, pool, axis in sides)
+    return rows, columns
