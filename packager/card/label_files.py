@@ -22,7 +22,7 @@ def read_labels(path: Path, count: int) -> list[str]:
 
 
 def parse_labels(text: str, where: str, count: int) -> list[str]:
-    """`count`, the number expected, only decides between two ways to read a file."""
+    """`count` is how many labels the model has. It only settles an ambiguous layout."""
     if where.lower().endswith(".json"):
         return _from_json(text, where)
     lines = [line.strip() for line in text.splitlines()]
@@ -37,7 +37,8 @@ def parse_labels(text: str, where: str, count: int) -> list[str]:
     wide = [row for row in rows if len(row) > 1]
     if not wide:
         return [cell for row in rows for cell in row]
-    is_one_line = wide == rows[-1:]  # Perhaps under a title.
+    # A row with separators is either the whole list, or one label such as "walk, fast".
+    is_one_line = wide == rows[-1:]
     has_marks_in_labels = len(wide) < len(rows) == count
     if is_one_line and not has_marks_in_labels:
         return wide[0]

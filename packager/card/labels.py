@@ -70,7 +70,7 @@ def settle_negative(draft: Draft, labels: Sequence[str]) -> str:
     )
     named = draft.card.negative or ""
     if draft.is_guess("labels") and named not in choices:
-        named = labels[0]  # It names one of the labels that are missing.
+        named = labels[0]  # The labels are placeholders, so --negative cannot be among them.
     negative = _find(named, choices, "the negative class")
     draft.show("negative", negative)
     return negative

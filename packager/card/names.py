@@ -14,7 +14,7 @@ _FIRMWARE_PREFIXES = {"ai_engine", "ai_model"}
 
 
 def c_name(text: str) -> str:
-    """A lower-case C identifier for any text. Letters that C lacks leave a checksum behind."""
+    """A lower-case C identifier. Text that is not ASCII gets a checksum, to keep names apart."""
     name = "_".join(re.findall(r"[a-z0-9]+", text.lower()))
     if not name or not text.isascii():
         checksum = zlib.crc32(unicodedata.normalize("NFC", text).encode(errors="replace"))

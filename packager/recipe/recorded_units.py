@@ -29,12 +29,13 @@ from packager.recordings import Data, ImuLog, Recording, as_evident, read_as_sav
 from packager.recordings.collection import find_takes, joined
 from packager.recordings.imu import Convention
 
-MOST_CLIPPED = 0.25
+MOST_CLIPPED = 0.25  # Share of a recording that may lie outside the input's quantised range.
 RADIAN = GYRO_UNITS["rad/s"]
 FASTEST_RAD_S = max(IMU_LIMITS) / RADIAN
-BRISK_RAD_S = 5.0
+BRISK_RAD_S = 5.0  # Training data in rad/s averages less than this, and in deg/s more.
+RATIO_SLACK = 3  # A ratio within this factor of RADIAN is taken for a mix-up of the two units.
 TURN_FRAMES = 5  # Over which a turn is measured, so that it stands out from the noise.
-LEAST_CORRELATION = 0.7
+LEAST_CORRELATION = 0.7  # Between gravity's turn and the gyroscope's, for their ratio to count.
 GENTLE_G = 0.2  # Within this of 1 g, the acceleration is mostly gravity.
 
 
@@ -58,7 +59,7 @@ def checked_recording(data: Data, recipe: Recipe) -> Recording:
     in_model = contradictions_in_model(recipe, front_end)
     is_confirmed = trained_size(recipe, front_end, ACCEL_AXES) is not None and not in_model
     found: list[str] = []
-    for log in logs:  # The first file that contradicts them is witness enough.
+    for log in logs:  # Only the first file that contradicts the units is reported.
         if not found:
             found += [] if is_confirmed else _in_header(log, declared, axes)
             found += _in_values(log, declared, axes)
@@ -84,7 +85,7 @@ def _with_axes(log: ImuLog, axes: list[str]) -> ImuLog:
 
 
 def _in_header(log: ImuLog, declared: Convention, axes: list[str]) -> Iterator[str]:
-    """It may name other units, to be converted, only if the model confirms the declared ones."""
+    """Finds a header that names other units than the declared ones."""
     stated = {log.units[axis]: declared.unit_of(axis) for axis in axes if axis in log.units}
     for theirs, ours in stated.items():
         if theirs != ours:
@@ -107,13 +108,17 @@ def _in_values(log: ImuLog, declared: Convention, axes: list[str]) -> Iterator[s
 def _in_rotation(
     recipe: Recipe, front_end: ImuFrontEnd, frames: np.ndarray, name: str
 ) -> Iterator[str]:
-    """Finds rad/s that is taken for deg/s. No size of value shows it: the board may be slow."""
+    """Finds rad/s that is taken for deg/s. Small values are no proof, as the board may be still."""
     rotation, ratio = frames[:, 3:], _tilt_per_turn(frames)
-    if np.abs(rotation).max() <= FASTEST_RAD_S and RADIAN / 3 < ratio < RADIAN * 3:
+    if np.abs(rotation).max() <= FASTEST_RAD_S and 1 / RATIO_SLACK < ratio / RADIAN < RATIO_SLACK:
         yield f"the data: gravity turns as if the rotation in {name} were rad/s, and not deg/s."
     trained = trained_size(recipe, front_end, GYRO_AXES)
     recorded = float(np.sqrt(np.mean(np.sum(rotation**2, axis=1))))
-    if front_end.gyro == "deg/s" and trained and trained < min(BRISK_RAD_S, 3 * recorded / RADIAN):
+    if (
+        front_end.gyro == "deg/s"
+        and trained
+        and trained < min(BRISK_RAD_S, RATIO_SLACK * recorded / RADIAN)
+    ):
         yield (
             f"the normalisation: its mean and std put the training's rotation at about "
             f"{rounded(trained)}, and {name} has {rounded(recorded)} deg/s. That is rad/s."

@@ -21,7 +21,7 @@ _KEEPS_VALUES = (
     OpType.EXPAND_DIMS,
     OpType.CAST,
 )
-_SMALLEST_RECONSTRUCTION = 12  # With fewer values, equal sizes in and out are a coincidence.
+_SMALLEST_RECONSTRUCTION = 12  # Values. A smaller input may match the class count by chance.
 _DETECTOR_ADVICE = (
     "To make it an anomaly detector, give --normal-data FILE, a recording that holds only normal "
     "data, or --anomaly-threshold ERROR."
@@ -42,7 +42,7 @@ class Scores:
     model_labels: tuple[str, ...]  # One for each value of the output.
     labels: tuple[str, ...]  # The row's.
     classes: tuple[int, ...]  # The row's class that each value of the output counts towards.
-    complement: int | None  # The row's class that stands for none of the model's own.
+    complement: int | None  # The row's class that gets 1 minus the highest output, if any.
 
     @property
     def is_reordering(self) -> bool:
@@ -112,7 +112,7 @@ def settle_scores(draft: Draft, graph: Graph, output_index: int, fits_row: bool)
     labels = settle_reported(draft, given, negative, fits_row)
     classes = [labels.index(label) if label in labels else 0 for label in given]
     complement = None
-    if tensor.size == 1:  # The chance of the last label. The first, if any, gets the rest.
+    if tensor.size == 1:  # It is the chance of the last label, and 1 minus it goes to the other.
         complement = classes[0] if len(given) == 2 else 0
         if complement == classes[-1]:
             raise InputError(

@@ -13,7 +13,8 @@ from packager.recipe.recipe import Recipe
 
 # In g. Gravity is always there, and no data set is so violent as to average 5 g.
 LEAST_TYPICAL_G, MOST_TYPICAL_G = 0.5, 5.0
-LEAST_REACH_G, WIDEST_SENSOR_G = 0.98, 16.5
+LEAST_REACH_G = 0.98  # A quantised range must reach 1 g, less what rounding takes.
+WIDEST_SENSOR_G = 16.5  # Common accelerometers stop at 16 g.
 
 
 class WrongUnitsError(PackError):
@@ -42,8 +43,8 @@ def check_units(recipe: Recipe, draft: Draft) -> None:
 
 
 def contradictions_in_model(recipe: Recipe, front_end: ImuFrontEnd) -> list[str]:
-    witnesses = _in_normalisation, _in_narrow_range, _in_wide_range
-    return [found for witness in witnesses for found in witness(recipe, front_end)]
+    checks = _in_normalisation, _in_narrow_range, _in_wide_range
+    return [found for check in checks for found in check(recipe, front_end)]
 
 
 def cannot_hold_gravity(limits: tuple[float, float], front_end: ImuFrontEnd) -> bool:
@@ -58,7 +59,7 @@ def trained_size(recipe: Recipe, front_end: ImuFrontEnd, axes: Sequence[str]) ->
         return None
     features = [front_end.unsigned_axes.index(axis) for axis in axes]
     scale, offset = recipe.norm.scale[..., features], recipe.norm.offset[..., features]
-    if not scale.all() or not np.ptp(offset):  # One plain factor for all axes says nothing.
+    if not scale.all() or not np.ptp(offset):  # One mean for all axes is no statistic.
         return None
     return float(np.sqrt(np.mean(np.sum((offset**2 + 1) / scale**2, axis=-1))))
 
