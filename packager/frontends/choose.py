@@ -131,10 +131,12 @@ def _check_window(draft: Draft, front_end: FrontEnd, shape: Shape) -> None:
             )
     seconds = geometry.window / front_end.columns_per_second
     origin = draft.origins.get("input_shape") or draft.origins.get("window")
+    is_flat = len(long_axes(shape)) == 1 and 1 not in (geometry.window, geometry.features)
+    order = (", frame by frame" if geometry.time_first else ", channel by channel") * is_flat
     is_flat_guess = draft.is_guess("axes") and len(long_axes(shape)) == 1
     draft.show(
         "window",
-        f"{geometry.window} steps of {geometry.features} values, {seconds:.3g} s",
+        f"{geometry.window} steps of {geometry.features} values{order}, {seconds:.3g} s",
         origin or (draft.origins["axes"] if is_flat_guess else "the input's shape"),
     )
 

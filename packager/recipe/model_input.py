@@ -4,11 +4,13 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Shape, Tensor
+from packager.card.shape import long_axes
 from packager.frontends.refusal import NotAClassifier
 
 _INPUT_TYPES = (DType.FLOAT32, DType.INT8, DType.UINT8, DType.INT16)
 _SHAPE_ONLY = (OpType.QUANTIZE, OpType.DEQUANTIZE, OpType.RESHAPE, OpType.EXPAND_DIMS)
 _AFFINE = (OpType.SUB, OpType.ADD, OpType.MUL, OpType.DIV)
+_MILD_FACTOR = 2
 
 
 def check_input(graph: Graph) -> None:
@@ -37,7 +39,15 @@ def input_range(graph: Graph) -> tuple[float, float] | None:
 def normalises_itself(graph: Graph) -> bool:
     """Whether it first shifts or scales the input by constants, as a Normalization layer does."""
     node = graph.sole_consumers().get(_leading_tensors(graph)[-1])
-    return bool(node and node.type in _AFFINE and any(t.is_constant for t in node.present_inputs))
+    if not node or node.type not in _AFFINE or len(node.varying_inputs) != 1:
+        return False
+    constant = next(tensor for tensor in node.present_inputs if tensor.is_constant)
+    if len(long_axes(constant.shape)) > 1:  # A code for each step's place, and no normalisation.
+        return False
+    # A BatchNormalization that hardly scales its input was given standardised data already.
+    sizes = np.abs((constant.values.astype(float) - constant.zero_point) * constant.scale)
+    is_near_one = (sizes > 1 / _MILD_FACTOR) & (sizes < _MILD_FACTOR)
+    return not (node.type == OpType.MUL and is_near_one.all())
 
 
 def share_outside(values: np.ndarray, limits: tuple[float, float]) -> float:

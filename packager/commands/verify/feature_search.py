@@ -21,6 +21,7 @@ _MOST_SLICES, _MOST_BAND_SLICES = 10, 4
 _MOST_BINS = 130  # Every band of a longer FFT would take minutes to try.
 _MOST_WINDOWS_TRIED = 30  # Many lengths give the first row the same minimum and maximum.
 _MOST_WINDOWS_PURSUED = 10
+_STAGES_WITHOUT_A_FIT = 2  # After these, a table of which nothing is explained is given up.
 _ROWS_AGAINST_CHANCE = 8  # Among so many candidates, one would fit fewer rows by luck.
 _USUAL_WINDOWS = (50, 100, 128, 64, 32, 25, 150, 200, 256)
 _OF_VALUE, _OF_COLUMN = 3e-4, 3e-5  # What float32 may have lost, as shares of those.
@@ -100,14 +101,14 @@ class Search:
 
     def best(self, declared_window: int | None) -> Explanation | None:
         tried = []
-        for alignment in self._alignments(declared_window):
+        for alignment in self.alignments(declared_window):
             tried.append(self._explain(alignment, self._plain_blocks(alignment, [1])))
             if tried[-1].explained == self._values.shape[1]:
                 return tried[-1]
         # The other candidates are many, so each kind is tried only where the last ones did best.
-        for blocks_of, is_far_fetched in self._rarer_blocks():
+        for stage, blocks_of in enumerate(self._rarer_blocks()):
             most = max((found.explained for found in tried), default=0)
-            if is_far_fetched and not most:
+            if stage >= _STAGES_WITHOUT_A_FIT and not most:
                 break
             leaders = [found for found in tried if found.explained == most]
             tried = []
@@ -123,7 +124,7 @@ class Search:
         rows = len(computed)
         return np.mean(((computed - self._values[:rows]) / self._tolerances[:rows]) ** 2, 0) <= 1
 
-    def _alignments(self, declared_window: int | None) -> Iterator[Alignment]:
+    def alignments(self, declared_window: int | None) -> Iterator[Alignment]:
         """The first row is taken to be the log's first window."""
         length = self._log.signals.shape[1]
         lengths = range(statistics.FEWEST_SAMPLES, min(length, LONGEST_WINDOW) + 1)
@@ -172,11 +173,11 @@ class Search:
                 return hop * found
         return votes.argmax(axis=1)[found]
 
-    def _rarer_blocks(self) -> Iterator[tuple[Callable[[Alignment], Iterator[_Block]], bool]]:
-        yield partial(self._band_blocks, slices=1), False
-        yield partial(self._plain_blocks, slice_counts=range(2, _MOST_SLICES + 1)), False
+    def _rarer_blocks(self) -> Iterator[Callable[[Alignment], Iterator[_Block]]]:
+        yield partial(self._band_blocks, slices=1)
+        yield partial(self._plain_blocks, slice_counts=range(2, _MOST_SLICES + 1))
         for slices in range(2, _MOST_BAND_SLICES + 1):
-            yield partial(self._band_blocks, slices=slices), True
+            yield partial(self._band_blocks, slices=slices)
 
     def _plain_blocks(self, alignment: Alignment, slice_counts: Sequence[int]) -> Iterator[_Block]:
         log = self._log

@@ -56,6 +56,12 @@ def match_section(path: Path, saved: ImuLog, draft: Draft, inputs: int) -> Featu
     axes = [axis for axis in IMU_AXES if axis in saved.columns]
     log = Log(np.array([saved.columns[axis] for axis in axes]), axes, rate_hz)
     search = Search(log, table)
+    if card.features and declared_hz == rate_hz:
+        own = (each for each in search.alignments(card.window) if each.window == card.window)
+        if any(not _wrong_columns(draft, search, log, each, table.names) for each in own):
+            return FeatureMatch(
+                True, f"All {len(table.names)} columns of {path.name} match the card"
+            )
     found = search.best(card.window)
     if not found:
         return FeatureMatch(
@@ -65,10 +71,6 @@ def match_section(path: Path, saved: ImuLog, draft: Draft, inputs: int) -> Featu
     if card.features:
         is_same_window = (card.window, declared_hz) == (window, rate_hz)
         wrong = _wrong_columns(draft, search, log, found.alignment, table.names)
-        if is_same_window and not wrong:
-            return FeatureMatch(
-                True, f"All {len(table.names)} columns of {path.name} match the card"
-            )
         what = _listed(wrong) if is_same_window else f"its window is {window} at {rate_hz:g} Hz"
         details.append(f"{path.name} does not match the card's `features`: {what}.")
     chosen = _choose(found.fits, table.names)

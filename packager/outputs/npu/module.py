@@ -108,7 +108,7 @@ def _why_unreadable(content: bytes, customizers: Iterable[Customizer]) -> Compil
         load_model(content, RegistryContext.default(customizers))
     except OpenAxisError as error:
         raise InputError(
-            f"the input's shape is {error.shape}, and Vela would take an open axis (?) for 1",
+            f"the input's shape is {error.shape}, and Vela needs a size for each open axis (?)",
             "Export the model with a fixed shape, or leave out --npu.",
         ) from error
     except CompileError as error:

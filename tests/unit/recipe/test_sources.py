@@ -11,6 +11,8 @@ from packager.card.files import read_card
 from packager.commands.demo import examples_folder
 from packager.engine.contract import PackOptions
 from packager.recipe.resolve import resolve_recipe
+from tests.support.classifiers import end_in_classifier
+from tests.support.model_builder import GraphBuilder, options
 from tests.support.packs import Person, draft_of, write_classifier
 
 MODELS = Path(__file__).parents[2] / "models"
@@ -63,6 +65,23 @@ def test_only_a_range_of_raw_readings_proves_that_there_is_no_norm(model, quant,
 
 def test_a_graph_that_normalises_is_not_asked():
     assert recipe_of(MODELS / "imu_mlp_norm_int8_fio.tflite", FEED).norm.is_identity
+
+
+@pytest.mark.parametrize(
+    ("kind", "constant", "is_proof"),
+    [
+        ("MUL", [0.4, 0.4, 0.4, 0.02, 0.02, 0.02], True),
+        ("MUL", [0.9, 1.1, 1, 1, 1, 1], False),
+        ("ADD", np.arange(120).reshape(20, 6), False),
+    ],
+    ids=["raw data", "standardised data", "a positional code"],
+)
+def test_not_every_first_layer_with_constants_is_a_normalisation(model, kind, constant, is_proof):
+    graph = GraphBuilder()
+    operands = [graph.input([1, 20, 6], "float32"), graph.constant(constant, "float32")]
+    graph.op(kind, operands, graph.output([1, 20, 6], "float32"), options(kind.title()))
+    end_in_classifier(model, graph, 120)
+    assert bool(resolve_recipe(draft_of(model, FEED), GUESSING).assumptions) != is_proof
 
 
 def test_sound_is_asked_too_unless_its_range_starts_at_silence():

@@ -102,6 +102,11 @@ def test_a_card_with_the_wrong_convention_is_corrected(find):
     assert found.card["features"][0]["statistics"] == ["mean", "sample_std"]
 
 
+def test_a_card_is_checked_even_where_the_search_would_not_reach(find):
+    table = table_of(LOG, 64, 32, lambda w: w.ax.to_numpy().reshape(16, 4).std(axis=1))
+    assert find(table, "window: 64\nfeatures: {statistics: std, axes: ax, slices: 16}").matches
+
+
 def test_what_the_recording_cannot_tell_is_said(find):
     found = find(table_of(LOG, 50, 25, by_axis("mean", "zero_crossings", axes=["ax", "ay"])))
     assert "cannot tell zero_crossings from sign_changes" in found.detail
