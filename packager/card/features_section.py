@@ -1,5 +1,6 @@
 """The `features` section of a model card: statistics of a window, in the model's order."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,7 +8,7 @@ from enum import StrEnum, auto
 from itertools import combinations, product
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from packager.card.section import AnyCase, Section
 from packager.engine.feed import ACCEL_AXES, GYRO_AXES, IMU_AXES
@@ -15,6 +16,7 @@ from packager.engine.feed import ACCEL_AXES, GYRO_AXES, IMU_AXES
 MAGNITUDES = {"accel": ACCEL_AXES, "gyro": GYRO_AXES}
 SIGNALS = (*IMU_AXES, *MAGNITUDES)
 MOST_SLICES = 64
+MOST_FEATURES = 4096
 
 Band = tuple[float, float]  # In Hz. It includes its lower edge, and not its upper one.
 
@@ -105,14 +107,15 @@ def _edges(band: object) -> object:
 
 
 _Words = BeforeValidator(_words)
+_ShortList = Field(min_length=1, max_length=len(Statistic))
 _Hertz = Annotated[float, Field(ge=0)]
 
 
 class FeatureGroup(Section):
     """Each of some statistics, for each of some axes and each slice of the window."""
 
-    statistics: Annotated[tuple[Annotated[Statistic, AnyCase], ...], _Words, Field(min_length=1)]
-    axes: Annotated[tuple[Annotated[str, AnyCase], ...], _Words, Field(min_length=1)]
+    statistics: Annotated[tuple[Annotated[Statistic, AnyCase], ...], _Words, _ShortList]
+    axes: Annotated[tuple[Annotated[str, AnyCase], ...], _Words, _ShortList]
     order: Annotated[str, BeforeValidator(_hyphenated)] | None = None
     slices: Annotated[int, Field(ge=1, le=MOST_SLICES)] = 1
     only_slices: Annotated[tuple[Annotated[int, Field(ge=0)], ...], _Words] = ()
@@ -132,6 +135,10 @@ class FeatureGroup(Section):
                     feature, band=band, taper=self.taper, remove_mean=self.remove_mean
                 )
             yield feature
+
+    @property
+    def count(self) -> int:
+        return math.prod(map(len, self._loops.values()))
 
     @property
     def _loops(self) -> dict[str, list]:
@@ -176,6 +183,15 @@ def _as_groups(value: object) -> object:
     return [value] if isinstance(value, dict) else value
 
 
+def _few_enough(groups: tuple[FeatureGroup, ...]) -> tuple[FeatureGroup, ...]:
+    if (count := sum(group.count for group in groups)) > MOST_FEATURES:
+        raise ValueError(f"they are {count:,} values, and the limit is {MOST_FEATURES:,}")
+    return groups
+
+
 FeatureGroups = Annotated[
-    tuple[FeatureGroup, ...], BeforeValidator(_as_groups), Field(min_length=1)
+    tuple[FeatureGroup, ...],
+    BeforeValidator(_as_groups),
+    Field(min_length=1),
+    AfterValidator(_few_enough),
 ]

@@ -119,6 +119,7 @@ def test_a_users_own_frames_are_in_the_trainings_units(tmp_path):
     [
         ({"statistics": "mean std", "axes": "ax ay az"}, {}, "give its `order`"),
         ({"statistics": "mean", "axes": "ax ay"}, {}, "are 2 values.*--features"),
+        ({"statistics": "band_power", "axes": "ax", "bands": ["1-2"] * 5000}, {}, "the limit"),
         ({"statistics": "mean", "axes": "mx"}, {}, "the axes are ax"),
         ({"statistics": "average", "axes": "ax"}, {}, "'mean', 'std'"),
         ({"statistics": "mean correlation", "axes": "ax ay"}, {}, "a group of its own"),
