@@ -9,6 +9,7 @@ NEEDS = {
     "qemu": ["arm-none-eabi-gcc", "qemu-system-arm"],
     "riscv": ["riscv64-unknown-elf-gcc", "qemu-system-riscv32"],
     "clang": ["clang"],
+    "chromium": ["chromium"],
 }
 INSTALL_HINT = "install the packages that .ci/run lists"
 
