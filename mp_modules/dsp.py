@@ -2,6 +2,7 @@
 
 import math as _math
 import struct as _struct
+from array import array as _array
 
 import kit_arguments as _check
 from dsp_filters import EMA, HPF, LPF, SMA, Kalman1D, Median  # noqa: F401
@@ -66,30 +67,34 @@ def fft_mag(samples, n=None, window=True, demean=True):
     n = fitting[-1] if n is None and fitting else n
     if n not in fitting:
         raise ValueError("n must be a power of two in 8..512, with that many samples")
-    values = _struct.unpack_from("<%dh" % n, samples) if is_buffer else samples[:n]
-    mean = sum(values) / n if demean else 0
-    # A periodic Hann window halves a sine's amplitude, so it is doubled here.
-    taper = (lambda i: 1 - _math.cos(2 * _math.pi * i / n)) if window else (lambda i: 1)
-    bins = _fft([complex((value - mean) * taper(i)) for i, value in enumerate(values)])
-    return [abs(bins[k]) * (2 if k else 1) / n for k in range(n // 2)]
+    real = _array("d", _struct.unpack_from("<%dh" % n, samples) if is_buffer else samples[:n])
+    imaginary = _array("d", bytes(8 * n))
+    mean = sum(real) / n if demean else 0
+    for i in range(n):
+        # A periodic Hann window halves a sine's amplitude, so it is doubled here.
+        real[i] = (real[i] - mean) * (1 - _math.cos(2 * _math.pi * i / n) if window else 1)
+    _fft(real, imaginary)
+    return [abs(complex(real[k], imaginary[k])) * (2 if k else 1) / n for k in range(n // 2)]
 
 
-def _fft(values):
+def _fft(real, imaginary):
     """In place, as the heap is small: samples go in bit-reversed order, then merge in pairs."""
-    n, reverse = len(values), 0
+    n, reverse = len(real), 0
     for i in range(1, n):
         bit = n // 2
         while reverse & bit:
             reverse, bit = reverse ^ bit, bit // 2
         reverse |= bit
         if i < reverse:
-            values[i], values[reverse] = values[reverse], values[i]
+            real[i], real[reverse] = real[reverse], real[i]
     half = 1
     while half < n:
         for k in range(half):
             twiddle = complex(_math.cos(_math.pi * k / half), -_math.sin(_math.pi * k / half))
             for even in range(k, n, 2 * half):
-                odd = twiddle * values[even + half]
-                values[even], values[even + half] = values[even] + odd, values[even] - odd
+                odd = even + half
+                turned = twiddle * complex(real[odd], imaginary[odd])
+                real[odd], imaginary[odd] = real[even] - turned.real, imaginary[even] - turned.imag
+                real[even] += turned.real
+                imaginary[even] += turned.imag
         half *= 2
-    return values

@@ -2,7 +2,7 @@
 
 
 def integer(value):
-    if not isinstance(value, int):
+    if not isinstance(value, (int, bool)):  # MicroPython's bool is no subclass of int.
         raise TypeError("can't convert %s to int" % type(value).__name__)
     if not -(2**31) <= value < 2**31:
         raise OverflowError("overflow converting long int to machine word")
@@ -10,7 +10,7 @@ def integer(value):
 
 
 def number(value):
-    if not isinstance(value, (int, float)):
+    if not isinstance(value, (int, bool, float)):
         raise TypeError("can't convert %s to float" % type(value).__name__)
     return float(value)
 

@@ -10,6 +10,7 @@ from gc import collect, disable, enable, isenabled, threshold  # noqa: F401
 _KIT_BYTES = 64 * 1024
 _ALLOWED_BYTES = 2 * _KIT_BYTES
 _BALLAST_PIECE_BYTES = 1024
+_BYTES_BETWEEN_COLLECTIONS = 16 * 1024
 
 _ballast = []
 
@@ -32,6 +33,9 @@ def shrink(script_bytes=0):
     collect()
     while _gc.mem_free() + script_bytes > _ALLOWED_BYTES:
         _ballast.append(bytearray(_BALLAST_PIECE_BYTES))
+    # Each call leaves garbage that a kit's would not. Left to fill the heap, it would scatter the
+    # script's own objects so widely that no list had room to grow.
+    threshold(_BYTES_BETWEEN_COLLECTIONS)
 
 
 def warning():

@@ -6,7 +6,6 @@ import cm55_link as _link
 from kit_arguments import integer as _integer
 
 _TICKS_PERIOD = 1 << 30  # The kit's ticks wrap here.
-_POWER_ON_NS = _computer.time_ns()
 
 mktime = _computer.mktime
 
@@ -52,11 +51,11 @@ def ticks_diff(later, earlier):
 
 
 def time_ns():
-    return _POWER_ON_NS + _link.call("now") * 1000
+    return _link.call("date_ns")
 
 
 def time():
-    return time_ns() / 1e9
+    return time_ns() // 1_000_000_000
 
 
 def gmtime(seconds=None):

@@ -108,7 +108,7 @@ def imu_window():
     label = rng.integers(3)
     frames = crop((idle, circling, shaking)[label](), IMU_WINDOW)
     if rng.random() < 0.3:  # The gesture starts or stops within the window.
-        at_rest = rng.integers(1, (IMU_WINDOW, 20, 40)[label])
+        at_rest = rng.integers(1, (IMU_WINDOW, 25, 48)[label])
         frames[:at_rest] = motions.FLAT
         frames = frames[:: rng.choice([-1, 1])]
     leaning = between(-1, 1, 2) * ((180, 90) if rng.random() < 0.4 else (25, 25))
@@ -139,13 +139,22 @@ def wailing():
 
 def voice():
     """A syllable in an adult's voice, which may end in a hiss."""
-    progress = np.linspace(0, 1, round(between(0.15, 1.2) * sounds.RATE_HZ))
-    pitch = between(90, 260) * (1 + between(-0.25, 0.25) * progress)
+    progress = np.linspace(0, 1, round(log_between(0.12, 1.2) * sounds.RATE_HZ))
+    pitch = between(80, 300) * (1 + between(-0.25, 0.25) * progress)
     formants = between(300, 850), between(900, 2400), between(2400, 3200)
     vowel = sounds.resonate(sounds.tone(pitch, between(0.3, 1.3)), formants, between(80, 250))
-    hiss = sounds.resonate(rng.normal(size=rng.integers(500, 4000)), [between(4000, 7500)], 1200)
-    vowel *= np.sin(np.pi * progress) ** between(0.2, 1) / np.abs(vowel).max()
-    return np.hstack([vowel, hiss * between(0, 0.3) * (rng.random() < 0.4)])
+    breath = sounds.resonate(rng.normal(size=len(vowel)), formants, between(80, 250))
+    vowel = vowel / np.abs(vowel).max() + between(0, 0.5) * breath / np.abs(breath).max()
+    vowel *= np.sin(np.pi * progress ** between(0.4, 1)) ** between(0.2, 2)
+    return np.hstack([vowel, hissing() * between(0, 0.8) * (rng.random() < 0.5)])
+
+
+def hissing():
+    """As an s or an sh, it swells and fades."""
+    progress = np.linspace(0, 1, round(between(0.08, 0.4) * sounds.RATE_HZ))
+    peaks = between(2200, 7500, rng.integers(1, 4))
+    hiss = sounds.resonate(rng.normal(size=len(progress)), peaks, log_between(150, 1500))
+    return hiss / np.abs(hiss).max() * np.sin(np.pi * progress) ** between(0.3, 1)
 
 
 def rushing():
@@ -166,7 +175,7 @@ def silence():
 
 
 SOUND_OF_SLOT = {"audio": crying, "cough": coughing, "alarm": beeping, "siren": wailing}
-SOUNDS = (*SOUND_OF_SLOT.values(), voice, voice, rushing, humming, knocking, silence)
+SOUNDS = (*SOUND_OF_SLOT.values(), *[voice] * 3, hissing, rushing, humming, knocking, silence)
 
 
 def mic_window():

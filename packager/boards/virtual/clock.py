@@ -20,7 +20,7 @@ class Clock:
     """Follows the computer's clock. The engine's own thread moves the sensors on."""
 
     def __init__(self) -> None:
-        self._started_ns = time.monotonic_ns()
+        self._started_ns, self._start_date_ns = time.monotonic_ns(), time.time_ns()
         self._lock = threading.RLock()
         self._alarms: list[tuple[int, int, Callable[[], None]]] = []
         self._order = itertools.count()
@@ -32,6 +32,10 @@ class Clock:
     @property
     def seconds(self) -> float:
         return round(self.now / SECOND, 3)
+
+    @property
+    def date_ns(self) -> int:
+        return self._start_date_ns + 1000 * self.now
 
     def after(self, seconds: float, action: Callable[[], None]) -> None:
         """Actions that are due together run in the order in which they were given."""

@@ -21,6 +21,7 @@ class Link:
         self._hardware, self._clock = hardware, hardware.clock
         self._calls: dict[str, Callable[..., Any]] = {
             "now": lambda: self._clock.now,
+            "date_ns": lambda: self._clock.date_ns,
             "wait": self._clock.wait,
             "neighbour_kind": lambda name: None,
             "reset": hardware.forget_script,

@@ -17,7 +17,7 @@ from packager.base.locks import cache_folder, in_turn
 OLDEST_VERSION = (1, 28)  # Earlier releases of the unix port may have no raw REPL.
 FETCH_SECONDS = 60
 RETRY_SECONDS = 3600
-HEAP = "768K"  # To compile in. mp_modules/virtual_heap.py then leaves a script the kit's share.
+HEAP = "512K"  # To compile in. mp_modules/virtual_heap.py then leaves a script the kit's share.
 
 
 def find_micropython() -> Path | None:

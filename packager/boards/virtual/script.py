@@ -146,5 +146,8 @@ class ScriptRun:
     def _show(self) -> None:
         assert self._process.stdout
         pieces = iter(self._process.stdout.read1, b"")  # type: ignore[attr-defined]
-        for text in codecs.iterdecode(pieces, "utf-8", errors="replace"):
-            self._on_output(text.replace("\r\n", "\n"))
+        try:
+            for text in codecs.iterdecode(pieces, "utf-8", errors="replace"):
+                self._on_output(text.replace("\r\n", "\n"))
+        except BrokenPipeError:  # Whoever read our own output has gone.
+            self._process.kill()

@@ -1,5 +1,6 @@
 """`sim --run` with no browser: runs a script once, and reports what it left on the screen."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from packager.commands.sim.cues import Cue, Tap
 from packager.commands.sim.simulation import Simulation
 
 POLL_SECONDS = 0.02
+MOST_KEPT_OUTPUT = 10_000_000  # Characters, for the outcome. All of it is still printed.
 
 
 @dataclass
@@ -80,7 +82,7 @@ class _Run:
         self._simulation, self._hardware, self._name = simulation, hardware, simulation.script.name
         self._note = simulation.interaction.note
         self._script = ScriptRun(simulation.script, hardware, self._on_output, self._note)
-        self._printed: list[str] = []
+        self._printed = io.StringIO()
         self._unplayed = sorted(simulation.cues, key=lambda cue: cue.seconds)
         self._outcome: Outcome | None = None  # Set early if the script is stopped.
 
@@ -96,7 +98,7 @@ class _Run:
                 pass
             has_failed = self._script.has_failed
         outcome = self._outcome or self._snapshot()
-        outcome.output = "".join(self._printed).splitlines()
+        outcome.output = self._printed.getvalue().splitlines()
         if has_failed and not outcome.failure:
             outcome.failure = PackError(f"{self._name} ended with an exception.")
         if outcome.ended_by_itself and not outcome.failure:
@@ -104,7 +106,8 @@ class _Run:
         return outcome
 
     def _on_output(self, text: str) -> None:
-        self._printed.append(text)
+        if self._printed.tell() < MOST_KEPT_OUTPUT:
+            self._printed.write(text)
         self._simulation.on_output(text)
 
     def _play(self, cue: Cue) -> None:

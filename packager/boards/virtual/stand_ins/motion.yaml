@@ -1,5 +1,5 @@
 # A stand-in, trained by scripts/train_stand_ins.py on synthetic signals. It is not the kit's model.
-# 98.4% right on 1000 held-out windows of the same synthetic kind.
+# 98.0% right on 1000 held-out windows of the same synthetic kind.
 version: 1
 name: motion_stand_in
 description: A stand-in, trained on synthetic signals

@@ -35,9 +35,10 @@ class Plots:
         hardware.engine.result_listeners.append(lambda result, _: self.verdicts.add(result))
 
     def _add_point(self, sensor: Sensor, frames: np.ndarray) -> None:
-        """The IMU's six axes as a script reads them; for the others, half of the swing."""
-        point = frames[-1] * IMU_FEED_TO_SENSORS if sensor is Sensor.IMU else [np.ptp(frames) / 2]
-        self.feeds[sensor].add([round(float(value), 3) for value in point])
+        """The acceleration as a script reads it. For the other sensors, half of the swing."""
+        is_imu = sensor is Sensor.IMU
+        point = (frames[-1] * IMU_FEED_TO_SENSORS)[:3] if is_imu else [np.ptp(frames) / 2]
+        self.feeds[sensor].add([round(float(value), 4) for value in point])
 
 
 class View:

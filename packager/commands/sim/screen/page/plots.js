@@ -6,11 +6,11 @@ const FEED_POINTS = 300, VERDICT_POINTS = 60; // As many as the board keeps.
 const REDRAW_MS = 60;
 const COLORS = ["#8ea2c0", "#4fd1a5", "#ff9f6b", "#c99bff", "#6bc7ff", "#f2d062", "#ff85b3", "#b5e06b"];
 const AXIS_COLORS = ["#ff9f6b", "#4fd1a5", "#6bc7ff"];
-const LEAST_ACCELERATION = 14; // In m/s2, so that gravity is in view.
+const ALWAYS_IN_VIEW = [-2, 12]; // In m/s2: rest and gravity.
 const QUIETEST_DB = -60, STRONGEST_ECHO = 2048;
 
-// `lines(points)` gives {color, heights}, with heights from 0 to 1. `caption(points)` gives text.
-function plot(part, canvas, mostPoints, lines, caption = () => "") {
+// `lines(points)` gives {color, heights}, with heights from 0 to 1. `reading(points)` gives text.
+function plot(part, canvas, mostPoints, lines, reading) {
   let points = [], isDue = false;
   function draw() {
     isDue = false;
@@ -31,11 +31,7 @@ function plot(part, canvas, mostPoints, lines, caption = () => "") {
       pen.strokeStyle = color;
       pen.stroke();
     }
-    pen.font = "11px sans-serif";
-    pen.fillStyle = "#0e1218cc";
-    pen.fillRect(0, 0, pen.measureText(caption(points)).width + (caption(points) ? 10 : 0), 16);
-    pen.fillStyle = "#97a3b4";
-    pen.fillText(caption(points), 6, 12);
+    if (reading) canvas.parentElement.querySelector(".reading").textContent = reading(points);
   }
   on(part, ({ items, fresh }) => {
     points = [...(fresh ? [] : points), ...items].slice(-mostPoints);
@@ -45,9 +41,13 @@ function plot(part, canvas, mostPoints, lines, caption = () => "") {
 }
 
 plot("imu", byId("plot-imu"), FEED_POINTS, (points) => {
-  const reach = Math.max(LEAST_ACCELERATION, ...points.flatMap((point) => point.slice(0, 3).map(Math.abs)));
-  return AXIS_COLORS.map((color, axis) => ({ color, heights: points.map((point) => 0.5 + point[axis] / reach / 2) }));
-}, (points) => `${[..."xyz"].map((name, axis) => `${name} ${points.at(-1)[axis].toFixed(1)}`).join("  ")} m/s²`.replaceAll("-0.0", "0.0"));
+  const values = [...ALWAYS_IN_VIEW, ...points.flat()];
+  const low = Math.min(...values), span = Math.max(...values) - low;
+  return AXIS_COLORS.map((color, axis) => ({ color, heights: points.map((point) => (point[axis] - low) / span) }));
+}, (points) => {
+  const [x, y, z] = points.at(-1).map((value) => (Math.round(10 * value) / 10).toFixed(1));
+  return `x ${x}   y ${y}   z ${z} m/s²`;
+});
 
 const decibels = ([level]) => Math.max(20 * Math.log10(level), QUIETEST_DB);
 plot("mic", byId("plot-mic"), FEED_POINTS,
@@ -55,8 +55,7 @@ plot("mic", byId("plot-mic"), FEED_POINTS,
   (points) => `peak ${Math.max(...points.slice(-25).map(decibels)).toFixed(0)} dB`);
 
 plot("radar", byId("plot-radar"), FEED_POINTS,
-  (points) => [{ color: COLORS[5], heights: points.map(([swing]) => Math.sqrt(swing / STRONGEST_ECHO)) }],
-  () => "echo");
+  (points) => [{ color: COLORS[5], heights: points.map(([swing]) => Math.sqrt(swing / STRONGEST_ECHO)) }]);
 
 // A set runs several models. The plot follows the one that spoke last.
 plot("verdicts", byId("plot-scores"), VERDICT_POINTS, (verdicts) => {
