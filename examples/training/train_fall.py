@@ -127,6 +127,8 @@ def main():
     )
     model.compile(keras.optimizers.Adam(4e-3), "sparse_categorical_crossentropy")
     model.fit(windows, classes, batch_size=64, epochs=25, verbose=0)
+    without_optimiser = keras.Sequential([keras.Input((WINDOW, 6)), *model.layers])
+    without_optimiser.save(EXAMPLES / "fall.keras")
     path = EXAMPLES / "fall.tflite"
     export_int8(model, windows, path)
     (EXAMPLES / "fall.yaml").write_text(CARD.format(mean=mean.tolist(), std=std.tolist()))

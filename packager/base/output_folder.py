@@ -51,12 +51,16 @@ def write_folder(folder: Path, files: Mapping[str, bytes | str]) -> None:
 
 def write_file(path: Path, data: bytes, is_ours: Callable[[bytes], bool]) -> None:
     """For a lone file, such as a report. `is_ours` recognises an earlier one by its content."""
+    check_ours(path, is_ours)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    replace_file(path, data)
+
+
+def check_ours(path: Path, is_ours: Callable[[bytes], bool]) -> None:
     if path.is_symlink() or (path.exists() and not (path.is_file() and is_ours(path.read_bytes()))):
         raise InputError(
             f"{path} exists, and bento-pack did not write it", "Move it away, or give another name."
         )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    replace_file(path, data)
 
 
 def replace_file(path: Path, data: bytes) -> None:

@@ -26,6 +26,7 @@ COMMANDS = (
     "stage",
     "inspect",
     "verify",
+    "quantize",
     "profile",
     "benchmark",
     "list",

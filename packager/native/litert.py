@@ -45,6 +45,10 @@ class LiteRt:
         """With `keep_tensors`, the last run's values of the main graph's tensors."""
         return self._call("tensors", [*indices])
 
+    def quantized(self, runs: Iterable[Sequence[np.ndarray]]) -> bytes:
+        """The model as full int8, calibrated on `runs`."""
+        return self._call("quantized", self._flatbuffer, [[*inputs] for inputs in runs])
+
     def _call(self, method: str, *arguments: object) -> Any:
         try:
             answer = self._pool.submit(self._exchange, method, arguments).result(SILENT_SECONDS)

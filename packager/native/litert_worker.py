@@ -5,6 +5,7 @@ import os
 import pickle
 import sys
 from contextlib import suppress
+from importlib import import_module
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -30,6 +31,29 @@ class Worker:
             with suppress(ValueError):  # It has no memory, or is a handle.
                 found[index] = self._interpreter.get_tensor(index)
         return found
+
+    def quantized(self, flatbuffer: bytes, runs: list[list[np.ndarray]]) -> bytes:
+        """If an operator has no int8 form it stays float, and if need be, so do the outputs."""
+        calibration = import_module("ai_edge_litert._pywrap_tensorflow_lite_calibration_wrapper")
+
+        int8, int32, float32 = (np.dtype(name).num for name in ("int8", "int32", "float32"))
+        # The calibrator does not keep its bytes alive, so they need a name.
+        model = calibration.AddIntermediateTensors(flatbuffer)
+        calibrator = calibration.CalibrationWrapper(model, [], [])
+        calibrator.Prepare()
+        for inputs in runs:
+            calibrator.FeedTensor(inputs)
+
+        def quantize(ports: int, allow_float: bool) -> bytes:
+            scales_by_tensor = False, False  # For all layers, and for dense ones.
+            return calibrator.QuantizeModel(
+                ports, ports, allow_float, int8, int32, *scales_by_tensor
+            )
+
+        for allow_float in False, True:
+            with suppress(RuntimeError):
+                return quantize(int8, allow_float)
+        return quantize(float32, allow_float=True)
 
     def _resize_for(self, inputs: list[np.ndarray]) -> None:
         """The file stores an open axis with the size 1."""

@@ -47,7 +47,7 @@ def identity(geometry: Geometry) -> Normalisation:
 
 
 def from_file(path: Path, geometry: Geometry) -> Normalisation:
-    return from_numbers(_read_npz(path), geometry, str(path))
+    return from_numbers(read_npz(path), geometry, str(path))
 
 
 def from_numbers(norm: NormCard, geometry: Geometry, origin: str) -> Normalisation:
@@ -82,7 +82,7 @@ def _per_feature(numbers: tuple[float, ...], geometry: Geometry, what: str) -> n
     )
 
 
-def _read_npz(path: Path) -> NormCard:
+def read_npz(path: Path) -> NormCard:
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_NPZ_BYTES:

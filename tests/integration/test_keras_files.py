@@ -56,6 +56,13 @@ def test_from_keras_to_a_verdict_by_object_and_by_file(saved, tmp_path, monkeypa
         found = [interpreter.run([window[None]])[0][0] for window in expected["x"]]
         np.testing.assert_allclose(found, expected["y"], atol=1e-5)
 
+    np.save(tmp_path / "x.npy", np.tile(expected["x"], (2, 1, 1)))
+    int8 = tmp_path / "int8.tflite"
+    choices = ["--data", tmp_path / "x.npy", "-o", int8, "--cpu", "host", "--max-loss", "100"]
+    done = bento_pack("quantize", saved / "recurrent.keras", *choices, "--json")
+    assert json.loads(done.stdout)["largest_difference"] < 0.05
+    assert load_model(int8).main.inputs[0].dtype == "int8"
+
     command = ["compile", saved / "code.keras", "-o", tmp_path / "c"]
     assert bento_pack(*command, "--allow-user-code").returncode == 0
     refused = bento_pack(*command)

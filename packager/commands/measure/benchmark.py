@@ -13,6 +13,7 @@ from statistics import geometric_mean
 
 import numpy as np
 
+from helia_aot.compiler import CompiledModule
 from helia_aot.errors import CompileError
 from helia_aot.targets.cpus import Cpu
 from packager.base.errors import InputError, PackError
@@ -144,7 +145,7 @@ def _measure(source: Path, meter: Meter) -> Result:
     result = Result(source.stem, hashlib.sha256(source.read_bytes()).hexdigest(), cpu=meter.cpu)
     unit = unit_of(meter.cpu)
     try:
-        result.counts.update(_whole_run(source, meter))
+        result.counts.update(whole_run(make_module(source, PREFIX, meter.cpu), meter))
         recipe = _recipe(source)
         if recipe and recipe.front_end.sensor is Sensor.IMU:
             result.counts[f"verdict_{unit}"] = getattr(_verdicts(recipe, meter), unit) // _VERDICTS
@@ -158,8 +159,7 @@ def _measure(source: Path, meter: Meter) -> Result:
     return result
 
 
-def _whole_run(source: Path, meter: Meter) -> dict[str, int]:
-    module = make_module(source, PREFIX, meter.cpu)
+def whole_run(module: CompiledModule, meter: Meter) -> dict[str, int]:
     with building(module.files, meter.compiler) as build:
         sizes, run = footprint(module, build), run_once(module, build, meter)
     (stack,) = run.records
@@ -182,7 +182,7 @@ def _recipe(source: Path) -> Recipe | None:
 def _verdicts(recipe: Recipe, meter: Meter) -> Spent:
     pack, front_end = build_pack(recipe, replace(_PACK_OPTIONS, cpu=meter.cpu)), recipe.front_end
     step = front_end.geometry.frames_per_column
-    first_verdict = front_end.geometry.window * step
+    first_verdict = front_end.geometry.frames_to_first_verdict
     frames = _noise(first_verdict + _VERDICTS * recipe.hop * step, FEEDS[Sensor.IMU].width)
     files = {name: data for name, data in pack.files.items() if not name.endswith("_register.c")}
     with building(files, meter.compiler) as build:

@@ -48,7 +48,7 @@ def verify(draft: Draft, data: Data, options: VerifyOptions | None = None) -> Fi
     findings.min_accuracy = _share(options.min_accuracy)
     model = settle_model(draft)
     refuse_what_litert_misreads(model)
-    if not others and (inputs := _read_tensors(first, model.main, draft)):
+    if not others and (inputs := read_tensors(first, model.main, draft)):
         if options.features:
             raise InputError("--features needs a recording as --data, not tensors.", "Give a WAV.")
         if options.label:
@@ -122,7 +122,7 @@ def _shows_a_microphone(data: Path, card: Card, graph: Graph, options: VerifyOpt
     return data.suffix.lower() in AUDIO_SUFFIXES and not is_declared and not is_imu
 
 
-def _read_tensors(data: Path, graph: Graph, draft: Draft) -> Inputs | None:
+def read_tensors(data: Path, graph: Graph, draft: Draft) -> Inputs | None:
     """None for a recording. An array is one if it does not fit the model's input."""
     if data.suffix.lower() not in ARRAY_SUFFIXES:
         return None

@@ -39,7 +39,7 @@ def replay_recording(
     may_use_host: bool,
 ) -> None:
     """Fills in `findings`."""
-    recording = _at_least_one_window(recording, recipe.front_end)
+    recording = at_least_one_window(recording, recipe.front_end)
     findings.notes += recording.notes
     findings.pack = build_pack(recipe, PackOptions(cpu=compiler.cpu))
     with start_litert(recipe.source, read_tflite(recipe.source), recipe.keep_state) as litert:
@@ -115,7 +115,7 @@ def _judge(
     findings.mendings = [*filter(None, mendings)]
 
 
-def _at_least_one_window(recording: Recording, front_end: FrontEnd) -> Recording:
+def at_least_one_window(recording: Recording, front_end: FrontEnd) -> Recording:
     """A sound clip is followed by silence, as it would have been in training."""
     needed, longest = front_end.geometry.frames_to_first_verdict, max(map(len, recording.extents))
     if longest >= needed:

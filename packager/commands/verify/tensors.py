@@ -74,7 +74,7 @@ def replay_inputs(
     """Fills in `findings`. A model that is built to carry state runs the inputs in order."""
     graph, keep_state = model.main, carries_state(model)
     count, scores = len(inputs.arrays[0]), graph.outputs[0]
-    classes = _classes(draft, graph, has_truth=bool(inputs.labels))
+    classes = classes_of(draft, graph, has_truth=bool(inputs.labels))
     names = _match(inputs.labels, classes, findings) if classes else {}
     findings.unit, findings.same_class = "inputs", 0 if classes else None
     series = classes[-scores.size :] or tuple(map(str, range(MOST_SERIES_SHOWN)))
@@ -100,10 +100,12 @@ def replay_inputs(
                 diagnosis.consider(Run(apart, findings.runs, [*run], ours))
                 findings.largest_difference = max(findings.largest_difference, apart)
                 if findings.same_class is not None:
-                    findings.same_class += _top(ours[0]) == _top(theirs[0])
+                    findings.same_class += top_class(ours[0]) == top_class(theirs[0])
                 if findings.confusion:
                     truth = inputs.labels[findings.runs]
-                    findings.confusion.counts[names.get(truth, truth), classes[_top(ours[0])]] += 1
+                    findings.confusion.counts[
+                        names.get(truth, truth), classes[top_class(ours[0])]
+                    ] += 1
                 shown = run[0].reshape(1, -1)[:, :: ceil_div(run[0].size, MOST_VALUES_SHOWN)]
                 timeline.features.add(at, shown.astype(float))
                 timeline.scores.add(at, ours[0][None, :MOST_SERIES_SHOWN])
@@ -118,7 +120,7 @@ def replay_inputs(
         findings.mendings = [*filter(None, [better_labels(findings.confusion, classes)])]
 
 
-def _classes(draft: Draft, graph: Graph, has_truth: bool) -> tuple[str, ...]:
+def classes_of(draft: Draft, graph: Graph, has_truth: bool) -> tuple[str, ...]:
     """Empty unless the first output looks like a score for each class."""
     scores = graph.outputs[0]
     if scores.size != max(scores.shape, default=1):
@@ -169,7 +171,7 @@ def _real(values: np.ndarray, tensor: Tensor) -> np.ndarray:
     return (np.ravel(values).astype(float) - tensor.zero_point) * tensor.scale
 
 
-def _top(scores: np.ndarray) -> int:
+def top_class(scores: np.ndarray) -> int:
     return int(scores.argmax() if len(scores) > 1 else scores[0] > 0.5)
 
 

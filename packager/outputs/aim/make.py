@@ -24,6 +24,7 @@ from packager.outputs.module import load_rules
 from packager.outputs.npu.module import NO_NPU, UNTRIED, load_for_npu
 from packager.outputs.npu.original import settle_original
 from packager.recipe.cadence import plan_reuse
+from packager.recipe.int8_gain import int8_hint
 from packager.recipe.recipe import Recipe, scoring_model
 from packager.recipe.resolve import resolve_recipe
 from packager.recordings import Recording, read_recording
@@ -46,6 +47,8 @@ def pack_and_recording(
     recipe = resolve_recipe(settle_original(draft, options), options, data)
     if options.npu:
         draft.interaction.note(UNTRIED if recipe.npu_source else NO_NPU)
+    elif hint := int8_hint(recipe.model, Cpu(options.cpu)):
+        draft.interaction.note(hint)
     with draft.interaction.step(f"Compiling {draft.model.name}"):
         return build_pack(recipe, options), recipe.recording
 

@@ -1,0 +1,1 @@
+"""Turns a float model into a full int8 one, and measures what that gains and loses."""
