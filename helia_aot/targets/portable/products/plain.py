@@ -15,7 +15,9 @@ from helia_aot.targets.portable.scaling import scaling
 
 
 class Plain(Product):
-    ROUTINE = KernelHelper("plain_products", descriptor=JOB, headers=("fixed_point", "sum_scaling"))
+    ROUTINE = KernelHelper(
+        "plain_products", descriptor=JOB, headers=("fixed_point", "sum_scaling", "add_product")
+    )
     GATHER = KernelHelper("gather_bytes", parameters=GATHER_PARAMETERS)
     STEP_VALUES = 1
     PIXELS = 2
