@@ -9,8 +9,7 @@ from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8, Int8Layer
 from helia_aot.targets.costs import SPEED_FOR_FLASH, TYPICAL_SCRATCH, Costs
 
-_MOST_FREE_SCRATCH = 3072  # Bytes that the layer at the model's peak may take without paying.
-_MOST_GROWTH = 0.1  # The share of the peak that it may add to that, if the speed is worth it.
+_MOST_GROWTH = 0.09  # The share of the peak that a layer may add to it, if the speed is worth it.
 
 
 class ScalarCosts(Costs):
@@ -20,7 +19,6 @@ class ScalarCosts(Costs):
         budgets = super().budgets(layers, rooms, peak)
         flash_price = SPEED_FOR_FLASH * sum(map(self.cycles, layers)) / self.flash(layers)
         room_at_peak = min(rooms.values(), default=0)
-        free_at_peak = max(TYPICAL_SCRATCH, min(room_at_peak // 3, _MOST_FREE_SCRATCH))
         work: Counter[Tensor] = Counter()
         for layer in layers:
             work[layer.weights] += layer.macs()
@@ -29,7 +27,7 @@ class ScalarCosts(Costs):
             part = layer.macs() / work[layer.weights]
             budget = replace(budgets.get(layer, Budget()), cycles_per_flash_byte=flash_price * part)
             if isinstance(layer, ConvInt8):
-                free = rooms[layer] - room_at_peak + free_at_peak
+                free = rooms[layer] - room_at_peak + TYPICAL_SCRATCH
                 budget = replace(
                     budget, free_scratch=free, free_overall=free + int(peak * _MOST_GROWTH)
                 )

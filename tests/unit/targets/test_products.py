@@ -113,13 +113,14 @@ def after_relu(rng):
     depth, taps = rng.choice([16, 24, 40]), rng.choice([1, 3])
     stack = Stack(GraphBuilder(), rng, (1, *rng.integers(4, 8, 2), 4))
     add_layer(stack, rng.integers(-127, 128, (depth, 1, 1, 4)))
-    return stack.conv(rng.choice([16, 23, 32]), (taps, 3), [rng.integers(1, 3)] * 2)
+    stack.conv(rng.choice([16, 23, 32]), (taps, 3), [rng.integers(1, 3)] * 2)
+    return stack.pool((2 - stack.shape[1] % 2, 2), SAME) if rng.random() < 0.5 else stack
 
 
 @on_qemu
 def test_the_cortex_m0plus_skips_the_zeros_of_a_relu():
     module = check([Case(after_relu(rng).build()) for rng in seeds(6)], M0)
-    assert {"stacked_products", "gather_words"} <= {*routines(module)}
+    assert routines(module).count("stacked_products") >= 5
 
 
 @on_qemu

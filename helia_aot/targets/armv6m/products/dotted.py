@@ -17,8 +17,9 @@ from helia_aot.targets.portable.products.geometry import Unit
 from helia_aot.targets.portable.products.tile import Effort
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.gather import GATHER_PAIRS, GatherWriter
-from helia_aot.targets.thumb.products.steps import Sums
+from helia_aot.targets.thumb.products.steps import Cursor, Sums
 
+_MOST_LOOSE_BYTES = 48  # The code for each is spelt out.
 _EVEN_BYTES, _SIGNS = 0x00FF00FF, 0x00800080
 
 
@@ -38,7 +39,8 @@ class Dotted(EstimatedProduct):
 
     def units(self, offsets: np.ndarray, step: int, aligned: bool) -> Iterator[Unit]:
         unit = Unit.covering(offsets, step, 2, by_words=False)
-        yield replace(unit, by_words=aligned and unit.has_aligned_runs)
+        unit = replace(unit, by_words=aligned and unit.has_aligned_runs)
+        yield unit.in_pairs() if len(unit.loose_bytes) > _MOST_LOOSE_BYTES else unit
 
     def unit_cycles(self, unit: Unit) -> float:
         return 5 + 14 * len(unit.words) + 5 * len(unit.loose_bytes)
@@ -73,19 +75,18 @@ class DottedWriter(EstimatedWriter):
 
 
 class Armv6mGatherWriter(GatherWriter):
-    WORDS_AT_ONCE = 1
+    WORD_REACH = EstimatedWriter.WORD_REACH
 
-    def append_words(self, base: Register, offsets: Sequence[int]) -> None:
+    def append_words(self, source: Cursor, offsets: Sequence[int]) -> None:
         code = self.code
-        word = code.word(base, offsets[0])
-        odd = word.unsigned_shift(8)
-        for half in word, odd:
-            mask, signs = code.held(_EVEN_BYTES), code.held(_SIGNS)
-            code.emit(f"ands +{half}, {mask}; eors {half}, {signs}; subs {half}, {signs}")
-        code.store_next(DType.INT32, [word, odd], self.strip)
+        for word in map(source.word, offsets):
+            odd = word.unsigned_shift(8)
+            for half in word, odd:
+                mask, signs = code.held(_EVEN_BYTES), code.held(_SIGNS)
+                code.emit(f"ands +{half}, {mask}; eors {half}, {signs}; subs {half}, {signs}")
+            code.store_next(DType.INT32, [word, odd], self.strip)
 
-    def append_bytes(self, offsets: Sequence[int], room: int) -> None:
-        code = self.code
+    def append_bytes(self, source: Cursor, offsets: Sequence[int], room: int) -> None:
         for first in range(0, len(offsets), 2):
-            low, *high = (code.load(DType.INT8, self.source, at) for at in offsets[first:][:2])
-            code.store_next(DType.INT32, [low + (high[0] << 16) if high else low], self.strip)
+            low, *high = map(source.byte, offsets[first : first + 2])
+            self.code.store_next(DType.INT32, [low + (high[0] << 16) if high else low], self.strip)

@@ -1,7 +1,7 @@
 """The int8 convolution and dense layer of this target, and the writers of their routines."""
 
 from helia_aot.targets.armv6m.products.dotted import Armv6mGatherWriter, Dotted, DottedWriter
-from helia_aot.targets.armv6m.products.stacked import Stacked, StackedWriter, WordGatherWriter
+from helia_aot.targets.armv6m.products.stacked import Stacked, StackedWriter
 from helia_aot.targets.portable.products import layers
 from helia_aot.targets.thumb.products.gather import GATHER_PAIRS
 
@@ -10,7 +10,6 @@ WRITERS = {
     Dotted.ROUTINE.key: DottedWriter.run,
     Stacked.ROUTINE.key: StackedWriter.run,
     GATHER_PAIRS.key: Armv6mGatherWriter.run,
-    Stacked.GATHER.key: WordGatherWriter.run,
 }
 
 

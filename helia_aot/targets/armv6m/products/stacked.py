@@ -5,22 +5,19 @@ one, two and three bytes. Each of those sums is one channel's, plus 256 times th
 the channels come apart at the end. After a ReLU about half of the input is zero, and is skipped.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from helia_aot.air.enums import DType
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.targets.armv6m.code import Armv6mCode
 from helia_aot.targets.armv6m.products.estimated import EstimatedProduct, EstimatedWriter
-from helia_aot.targets.portable.products.descriptors import GATHER_PARAMETERS, JOB
-from helia_aot.targets.portable.products.geometry import Unit
+from helia_aot.targets.portable.products.descriptors import JOB
 from helia_aot.targets.portable.products.product import as_words
 from helia_aot.targets.portable.products.tile import Effort
-from helia_aot.targets.thumb.code import Code, Register
-from helia_aot.targets.thumb.products.gather import GatherWriter
+from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.steps import Sums
 from helia_aot.targets.thumb.routine import Record, Values
 
@@ -32,11 +29,9 @@ _BUSY_SHARE = 0.55  # Of the values after a ReLU. Trained networks have 0.4 to 0
 
 class Stacked(EstimatedProduct):
     ROUTINE = KernelHelper("stacked_products", descriptor=JOB)
-    GATHER = KernelHelper("gather_words", parameters=GATHER_PARAMETERS)
     STEP_VALUES = 1
     WIDTHS = (2 * _STACK,)
     MOST_WRITTEN_STEPS = 12
-    TAKES_POOLS = False
     CYCLES = Effort(5, 0, 0, 3.35, round=8, sum=9, result=19, site=16, call=70)
     CODE_BYTES = Effort(10, 0, 0, 6, round=16, sum=14, result=42, site=50, call=50)
 
@@ -53,14 +48,6 @@ class Stacked(EstimatedProduct):
     @property
     def values(self) -> dict[str, Any]:
         return super().values | {"skips_zeros": self._skips_zeros}
-
-    def units(self, offsets: np.ndarray, step: int, aligned: bool) -> Iterator[Unit]:
-        unit = Unit.covering(offsets, step, 1, by_words=False)
-        if aligned and unit.has_aligned_runs and not unit.length % 4:
-            yield unit
-
-    def unit_cycles(self, unit: Unit) -> float:
-        return 5 + 1.1 * unit.values
 
     def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         biases = biases - _CENTRE * rows.sum(axis=1) * self._skips_zeros
@@ -114,12 +101,17 @@ class StackedWriter(EstimatedWriter):
                 code.emit(f"muls +{part}, {value}; add {mark}{total}, {part}")
         code.place(skip)
 
-    def results(self, sums: Sums) -> Iterator[tuple[int, int, Register]]:
-        # Copies, so that those in low registers can wait on the stack.
-        totals = [t if t.name in self._high else self.code.copy(t) for t in sums[0]]
-        return self.requantized(self._apart(totals, self._inputs << 7))
+    def settle(self, sums: Sums) -> Sums:
+        """A pool compares the sums, so they must come apart now. Otherwise that can wait."""
+        return [[*self._apart(sums[0])]] if self.tile.pooled else sums
 
-    def _apart(self, totals: list[Register], excess: Register) -> Iterator[Register]:
+    def results(self, sums: Sums) -> Iterator[tuple[int, int, Register]]:
+        return self.requantized(sums[0] if self.tile.pooled else self._apart(sums[0]))
+
+    def _apart(self, stacks: list[Register]) -> Iterator[Register]:
+        # Copies, so that those in low registers can wait on the stack.
+        totals = [each if each.name in self._high else self.code.copy(each) for each in stacks]
+        excess = self._inputs << 7  # Times 128.
         for channel, total in enumerate(totals):
             value = self._fetch(total) - excess
             if (channel + 1) % _STACK and channel + 1 < len(totals):
@@ -128,18 +120,3 @@ class StackedWriter(EstimatedWriter):
 
     def _fetch(self, total: Register) -> Register:
         return self.code.compute("mov", total)
-
-
-class WordGatherWriter(GatherWriter):
-    """Copies runs of whole words as they are."""
-
-    WORDS_AT_ONCE = 1
-
-    def __init__(self, code: Code, first: Record, values: Values) -> None:
-        super().__init__(code, first, {"unit": replace(values["unit"], by_words=True)})
-
-    def append_words(self, base: Register, offsets: Sequence[int]) -> None:
-        self.code.store_next(DType.INT32, [self.code.word(base, offsets[0])], self.strip)
-
-    def append_bytes(self, offsets: Sequence[int], room: int) -> None:
-        assert not room

@@ -16,12 +16,11 @@ from helia_aot.targets.portable.products.descriptors import JOB
 from helia_aot.targets.portable.products.geometry import Unit
 from helia_aot.targets.portable.products.product import as_words
 from helia_aot.targets.portable.products.tile import Effort
-from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.gather import GATHER_PAIRS, GatherWriter
-from helia_aot.targets.thumb.products.steps import Sums
+from helia_aot.targets.thumb.products.steps import Cursor, Sums
 
 _UNALIGNED_CYCLES = 2  # For a unit of odd length. The cycle model has none, but silicon does.
-_BYTES_AT_ONCE = 6
+_LOADS_AT_ONCE = 5
 
 
 class Paired(HalfwordProduct):
@@ -93,19 +92,18 @@ class PairedWriter(HalfwordWriter):
 
 
 class DspGatherWriter(GatherWriter):
-    WORDS_AT_ONCE = 4
+    WORD_REACH = PairedWriter.WORD_REACH
 
-    def append_words(self, base: Register, offsets: Sequence[int]) -> None:
+    def append_words(self, source: Cursor, offsets: Sequence[int]) -> None:
         code = self.code
-        for word in [code.word(base, offset) for offset in offsets]:
-            for turn in (), ("ror #8",):
-                code.store_next(DType.INT32, [code.compute("sxtb16", word, *turn)], self.strip)
+        for first in range(0, len(offsets), _LOADS_AT_ONCE):
+            for word in [*map(source.word, offsets[first : first + _LOADS_AT_ONCE])]:
+                for turn in (), ("ror #8",):
+                    code.store_next(DType.INT32, [code.compute("sxtb16", word, *turn)], self.strip)
 
-    def append_bytes(self, offsets: Sequence[int], room: int) -> None:
-        code = self.code
-        for first in range(0, len(offsets), _BYTES_AT_ONCE):
-            some = offsets[first : first + _BYTES_AT_ONCE]
-            values = [code.load(DType.INT8, self.source, offset) for offset in some]
-            code.store_next(DType.INT16, values, self.strip)
+    def append_bytes(self, source: Cursor, offsets: Sequence[int], room: int) -> None:
+        for first in range(0, len(offsets), _LOADS_AT_ONCE):
+            values = [*map(source.byte, offsets[first : first + _LOADS_AT_ONCE])]
+            self.code.store_next(DType.INT16, values, self.strip)
         if room > len(offsets):
             self.strip += 2 * (room - len(offsets))

@@ -18,11 +18,12 @@ _PART = Descriptor(
     "conv_part",
     "Equal chunks, one after another along a line.",
     multiply=Field("void (*)(const {prefix}_products_t *)", struct=JOB),
-    chunks="uint32_t: 0 after the last part.",
+    chunks="uint32_t",
     sites="uint32_t",
     units="uint32_t: To gather for each strip.",
     input_step="uint32_t",
     output_step="uint32_t",
+    is_last="uint32_t",
 )
 WALK = KernelHelper(
     "conv_walk",
@@ -38,7 +39,7 @@ WALK = KernelHelper(
         image_step="uint32_t",
         last_line="uint32_t: Its offset in an image.",
         line_step="uint32_t",
-        strips="uint32_t: The lines under a pool.",
+        pool_step="uint32_t: From one line of output to the next.",
         strip_bytes="uint32_t",
         parts=_PART.field(shape=(3,)),
     ),

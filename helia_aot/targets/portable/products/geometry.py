@@ -22,6 +22,9 @@ class Span(NamedTuple):
         return self.step * np.arange(self.size)
 
 
+ONE = Span(1)
+
+
 @dataclass(frozen=True)
 class Geometry:
     """A convolution with no padding. Lines and columns count its pixels before any pool."""
@@ -53,11 +56,11 @@ class Geometry:
         lines, columns = self.lines, self.columns
         if columns.size == 1 and lines.size > 1:
             taps, pool = (self.taps_along, self.taps_across), self.pool[::-1]
-            return type(self)(self.images, Span(1), lines, *taps, self.depth, pool, turned=True)
+            return type(self)(self.images, ONE, lines, *taps, self.depth, pool, turned=True)
         pools_stay_whole = self.pool[0] == 1 and not columns.size % self.pool[1]
         if pools_stay_whole and lines.step == columns.size * columns.step:
             whole = Span(lines.size * columns.size, columns.step)
-            return replace(self, lines=Span(1), columns=whole)
+            return replace(self, lines=ONE, columns=whole)
         return self
 
     @property
@@ -85,6 +88,7 @@ class Unit:
     step: int  # From one unit to the next in the input.
     values: int  # In the strip. Any beyond the runs are junk.
     by_words: bool  # The whole words of all runs come first, and then their other bytes.
+    by_pairs: bool = False  # Each run is a whole number of pairs, so an odd one ends in junk.
 
     @classmethod
     def covering(cls, offsets: np.ndarray, step: int, multiple: int, by_words: bool) -> Self:
@@ -94,6 +98,16 @@ class Unit:
         length = int(np.gcd.reduce(ends))
         values = len(offsets) + -len(offsets) % multiple
         return cls(tuple(offsets[::length].tolist()), length, step, values, by_words)
+
+    def in_pairs(self) -> Self:
+        values = len(self.starts) * (self.length + self.length % 2)
+        return replace(self, values=values, by_words=False, by_pairs=True)
+
+    @property
+    def even_runs(self) -> Span | None:
+        """The runs, if they are evenly spaced."""
+        pitches = {*np.diff(self.starts).tolist()}
+        return Span(len(self.starts), *pitches) if len(pitches) < 2 else None
 
     @property
     def has_aligned_runs(self) -> bool:
@@ -116,5 +130,8 @@ class Unit:
     @property
     def sources(self) -> np.ndarray:
         """The offset behind each value in the strip. A word's even bytes come before its odd."""
+        if self.by_pairs:
+            runs = np.add.outer(self.starts, np.arange(self.length))
+            return np.pad(runs, ((0, 0), (0, self.length % 2)), constant_values=NO_VALUE).ravel()
         offsets = [word + byte for word in self.words for byte in (0, 2, 1, 3)] + self.loose_bytes
         return np.array(offsets + [NO_VALUE] * (self.values - len(offsets)))

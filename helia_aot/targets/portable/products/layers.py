@@ -11,7 +11,7 @@ from helia_aot.aot.operators import Address, KernelCall
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8, DenseInt8, Int8Layer
 from helia_aot.aot.operators.linear.int8_lowering import lower_convolution, lower_dense
-from helia_aot.targets.portable.products.geometry import Geometry, Span
+from helia_aot.targets.portable.products.geometry import ONE, Geometry
 from helia_aot.targets.portable.products.plain import Plain
 from helia_aot.targets.portable.products.plan import Plan
 from helia_aot.targets.portable.products.planner import plan_products
@@ -58,13 +58,12 @@ def row_call(
     filters: Filters, kernels: Kernels, budget: Budget, source: Address, target: Address
 ) -> KernelCall:
     """Multiplies one row of int8, at any address, with no scratch."""
-    one, requantization = Span(1, 1), filters.requantization
-    row = Geometry(one, one, one, one, one, filters.rows.shape[1], (1, 1))
-    in_place = [kernel for kernel in kernels if kernel.VALUE_BYTES == 1]
+    requantization = filters.requantization
+    row = Geometry(ONE, ONE, ONE, ONE, ONE, filters.rows.shape[1], (1, 1))
     constants = (
         Constants.UNIFORM if requantization and requantization.is_uniform else Constants.APART
     )
-    plan = plan_layer(row, filters, in_place, budget, constants)
+    plan = plan_layer(row, filters, kernels, budget, constants)
     (part,) = plan.parts
     fields = {"windows": source, "output": target, **plan.arrays()}
     return KernelCall(plan.product.routine(part.tile), fields)

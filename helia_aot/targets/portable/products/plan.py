@@ -16,7 +16,7 @@ from helia_aot.air.graph import Node
 from helia_aot.aot.operators import KernelCall
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.portable.products.descriptors import WALK
-from helia_aot.targets.portable.products.geometry import NO_VALUE, Geometry, Unit
+from helia_aot.targets.portable.products.geometry import NO_VALUE, ONE, Geometry, Span, Unit
 from helia_aot.targets.portable.products.product import Product
 from helia_aot.targets.portable.products.tile import Tile
 
@@ -31,6 +31,7 @@ class Reading:
     unit: Unit | None  # None if they are read where they lie.
     window_units: int = 1
     pixel_units: int = 1  # From one pixel's window to the next.
+    runs: Span = ONE  # Of a window that is read where it lies.
 
     def units(self, pixels: int) -> int:
         return (pixels - 1) * self.pixel_units + self.window_units
@@ -107,21 +108,25 @@ class Plan:
         if unit:
             step = self.reading.pixel_units * unit.values * product.VALUE_BYTES
         places = combinations(range(self.geometry.pool[0]), range(columns))
-        pixels = tuple(line * self.strip_bytes + column * step for line, column in places)
+        line_step = self.strip_bytes or self.geometry.lines.step
+        pixels = tuple(line * line_step + column * step for line, column in places)
         return Tile(
             len(product.filters.rows),
             self.width,
-            ceil_div(self.window_values, product.STEP_VALUES),
+            ceil_div(self.window_values // self.reading.runs.size, product.STEP_VALUES),
             self.unrolled,
             pixels,
             self.is_pooled,
             columns * step if repeats else 0,
+            self.reading.runs,
         )
 
     def arrays(self) -> dict[str, np.ndarray]:
         geometry, unit, rows = self.geometry, self.reading.unit, self.product.filters.rows
         if not unit:
-            return self.product.packed(rows, self.width)
+            return self.product.packed(
+                rows.reshape(len(rows), self.reading.runs.size, -1), self.width
+            )
         # Each unit of a window has the first one's offsets.
         offsets = geometry.window.reshape(self.reading.window_units, -1)[0]
         order = np.argsort(offsets, kind="stable")
@@ -129,26 +134,36 @@ class Plan:
         slots[np.argsort(unit.sources, kind="stable")[unit.values - len(order) :]] = order
         indices = geometry.weight_indices.reshape(self.reading.window_units, -1)[:, slots]
         arranged = rows[:, indices] * (unit.sources != NO_VALUE)
-        return self.product.packed(arranged.reshape(len(rows), -1), self.width)
+        return self.product.packed(arranged.reshape(len(rows), 1, -1), self.width)
+
+    @property
+    def weights_bytes(self) -> int:
+        return len(self.product.filters.rows) * self.window_values * self.product.WEIGHT_BYTES
+
+    @property
+    def ram_bytes(self) -> int:
+        """Input that is read where it lies cannot be overwritten until its chunk is done."""
+        tile = self.parts[0].tile
+        return self.scratch_bytes or self.chunk * tile.results * tile.channels
+
+    @property
+    def chunks(self) -> int:
+        lines = self.geometry.images.size * self.output_lines
+        return lines * sum(part.chunks for part in self.parts)
 
     def price(self, budget: Budget) -> float:
-        geometry, product, unit = self.geometry, self.product, self.reading.unit
-        line = 0.0
-        for part in self.parts:
-            chunk = (
-                _CHUNK_CYCLES + product.cycles.call + part.sites * product.site_cycles(part.tile)
-            )
-            if unit:
-                units = self.reading.units(part.pixels) * product.unit_cycles(unit)
-                chunk += geometry.pool[0] * (_GATHER_CALL_CYCLES + units)
-            line += part.chunks * chunk
-        channels = len(product.filters.rows)
-        flash = sum(map(product.code_bytes, {part.tile for part in self.parts}))
-        flash += channels * self.window_values * product.WEIGHT_BYTES
-        # Input that is read in place cannot be overwritten until its chunk is done.
-        held_back = 0 if unit else self.chunk * self.parts[0].tile.results * channels
-        cycles = geometry.images.size * self.output_lines * line
-        return budget.price(cycles, flash, self.scratch_bytes + held_back)
+        line = sum(part.chunks * self._chunk_cycles(part) for part in self.parts)
+        code = sum(map(self.product.code_bytes, {part.tile for part in self.parts}))
+        cycles = self.geometry.images.size * self.output_lines * line
+        return budget.price(cycles, code + self.weights_bytes, self.ram_bytes)
+
+    def _chunk_cycles(self, part: Part) -> float:
+        product, unit = self.product, self.reading.unit
+        cycles = _CHUNK_CYCLES + product.cycles.call + part.sites * product.site_cycles(part.tile)
+        if not unit:
+            return cycles
+        strip = _GATHER_CALL_CYCLES + self.reading.units(part.pixels) * product.unit_cycles(unit)
+        return cycles + self.geometry.pool[0] * strip
 
     def lead(self) -> int | None:
         """How far above its input the output may start, or None if there is no limit."""
@@ -178,12 +193,16 @@ class Plan:
             "images": geometry.images.size,
             "image_step": geometry.images.step,
             "last_line": (geometry.lines.size - 1) * geometry.lines.step,
-            "line_step": geometry.lines.step or 1,
-            "strips": geometry.pool[0],
+            "line_step": geometry.lines.step,
+            "pool_step": geometry.lines.step * geometry.pool[0] or 1,
             "strip_bytes": self.strip_bytes,
             "parts": [*map(self._part_fields, self.parts)],
         }
-        return KernelCall(WALK, fields)
+        strips = geometry.pool[0] if unit else 0
+        return KernelCall(
+            replace(WALK, key=f"conv_walk_{strips}", template=WALK.key, values={"strips": strips}),
+            fields,
+        )
 
     def _part_fields(self, part: Part) -> dict[str, object]:
         return {
@@ -193,4 +212,5 @@ class Plan:
             "units": self.reading.units(part.pixels),
             "input_step": part.pixels * self.geometry.columns.step,
             "output_step": part.sites * part.tile.results * part.tile.channels,
+            "is_last": part is self.parts[-1],
         }

@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from helia_aot.air.budget import Budget
 from helia_aot.arithmetic import ceil_div
-from helia_aot.targets.portable.products.geometry import Geometry
+from helia_aot.targets.portable.products.geometry import Geometry, Unit
 from helia_aot.targets.portable.products.plan import Plan, Reading
-from helia_aot.targets.portable.products.product import Product
+from helia_aot.targets.portable.products.product import Constants, Product
 
 _MOST_CHUNK_SITES = 64
 _NEARLY_AS_GOOD = 1.005  # A chunk within this of the best price wins if it is smaller.
+# More weights than this do not stay in a 16 KB flash cache, such as the RP2040's, and are fetched
+# again for each chunk. The cycle models have no cache, so this only sways the size of a chunk.
+_CACHED_WEIGHTS = 12 * 1024
+_MISS_CYCLES = 1  # For each byte. It is a low guess.
 
 
 def plan_products(geometry: Geometry, products: Iterable[Product], budget: Budget) -> Plan | None:
@@ -20,7 +22,7 @@ def plan_products(geometry: Geometry, products: Iterable[Product], budget: Budge
     plans = [
         _tuned(Plan(geometry, product, reading, width, 1, 1), budget)
         for product in products
-        if product.is_exact and (product.TAKES_POOLS or geometry.pool == (1, 1))
+        if product.is_exact
         for reading in _readings(geometry, product)
         for width in product.WIDTHS
     ]
@@ -29,11 +31,11 @@ def plan_products(geometry: Geometry, products: Iterable[Product], budget: Budge
 
 def _readings(geometry: Geometry, product: Product) -> Iterator[Reading]:
     window, columns, along = geometry.window, geometry.columns, geometry.taps_along
-    in_order = window.ravel()[np.argsort(geometry.weight_indices, axis=None)]
-    is_one_run = (in_order == np.arange(window.size)).all() and geometry.pool[0] == 1
-    if is_one_run and product.VALUE_BYTES == 1:
-        yield Reading(None)
-    elif product.GATHER:
+    runs = Unit.covering(window, columns.step, 1, by_words=False).even_runs
+    pools_are_whole = not geometry.lines.size % geometry.pool[0]  # Only a strip can repeat a line.
+    if runs and pools_are_whole and product.VALUE_BYTES == 1:
+        yield Reading(None, runs=runs)
+    if product.GATHER and product.constants is Constants.BETWEEN:  # A lone row has no scratch.
         spans = geometry.images, geometry.lines, columns
         aligned = not any(span.step % 4 for span in spans if span.size > 1)
         yield from map(Reading, product.units(window, columns.step, aligned))
@@ -48,15 +50,18 @@ def _tuned(plan: Plan, budget: Budget) -> Plan:
     sites = max(1, plan.geometry.columns.size // plan.site_pixels)
     sizes = range(1, min(sites, _MOST_CHUNK_SITES) + 1)
     plans = [replace(plan, chunk=n) for n in sorted({ceil_div(sites, sites // n) for n in sizes})]
-    most = plan.product.MOST_WRITTEN_STEPS
-    unrollings = (replace(plans[-1], unrolled=steps) for steps in range(1, most + 1))
-    short = {
-        tile.written_steps: each
-        for each in unrollings
-        if (tile := each.parts[0].tile).written_steps <= most
-    }
-    unrolled = min(short.values(), key=lambda each: each.price(budget)).unrolled
-    plans = [replace(each, unrolled=unrolled) for each in plans]
-    prices = [each.price(budget) for each in plans]
+    unrolled = min(_unrollings(plans[-1]), key=lambda each: each.price(budget)).unrolled
+    smallest, *others = (replace(each, unrolled=unrolled) for each in plans)
+    plans = [smallest, *(each for each in others if each.ram_bytes <= budget.free_overall)]
+    misses = _MISS_CYCLES * plan.weights_bytes * (plan.weights_bytes > _CACHED_WEIGHTS)
+    prices = [each.price(budget) + each.chunks * misses for each in plans]
     good_enough = _NEARLY_AS_GOOD * min(prices)
     return next(each for each, price in zip(plans, prices, strict=True) if price <= good_enough)
+
+
+def _unrollings(plan: Plan) -> Iterator[Plan]:
+    most = plan.product.MOST_WRITTEN_STEPS
+    for steps in range(1, min(most, plan.parts[0].tile.steps) + 1):
+        unrolled = replace(plan, unrolled=steps)
+        if unrolled.parts[0].tile.written_steps <= most:
+            yield unrolled

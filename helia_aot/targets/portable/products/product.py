@@ -60,7 +60,6 @@ class Product(ABC):
     PIXELS: ClassVar[int] = 1  # That share each load of the weights.
     WIDTHS: ClassVar[tuple[int, ...]]
     MOST_WRITTEN_STEPS: ClassVar[int]
-    TAKES_POOLS: ClassVar[bool] = True
     CYCLES: ClassVar[Effort]
     CODE_BYTES: ClassVar[Effort]
 
@@ -100,11 +99,12 @@ class Product(ABC):
     # What follows from that
 
     def site_cycles(self, tile: Tile) -> float:
-        each = self.cycles.of_site
-        return sum(n * each(tile, w, self.PIXELS, tile.steps, tile.rounds) for w, n in tile.blocks)
+        runs = tile.runs.size
+        counts = self.PIXELS, tile.all_steps, runs * (tile.rounds + (runs > 1))
+        return sum(n * self.cycles.of_site(tile, width, *counts) for width, n in tile.blocks)
 
     def code_bytes(self, tile: Tile) -> float:
-        counts = self.PIXELS, tile.written_steps, bool(tile.rounds)
+        counts = self.PIXELS, tile.written_steps, bool(tile.rounds) + (tile.runs.size > 1)
         sites = (self.CODE_BYTES.of_site(tile, width, *counts) for width, _ in tile.blocks)
         return self.CODE_BYTES.call + sum(sites)
 
@@ -117,7 +117,7 @@ class Product(ABC):
 
     def routine(self, tile: Tile) -> KernelHelper:
         return self.ROUTINE.specialised(
-            f"k{tile.steps * self.STEP_VALUES}_c{tile.channels}",
+            f"k{tile.all_steps * self.STEP_VALUES}_c{tile.channels}",
             tile=tile,
             form=self._finish.form,
             constants=self.constants.value,
@@ -125,8 +125,9 @@ class Product(ABC):
         )
 
     def packed(self, rows: np.ndarray, width: int) -> dict[str, np.ndarray]:
-        """The arrays of a job. `rows` has the weights in the order of the window's values."""
-        rows = np.pad(rows.astype(np.int64), ((0, 0), (0, -rows.shape[1] % self.STEP_VALUES)))
+        """The arrays of a job, from the weights as [channel, run, value]."""
+        spare = -rows.shape[2] % self.STEP_VALUES
+        rows = np.pad(rows.astype(np.int64), ((0, 0), (0, 0), (0, spare))).reshape(len(rows), -1)
         biases = self.filters.bias + self._finish.offsets
         arrays = defaultdict(list)
         for first in range(0, len(rows), width):

@@ -2,10 +2,12 @@
 
 A routine works through a row of *sites*, for one *block* of output channels after another. A site
 is a few pixels that share each load of the weights, or all the pixels under a max pool. Each
-pixel's window is one run of values, either in the input itself or in a gathered strip.
+pixel's window is one run of values in a gathered strip, or evenly spaced runs in the input itself.
 """
 
 from dataclasses import dataclass
+
+from helia_aot.targets.portable.products.geometry import ONE, Span
 
 
 @dataclass(frozen=True)
@@ -14,11 +16,12 @@ class Tile:
 
     channels: int
     width: int  # Channels in a block. The last block may have fewer.
-    steps: int  # For each window. A step takes the kernel's STEP_VALUES values.
+    steps: int  # For each run. A step takes the kernel's STEP_VALUES values.
     unrolled: int  # Steps in each round of the innermost loop.
     pixels: tuple[int, ...] = (0,)  # The windows of a site.
     pooled: bool = False  # A site has one result for each channel, from its largest sum.
     site_step: int = 0  # Or 0 if there is only ever one site.
+    runs: Span = ONE
 
     @property
     def blocks(self) -> list[tuple[int, int]]:
@@ -32,6 +35,10 @@ class Tile:
     def results(self) -> int:
         """Of a site, for each channel."""
         return 1 if self.pooled else len(self.pixels)
+
+    @property
+    def all_steps(self) -> int:
+        return self.runs.size * self.steps
 
     @property
     def rounds(self) -> int:
@@ -72,6 +79,7 @@ class Effort:
         return self.step + pixels * self.step_pixel + width * each_channel
 
     def of_site(self, tile: Tile, width: int, at_once: int, steps: int, rounds: int) -> float:
+        """With this many steps and ends of loops in each visit."""
         visits = (steps * self.of_step(width, len(visit)) for visit in tile.visits(at_once))
         sums = len(tile.pixels) * self.sum + tile.results * self.result
         return sum(visit + rounds * self.round for visit in visits) + width * sums + self.site

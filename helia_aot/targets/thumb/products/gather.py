@@ -1,72 +1,77 @@
-"""The loops that copy units of int8 input into a strip."""
+"""The loops that widen units of int8 input into a strip, with two values in each word."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
-import numpy as np
-
 from helia_aot.aot.operators import KernelHelper
+from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.portable.products.descriptors import GATHER_PARAMETERS
 from helia_aot.targets.portable.products.geometry import Unit
 from helia_aot.targets.thumb.code import Code, Register
+from helia_aot.targets.thumb.products.steps import Cursor
 from helia_aot.targets.thumb.routine import Record, Values
 
 GATHER_PAIRS = KernelHelper("gather_pairs", parameters=GATHER_PARAMETERS)
 _MOST_WRITTEN_WORDS = 16  # Beyond this, a unit's words are copied by loops.
+_UNROLLED = 8  # Words or pairs in each round of such a loop.
 
 
 class GatherWriter(ABC):
-    WORDS_AT_ONCE: ClassVar[int]
+    WORD_REACH: ClassVar[int]  # The largest offset in a load.
 
     def __init__(self, code: Code, first: Record, values: Values) -> None:
         self.code = code
         self.unit: Unit = values["unit"]
-        self.source, self.strip, self.units = first.pointer, code.argument(1), code.argument(2)
+        self.source = Cursor(first.pointer, self.WORD_REACH)
+        self.strip, self.units = code.argument(1), code.argument(2)
 
     @classmethod
     def run(cls, code: Code, first: Record, values: Values) -> None:
         cls(code, first, values).write()
 
     @abstractmethod
-    def append_words(self, base: Register, offsets: Sequence[int]) -> None:
-        """Appends the words at these offsets to the strip, in the order of the unit's sources."""
+    def append_words(self, source: Cursor, offsets: Sequence[int]) -> None:
+        """Appends each word's even bytes and then its odd ones to the strip."""
 
     @abstractmethod
-    def append_bytes(self, offsets: Sequence[int], room: int) -> None:
-        """Appends these bytes of the unit, and moves on by `room` values."""
+    def append_bytes(self, source: Cursor, offsets: Sequence[int], room: int) -> None:
+        """Appends these bytes to the strip, and moves on by `room` values."""
 
     def write(self) -> None:
-        unit = self.unit
+        unit, source = self.unit, self.source
         with self.code.repeat(self.units):
-            if len(unit.words) <= _MOST_WRITTEN_WORDS:
-                self._words(self.source, unit.words)
-            else:
+            if unit.by_pairs or len(unit.words) > _MOST_WRITTEN_WORDS:
                 self._runs()
-            self.append_bytes(unit.loose_bytes, unit.values - 4 * len(unit.words))
-            self.source += unit.step
-
-    def _words(self, base: Register, offsets: Sequence[int]) -> None:
-        for first in range(0, len(offsets), self.WORDS_AT_ONCE):
-            self.append_words(base, offsets[first : first + self.WORDS_AT_ONCE])
+            else:
+                self.append_words(source, unit.words)
+            if not unit.by_pairs:
+                self.append_bytes(source, unit.loose_bytes, unit.values - 4 * len(unit.words))
+            source.restart_at(unit.step)
 
     def _runs(self) -> None:
-        starts = self.unit.starts
-        pitches = {*np.diff(starts).tolist()}
-        if len(pitches) != 1:
-            for start in starts:
-                self._run(self.source + start)
+        if not (runs := self.unit.even_runs):
+            for start in self.unit.starts:
+                self._run(self.source.register + start)
             return
-        run = self.code.copy(self.source)
-        with self.code.repeat(len(starts)):
+        run = self.code.copy(self.source.register)
+        with self.code.repeat(runs.size):
             self._run(self.code.copy(run))
-            run += pitches.pop()
+            run += runs.step
 
-    def _run(self, base: Register) -> None:
-        size = _MOST_WRITTEN_WORDS // 2
-        rounds, rest = divmod(self.unit.run_words, size)
+    def _run(self, start: Register) -> None:
+        unit, source = self.unit, Cursor(start, self.WORD_REACH)
+        size, count = (2, ceil_div(unit.length, 2)) if unit.by_pairs else (4, unit.run_words)
+
+        def append(count: int) -> None:
+            if unit.by_pairs:
+                self.append_bytes(source, range(size * count), size * count)
+            else:
+                self.append_words(source, range(0, size * count, size))
+
+        rounds, rest = divmod(count, _UNROLLED)
         if rounds:
             with self.code.repeat(rounds):
-                self._words(base, range(0, 4 * size, 4))
-                base += 4 * size
-        self._words(base, range(0, 4 * rest, 4))
+                append(_UNROLLED)
+                source.restart_at(size * _UNROLLED)
+        append(rest)

@@ -1,9 +1,12 @@
 """The innermost loop of a routine for int8 products, and the pointers that it moves."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import ClassVar
 
+from helia_aot.air.enums import DType
 from helia_aot.targets.portable.products.tile import Tile
 from helia_aot.targets.thumb.code import Code, Register
 from helia_aot.targets.thumb.routine import Record, Values
@@ -32,6 +35,10 @@ class Cursor:
 
     def word(self, offset: int) -> Register:
         return self.register.code.word(self.register, self.displacement(offset, self.word_reach))
+
+    def byte(self, offset: int) -> Register:
+        displacement = self.displacement(offset, self.word_reach // 4)
+        return self.register.code.load(DType.INT8, self.register, displacement)
 
     def restart_at(self, offset: int) -> None:
         self.move_to(offset)
@@ -76,24 +83,32 @@ class StepWriter(ABC):
 
     def visit(self, pixels: tuple[int, ...]) -> Sums:
         """The sums for the windows at these offsets."""
-        code, tile = self.code, self.tile
-        sums = self.start(len(pixels))
-
-        def write_steps(first: int, count: int) -> None:
-            for step in range(first, first + count):
-                offsets = [pixel + step * self.WINDOW_STEP for pixel in pixels]
-                self.step(sums, offsets, self.weights_at(step))
-
-        write_steps(0, tile.first_steps)
-        if tile.rounds:
-            cursors = self.windows, self.weights
-            strides = tile.unrolled * self.WINDOW_STEP, tile.unrolled * self.step_bytes
-            starts = [cursor.position for cursor in cursors]
-            end = self.weights.register + tile.rounds * strides[1]
-            with code.loop() as again:
-                write_steps(tile.first_steps, tile.unrolled)
-                for cursor, start, stride in zip(cursors, starts, strides, strict=True):
-                    cursor.move_to(start + stride)
-                    cursor.position = start + tile.rounds * stride
-                code.jump_if(self.weights.register, "ne", end, again)
+        sums, runs = self.start(len(pixels)), self.tile.runs
+        with self._loop(runs.size, runs.step, self.tile.steps):
+            self._steps(sums, pixels, range(self.tile.first_steps))
+            if rounds := self.tile.rounds:
+                first, count = self.tile.first_steps, self.tile.unrolled
+                with self._loop(rounds, count * self.WINDOW_STEP, count):
+                    self._steps(sums, pixels, range(first, first + count))
         return self.settle(sums)
+
+    def _steps(self, sums: Sums, pixels: tuple[int, ...], steps: range) -> None:
+        for step in steps:
+            offsets = [pixel + step * self.WINDOW_STEP for pixel in pixels]
+            self.step(sums, offsets, self.weights_at(step))
+
+    @contextmanager
+    def _loop(self, rounds: int, window_bytes: int, steps: int) -> Iterator[None]:
+        """The body is written for the first round."""
+        if rounds == 1:
+            yield
+            return
+        cursors, strides = (self.windows, self.weights), (window_bytes, steps * self.step_bytes)
+        starts = [cursor.position for cursor in cursors]
+        end = self.weights.register + rounds * strides[1]
+        with self.code.loop() as again:
+            yield
+            for cursor, start, stride in zip(cursors, starts, strides, strict=True):
+                cursor.move_to(start + stride)
+                cursor.position = start + rounds * stride
+            self.code.jump_if(self.weights.register, "ne", end, again)

@@ -42,7 +42,7 @@ class ProductWriter(StepWriter):
     def scaling(self) -> tuple[Cursor, int]:
         """With the offset of the first channel's."""
         if not self._is_apart:
-            return self.weights, self.weights_at(self.tile.steps)
+            return self.weights, self.weights_at(self.tile.all_steps)
         return self._next(
             self._scaling, 0 if self.is_uniform else self.width * self.scaling_bytes
         ), 0
@@ -70,7 +70,7 @@ class ProductWriter(StepWriter):
                     self._site(output)
                     self.windows.restart_at(0)
                 scaling_bytes = 0 if self._is_apart else self.width * self.scaling_bytes
-                self.weights.restart_at(self.weights_at(tile.steps) + scaling_bytes)
+                self.weights.restart_at(self.weights_at(tile.all_steps) + scaling_bytes)
                 output += self.width * self.result_type.size
 
     @property
@@ -98,7 +98,7 @@ class ProductWriter(StepWriter):
             if others:  # Copies, since these may have to wait on the stack.
                 largest = [*map(code.copy, largest)]
             for pixels in others:
-                self._keep(self._largest(self.visit(pixels)), largest)
+                self._largest([largest, self._largest(self.visit(pixels))])
             sums = [largest]
         results = self.results(sums)
         place = code.copy(output)
@@ -113,8 +113,3 @@ class ProductWriter(StepWriter):
             for most, value in zip(largest, pixel, strict=True):
                 self.code.set_if(most, "lt", value)
         return largest
-
-    def _keep(self, values: list[Register], largest: list[Register]) -> None:
-        earlier = [*map(self.code.copy, largest)]
-        for kept, value in zip(largest, self._largest([values, earlier]), strict=True):
-            kept.set(value)
