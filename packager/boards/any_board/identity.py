@@ -86,7 +86,8 @@ def best_build(identity: Identity, repl: Repl) -> tuple[Arch, Cpu]:
     """The core is asked, since a Cortex-M55 passes for an M7, and an M33 may lack DSP."""
 
     def has(extension: Extension) -> bool:
-        return extension.shows_in(repl.call(f"read_register({extension.register})"))
+        signs = extension.value
+        return any(repl.call(f"read_register({at})") & mask == bits for at, mask, bits in signs)
 
     arch = require_native_code(identity)
     if arch not in (Arch.ARMV7EMSP, Arch.ARMV7EMDP) or identity.is_desktop:

@@ -1,6 +1,7 @@
 """MicroPython's native architectures, and the core that each one's code is built for."""
 
 from enum import Enum, StrEnum
+from typing import NamedTuple
 
 from helia_aot.targets.cpus import Cpu
 from packager.base.errors import InputError
@@ -26,17 +27,20 @@ USE_C_MODULE = (
 )
 
 
+class Sign(NamedTuple):
+    """Bits in a system register of a Cortex-M."""
+
+    register: int
+    mask: int
+    bits: int
+
+
 class Extension(Enum):
-    """Instructions that an architecture's name does not vouch for, and the bits that show them."""
+    """Instructions that an architecture's name does not vouch for. Any one sign shows them."""
 
-    DSP = 0xE000_ED6C, 0xF0, 0x30  # The SIMD field of ID_ISAR3.
-    HELIUM = 0xE000_EF44, 0xF00, 0x200  # The MVE field of MVFR1: integer and float.
-
-    def __init__(self, register: int, mask: int, bits: int) -> None:
-        self.register, self.mask, self.bits = register, mask, bits
-
-    def shows_in(self, value: int) -> bool:
-        return value & self.mask == self.bits
+    # ID_ISAR3's SIMD field, or the CPUID of a Cortex-M4, for which QEMU gets that field wrong.
+    DSP = Sign(0xE000_ED6C, 0xF0, 0x30), Sign(0xE000_ED00, 0xFFF0, 0xC240)
+    HELIUM = (Sign(0xE000_EF44, 0xF00, 0x200),)  # MVFR1's MVE field: integer and float.
 
 
 def extension_of(cpu: Cpu) -> Extension | None:

@@ -6,10 +6,9 @@ architecture's relocation types need to be known.
 """
 
 import io
-from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from importlib.resources import files as package_files
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +20,7 @@ from packager.base.errors import PackError
 from packager.base.rendering import render
 from packager.native.build import Build, building
 from packager.native.toolchain import BuildError, Compiler, zig
-from packager.outputs.micropython.architectures import USE_C_MODULE, Extension, extension_of
+from packager.outputs.micropython.architectures import USE_C_MODULE, Arch, Extension, extension_of
 
 ALIGNMENT = 16  # Of the arena and the weights. It is that of every block of MicroPython's heap.
 
@@ -53,24 +52,12 @@ class Image:
     arena_bytes: int
 
 
-@contextmanager
-def preparing_runtime(cpu: Cpu) -> Iterator[None]:
-    """Zig takes seconds to build a core's soft float, once. Other work can go on meanwhile."""
-
-    def link_nothing() -> None:
-        with building({"empty.c": "void entry(void) {}"}, _compiler(cpu)) as build:
-            build.compiler.link(build.objects, build.folder / "empty.elf")
-
-    with ThreadPoolExecutor(1) as pool:
-        if not cpu.core.has_fpu:
-            pool.submit(link_nothing)
-        yield
-
-
 def build_image(files: Mapping[str, str], module: CompiledModule) -> Image:
     """`files` are those of `module`, and the C that defines `entry`."""
     cpu, prefix = module.options.cpu, module.options.prefix
-    with building(files, _compiler(cpu), [f"-D{prefix}_NO_SECTIONS"]) as build:
+    with building(
+        {**files, **runtime_files(cpu)}, module_compiler(cpu), [f"-D{prefix}_NO_SECTIONS"]
+    ) as build:
         first, second = (_link(build, addresses, module) for addresses in (_FIRST, _SECOND))
     if first.weights != second.weights:
         raise PackError("The model's weights hold an address.", USE_C_MODULE)
@@ -80,7 +67,15 @@ def build_image(files: Mapping[str, str], module: CompiledModule) -> Image:
     )
 
 
-def _compiler(cpu: Cpu) -> Compiler:
+def runtime_files(cpu: Cpu) -> dict[str, str]:
+    """The arithmetic that the core lacks. No generated file has a hyphen in its name."""
+    names = ["soft_float.c"] * (not cpu.core.has_fpu)
+    names += ["soft_float_armv6m.S", "soft_integer.c"] * (cpu.core.mpy_arch == Arch.ARMV6M)
+    folder = package_files(__package__).joinpath("runtime")
+    return {f"runtime-{name}": folder.joinpath(name).read_text() for name in names}
+
+
+def module_compiler(cpu: Cpu) -> Compiler:
     compiler = zig(cpu)
     if cpu is Cpu.HOST:
         compiler = replace(compiler, command=(*compiler.command, *_X64))
@@ -98,7 +93,7 @@ def _link(build: Build, addresses: _Addresses, module: CompiledModule) -> Image:
     linked, flags = script.with_suffix(".elf"), ["-T", str(script)]
     try:
         build.compiler.link(build.objects, linked, [*flags, "-nostdlib", "-rtlib=none"])
-    except BuildError:  # It needs Zig's runtime, which is slow to build.
+    except BuildError:  # It needs something rarer from Zig's runtime, which is slow to build.
         build.compiler.link(build.objects, linked, flags)
     sections = {
         section.name: section.data()

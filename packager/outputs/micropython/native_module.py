@@ -1,22 +1,18 @@
 """From a blueprint to its .mpy file."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 from helia_aot.targets.cpus import Cpu
 from packager.engine.contract import Sensor
 from packager.outputs.micropython import mpy_file
 from packager.outputs.micropython.architectures import Arch, extension_of
 from packager.outputs.micropython.blueprint import Blueprint
-from packager.outputs.micropython.image import ALIGNMENT, build_image, preparing_runtime
+from packager.outputs.micropython.image import ALIGNMENT, build_image
 from packager.outputs.micropython.seal import sealed
 from packager.outputs.micropython.sources import Sources
 
 _FLOAT_BYTES = 4
 _PYTHON_BYTES = 2500  # The wrapper's bytecode, names and objects on a 32-bit board, rounded up.
-
-# The first argument of the native function.
-Request = IntEnum("Request", "START LOCATE PREDICT RUN RESET ENQUEUE DEQUEUE")
 
 
 @dataclass(frozen=True)
@@ -38,10 +34,7 @@ class NativeModule:
 
 def make_native_module(blueprint: Blueprint, arch: Arch, cpu: Cpu) -> NativeModule:
     name, sources = blueprint.name, Sources(blueprint, cpu)
-    shared = {"requests": {request.name: request.value for request in Request}}
-    with preparing_runtime(cpu):
-        files = sources.files("native.c.j2", alignment=ALIGNMENT, **shared)
-        image = build_image(files, sources.module)
+    image = build_image(sources.files("native.c.j2", alignment=ALIGNMENT), sources.module)
     python = sources.render(
         "wrapper.py.j2",
         alignment=ALIGNMENT,
@@ -50,7 +43,6 @@ def make_native_module(blueprint: Blueprint, arch: Arch, cpu: Cpu) -> NativeModu
         weights_placeholder=mpy_file.WEIGHTS_PLACEHOLDER,
         runtime_placeholder=mpy_file.RUNTIME_PLACEHOLDER,
         literal=repr,
-        **shared,
     )
     file = mpy_file.assemble(name, python, arch, image.code, image.weights)
     facts = _facts(blueprint) | {"tested": bool(sources.answer), "weights_at": file.weights_at}

@@ -37,6 +37,7 @@ PROBLEMS = (
     Problem("RAW_BYTES", "TypeError", "expected numbers, not bytes: use array('f') or array('h')"),
     Problem("RESIZED", "ValueError", "the array of results was resized from {} to {}"),
     Problem("RUN_FAILED", "RuntimeError", "the model gave NaN, or its loop did not end"),
+    Problem("NO_MEMORY", "MemoryError", "no room for {} more bytes"),
     Problem("WRONG_ANSWER", "ImportError", "the model failed its known-answer test"),
 )
 
@@ -83,7 +84,10 @@ class Sources:
     @property
     def _has_two_entries(self) -> bool:
         recipe = self.blueprint.recipe
-        return bool(recipe and (recipe.reuses or recipe.keep_state or recipe.scores.output_index))
+        if not recipe:
+            return False
+        has_other_output = bool(recipe.scores.output_index or recipe.detector)
+        return recipe.reuses or recipe.keep_state or has_other_output
 
     @cached_property
     def _wrapper(self) -> Wrapper | None:
@@ -100,10 +104,13 @@ class Sources:
             "model": f"{blueprint.name}_{_WHOLE if self._has_two_entries else 'model'}",
             "inputs": graph.inputs,
             "outputs": graph.outputs,
+            "has_fpu": self.cpu.core.has_fpu,
             "roundings": [*map(rounding_of, graph.inputs)],
             "result_sizes": self.result_sizes,
             "rescored": _rescored_output(blueprint.recipe) if blueprint.recipe else None,
             "stream": _stream_values(self._wrapper) if self._wrapper else None,
+            "functions": {"predict": len(graph.inputs), "run": 0, "reset": 0}
+            | ({"enqueue": 1, "dequeue": 0} if blueprint.recipe else {}),
             "problems": PROBLEMS,
             "answer": self.answer,
             "noise_function": NOISE_IN_C,
@@ -119,7 +126,7 @@ def _rescored_output(recipe: Recipe) -> int | None:
     """`predict` must line up with `labels`, even where the card reorders or merges classes."""
     scores = recipe.scores
     is_lined_up = scores.tensor.size == 1 or scores.model_labels == scores.labels
-    return None if is_lined_up else scores.output_index
+    return None if is_lined_up or recipe.detector else scores.output_index
 
 
 def _stream_values(wrapper: Wrapper) -> dict[str, object]:

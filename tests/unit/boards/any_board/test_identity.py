@@ -3,14 +3,14 @@ import pytest
 from packager.base.errors import PackError
 from packager.boards.any_board.identity import Identity, best_build
 
-ISAR3, MVFR1 = 0xE000ED6C, 0xE000EF44
+CPUID, ISAR3, MVFR1 = 0xE000ED00, 0xE000ED6C, 0xE000EF44
 
 
 class Core:
     """Its registers hold what Arm's manuals give for that core."""
 
     def __init__(self, registers):
-        self.registers = registers
+        self.registers = {CPUID: 0x410FD210} | registers
 
     def call(self, expression):
         return eval(expression, {"read_register": self.registers.__getitem__})

@@ -147,7 +147,9 @@ def test_romfs_keeps_the_weights_out_of_the_heap_if_the_user_agrees(modules, tmp
         assert [*contents(tmp_path)] == ["edge_ai.py"]
         for name in "one", "other":
             assert check_module(session, name).report.known_answer_test
-            assert session.repl.call(f"type(__import__({name!r})._weights) is bytes")  # No copy.
+            before, _ = session.heap([])
+            session.repl.call(f"import {name}")
+            assert before - session.heap([])[0] < one.weights_bytes / 4
         assert uninstall(session, "one", dry_run=False) == ["/rom/one.mpy"]
         assert [row["module"] for row in list_modules(session)] == ["other"]
 

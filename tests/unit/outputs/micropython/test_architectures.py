@@ -11,7 +11,6 @@ from packager.base.errors import InputError
 from packager.native.program import DRIVER, start_program
 from packager.native.toolchain import find_compiler
 from packager.outputs.micropython.architectures import choose_build
-from packager.outputs.micropython.native_module import Request
 from tests.support import mpy_oracle
 from tests.support.any_board import build, needs_x64, run_script
 from tests.support.cli import EXAMPLES, ROOT
@@ -59,7 +58,7 @@ def parts_of(data):
 def run_on_qemu(module, frames, windows):
     weights, code = parts_of(module.data)
     classes, is_arm = len(module.blueprint.labels), module.cpu.core.architecture == "arm"
-    macros = {request.name: request.value for request in Request} | {
+    macros = {
         "ARENA_BYTES": module.arena_bytes,
         "FRAME_VALUES": frames[0].size,
         "WINDOW_VALUES": windows[0].size,
@@ -131,7 +130,7 @@ def test_a_module_on_the_wrong_core_raises_before_any_of_its_code_runs(
     script = """
 import sys
 class Fake:
-    mem32, platform = dict([register]), "pyboard"
+    mem32, platform = dict([register, (0xE000ED00, 0x410FD210)]), "pyboard"
 sys.modules["machine"] = sys.modules["sys"] = Fake
 answer = []
 for name in "fall", "foreign":

@@ -1,8 +1,11 @@
 """x64 modules on real MicroPython, against TFLite-Micro."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from helia_aot.targets.cpus import Cpu
 from packager.base.errors import InputError
 from packager.outputs.micropython.seal import facts_of
 from tests.support import mpy_oracle
@@ -80,7 +83,7 @@ def test_wrong_arguments_raise_and_change_nothing(fall):
     script = """
 import fall
 fall.enqueue([0.5] * 594)
-before, answer = bytes(fall._arena), []
+before, answer = bytes(fall.inputs[0]), []
 for call, argument in (
     (fall.predict, array("f", range(599))),
     (fall.predict, [0] * 601),
@@ -100,7 +103,7 @@ for call, argument in (
         call(argument)
     except Exception as error:
         answer.append([type(error).__name__, str(error)])
-assert bytes(fall._arena) == before and fall.dequeue() is None
+assert bytes(fall.inputs[0]) == before and fall.dequeue() is None
 fall.enqueue([0.5] * 6)
 assert fall.dequeue()
 fall.predict(bytes(600))[:] = array("f")
@@ -170,13 +173,16 @@ def test_damaged_weights_stop_the_import(fall, tmp_path):
     assert run_script(tmp_path, script) == "the model failed its known-answer test"
 
 
-def test_floats_are_quantised_exactly_as_tflite_does(tmp_path):
+@pytest.mark.parametrize("has_fpu", [True, False])
+def test_floats_are_quantised_exactly_as_tflite_does(tmp_path, monkeypatch, has_fpu):
+    monkeypatch.setattr(Cpu.HOST, "core", replace(Cpu.HOST.core, has_fpu=has_fpu))
     quants = [("int8", 0.0173, -20), ("uint8", 1 / 255, 0), ("int8", 4.0, 127), ("int16", 3e-4, 0)]
     steps = np.arange(-300, 300) + 0.5
     rng, inputs = np.random.default_rng(0), []
     for _, scale, _ in quants:
         ties = (steps * np.float32(scale)).astype(np.float32)
         near = [np.nextafter(ties, np.float32(way)) for way in (-np.inf, np.inf)]
+        near += [ties + gap * scale for gap in (-0.032, -0.004, -0.001, 0.001, 0.004, 0.032)]
         odd = [0, -0.0, 1e-45, 1e-20, 3e38, -3e38, np.inf, -np.inf, np.nan]
         wide = rng.normal(0, 1, 3000) * np.geomspace(0.01, 1e5, 3000) * scale
         inputs.append(np.concatenate([ties, *near, odd, wide]).astype(np.float32))
