@@ -74,7 +74,8 @@ class Draft:
             self.infer(question.key, question.guess, ASSUMED)
             return
         while True:
-            answer = self.interaction.ask(question.text, question.offer, question.choices)
+            prompt = question.text.removesuffix(".")  # A colon follows it.
+            answer = self.interaction.ask(prompt, question.offer, question.choices)
             try:
                 card = self._with(question.key, answer)
                 if getattr(card, question.key) is not None:

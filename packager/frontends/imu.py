@@ -123,7 +123,9 @@ def imu_samples(draft: Draft, axes: tuple[str, ...], window: int, time_first: bo
     step = _frames_per_column(section.rate_hz or FEED.rate_hz)
     geometry = Geometry(window, len(axes), step, step, time_first)
     front_end = ImuFrontEnd(geometry, axes, **_settle_units(draft, axes, section))
-    origins = (draft.origins[key] for key in ("units", "axes", "imu") if key in draft.origins)
+    if draft.card.axes:
+        draft.show("axes", " ".join(axes))
+    origins = (draft.origins[key] for key in ("units", "imu") if key in draft.origins)
     draft.show("units", front_end.describe(), ", ".join(dict.fromkeys(origins)))
     return front_end
 

@@ -109,7 +109,7 @@ def test_an_ecg_is_not_taken_for_the_imu_unmarked(tmp_path):
     np.savez(f"{model}.norm.npz", mean=0.0, std=1.0)
     recipe = resolve_recipe(draft_of(model, {"labels": "idle,a,b"}), GUESSING)
     guessed = [setting.key for setting in recipe.settings if "ASSUMED" in setting.origin]
-    assert guessed == ["sensor", "units", "window"]
+    assert guessed == ["sensor", "axes", "window"]
     with pytest.raises(InputError, match=r"(?s)--sensor.*--axes"):
         resolve_recipe(draft_of(model, {"labels": "idle,a,b"}))
 

@@ -43,6 +43,13 @@ def test_a_flag_that_is_left_out_is_not_dropped_unseen(add, tree, tmp_path):
     assert snapshot(tree) != installed
 
 
+def test_one_flag_is_missed_though_others_stay(add):
+    flags = {"units": "sensors", "norm": "none"}
+    add(flags | {"axes": "ay,ax,az,gy,gx,gz"})
+    with pytest.raises(InputError, match="axes from ay ax az"):
+        add(flags, "n")
+
+
 def test_a_change_that_the_user_makes_is_shown_and_not_asked(add):
     add({"norm": "none"})
     assert not add({"norm": "none"}).notes
