@@ -195,6 +195,10 @@ def convert(build, recipe, shapes, dtype, batch):
             draw = rng.standard_normal if dtype == "float32" else lambda s: rng.integers(0, 20, s)
             yield {x.name: draw((batch or 1, *x.shape[1:])).astype(dtype) for x in inputs}
 
+    return converter_for(model, recipe, samples).convert()
+
+
+def converter_for(model, recipe, samples):
     converter = tf.lite.TFLiteConverter.from_keras_model(model)
     if recipe == "flex":
         converter.target_spec.supported_ops.add(tf.lite.OpsSet.SELECT_TF_OPS)
@@ -208,7 +212,7 @@ def convert(build, recipe, shapes, dtype, batch):
     if recipe == "int16":
         wide = tf.lite.OpsSet.EXPERIMENTAL_TFLITE_BUILTINS_ACTIVATIONS_INT16_WEIGHTS_INT8
         converter.target_spec.supported_ops = [wide, tf.lite.OpsSet.TFLITE_BUILTINS]
-    return converter.convert()
+    return converter
 
 
 if __name__ == "__main__":
