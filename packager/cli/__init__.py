@@ -27,6 +27,7 @@ COMMANDS = (
     "inspect",
     "verify",
     "quantize",
+    "mark",
     "profile",
     "benchmark",
     "list",

@@ -79,7 +79,7 @@ def start_litert(model: Path, flatbuffer: bytes, keep_state: bool) -> Iterator[L
         ThreadPoolExecutor(1) as pool,
         processes.running(command, stderr=subprocess.DEVNULL, **pipes) as worker,
     ):
-        litert = LiteRt(model.name, _mended(flatbuffer), keep_state, worker, pool)
+        litert = LiteRt(model.name, mended(flatbuffer), keep_state, worker, pool)
         litert.restart()
         yield litert
 
@@ -95,7 +95,7 @@ def refuse_what_litert_misreads(model: Model) -> None:
             )
 
 
-def _mended(flatbuffer: bytes) -> bytes:
+def mended(flatbuffer: bytes) -> bytes:
     """Old converters gave a depthwise bias its filter's axis, 3, which LiteRT now refuses."""
     mended = bytearray(flatbuffer)
     graph = tflite.Model.GetRootAs(flatbuffer).Subgraphs(0)

@@ -213,7 +213,7 @@ def test_a_layer_that_litert_computes_otherwise_is_named_whatever_it_is_called(
     model.write_bytes(pack(flatbuffer))
     flatbuffer.subgraphs[0].operators[1].builtinOptions.beta = 2
     other = pack(flatbuffer)
-    monkeypatch.setattr(litert, "_mended", lambda _: other)
+    monkeypatch.setattr(litert, "mended", lambda _: other)
     assert on_host(model, FALLING).failures == [
         "The C differs from the desktop at node 1 (SOFTMAX)."
     ]

@@ -96,19 +96,27 @@ def _wanted_members(opened: zipfile.ZipFile, archive: Path) -> Iterator[zipfile.
     for member in members:
         member.filename = member.filename.replace("\\", "/")  # As old Windows tools write it.
         path = PurePosixPath(member.filename)
-        is_hidden = any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
-        if member.is_dir() or is_hidden:
-            continue
-        if limit := _MODEL_LIMITS.get(path.suffix.lower()):
-            if member.file_size > limit:
-                raise _too_large(f"{path} in {archive}", member.file_size, limit)
+        if not member.is_dir() and is_wanted(path, member.file_size, str(archive)):
             yield member
-        elif path.suffix.lower() in _COMPANION_SUFFIXES and member.file_size <= MAX_TEXT_FILE_BYTES:
-            yield member
+
+
+def is_wanted(path: PurePosixPath, size: int, where: str) -> bool:
+    """Whether a file may be a model or its companion. A model that is too large is refused."""
+    if any(map(is_hidden, path.parts)):
+        return False
+    if limit := _MODEL_LIMITS.get(path.suffix.lower()):
+        if size > limit:
+            raise _too_large(f"{path} in {where}", size, limit)
+        return True
+    return path.suffix.lower() in _COMPANION_SUFFIXES and size <= MAX_TEXT_FILE_BYTES
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith(".") or name == "__MACOSX"
 
 
 def _too_large(what: str, size: int, limit: int) -> InputError:
     return InputError(
-        f"{what} unzips to {size:,} bytes, and the limit is {limit:,}",
+        f"{what} comes to {size:,} bytes, and the limit is {limit:,}",
         "No model of that size fits a board. Zip only a smaller one, and its labels.",
     )

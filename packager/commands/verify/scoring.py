@@ -28,6 +28,7 @@ class Scorer:
     ) -> None:
         """`labels` name the scores, the negative first. `classes` is as for `match_labels`."""
         self.labels, self.window, self._recording = labels, window, recording
+        self.classes = classes
         found = dict.fromkeys(span.label for span in recording.spans)
         names = match_labels(found, classes)
         strangers = [label for label in found if label not in names]
@@ -56,10 +57,14 @@ class Scorer:
             for end, stop in zip(ends.tolist(), stops.tolist(), strict=True)
         ]
 
-    def confusion(self, ends: np.ndarray, scores: np.ndarray) -> Confusion:
-        confusion = Confusion(self.labels, self.is_scored)
+    def confusion(
+        self, ends: np.ndarray, scores: np.ndarray, labels: tuple[str, ...] = ()
+    ) -> Confusion:
+        """`labels` name the scores, if those have further classes after its own."""
+        labels = labels or self.labels
+        confusion = Confusion(labels, self.is_scored)
         pairs = zip(self.truths(ends), scores.argmax(axis=1).tolist(), strict=True)
-        confusion.counts.update((truth, self.labels[top]) for truth, top in pairs if truth)
+        confusion.counts.update((truth, labels[top]) for truth, top in pairs if truth)
         return confusion
 
     def alerts(self, ends: np.ndarray, scores: np.ndarray) -> Alerts:

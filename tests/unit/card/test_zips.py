@@ -68,7 +68,7 @@ def test_nothing_lands_outside_the_folder(tmp_path):
     [
         ({"labels.txt": "a"}, "holds no model"),
         ({"a.tflite": MODEL, "b/b.tflite": MODEL}, "2 models: a.tflite, b/b.tflite"),
-        ({"a.tflite": bytes(33 << 20)}, "unzips to 34,603,008 bytes"),
+        ({"a.tflite": bytes(33 << 20)}, "comes to 34,603,008 bytes"),
         (dict.fromkeys(map(str, range(10_001)), ""), "10,001 files"),
     ],
     ids=range(4),

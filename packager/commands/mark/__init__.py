@@ -1,0 +1,1 @@
+"""`mark`: scores a folder of students' models on one recording."""
