@@ -91,6 +91,11 @@ def _offsets(places: _Places) -> Offsets:
     return {b: base + at for block, base in places.items() for b, at in block.members.items()}
 
 
+def _mixed(turn: int, offset: int) -> int:
+    """A tuple's hash is nearly linear in its items, so sums of those would often be equal."""
+    return hash((turn, offset)) ** 2
+
+
 def _clashes(buffer: Buffer, other: Buffer) -> list[_Span]:
     """The values of (the offset of `buffer` - that of `other`) at which one spoils the other."""
     start, stop = 1 - buffer.size, other.size
@@ -126,22 +131,26 @@ class _Placer:
     def fit(self, order: Sequence[Block], limit: int) -> _Places | None:
         """Places the blocks in turn under `limit`, going back from each dead end.
 
-        Only the blocks that later ones meet can cause a dead end, so their places are remembered.
+        Only the placed blocks that later ones meet can cause a dead end. So a dead end is
+        remembered by a sum of the hashes of their places, which each turn can update.
         """
-        frontiers, dead_ends = self._frontiers(order), set()
+        leaving, dead_ends = self._leaving(order), set()
+        sums = [0] * (len(order) + 1)  # At each turn.
         places: _Places = {}
         choices: list[Iterator[int]] = []
         for _ in range(len(order) + _SEARCH_STEPS):
             if len(places) == len(order):
                 return places
-            block = order[len(places)]
-            state = block, *(places[other] for other in frontiers[len(places)])
-            if len(choices) == len(places):
+            turn = len(places)
+            block, state = order[turn], (turn, sums[turn])
+            if len(choices) == turn:
                 is_new = state not in dead_ends
                 choices.append(self._free_offsets(block, places, limit) if is_new else iter(()))
             offset = next(choices[-1], None)
             if offset is not None:
                 places[block] = offset
+                left = sum(_mixed(other, places[order[other]]) for other in leaving[turn])
+                sums[turn + 1] = sums[turn] + _mixed(turn, offset) - left
             elif places:
                 dead_ends.add(state)
                 choices.pop()
@@ -150,14 +159,13 @@ class _Placer:
                 break
         return None
 
-    def _frontiers(self, order: Sequence[Block]) -> list[list[Block]]:
-        """At each turn, the blocks already placed that have a neighbour still to come."""
+    def _leaving(self, order: Sequence[Block]) -> list[list[int]]:
+        """At each turn, the turns of the blocks that have no neighbour to come after it."""
         turns = {block: turn for turn, block in enumerate(order)}
-        last_met = {b: max(map(turns.__getitem__, self.banned[b]), default=0) for b in order}
-        frontiers: list[list[Block]] = [[]]
-        for turn, block in enumerate(order):
-            frontiers.append([b for b in (*frontiers[-1], block) if last_met[b] > turn])
-        return frontiers
+        leaving: list[list[int]] = [[] for _ in order]
+        for block, turn in turns.items():
+            leaving[max([turn, *map(turns.__getitem__, self.banned[block])])].append(turn)
+        return leaving
 
     def _free_offsets(self, block: Block, places: _Places, limit: int) -> Iterator[int]:
         """Both ends of each range of offsets that `block` could take, from the bottom up."""
