@@ -4,6 +4,7 @@ import json
 import os
 import sys
 
+from packager.cli import terminal
 from packager.cli.board_report import printable, verdict_text
 from packager.cli.terminal import Terminal, out
 from packager.commands.sim.headless import Outcome
@@ -47,6 +48,7 @@ class SimReport(Terminal):
         """Raises if the run failed."""
         if self.as_json:
             out.print(json.dumps(outcome.as_json()))
+            terminal.has_printed_json = True  # It holds the error, so no other line follows.
         elif not outcome.failure:
             _show_list(f"The screen at {outcome.seconds:g} s", outcome.screen_lines)
             _show_list("The console", outcome.console)
