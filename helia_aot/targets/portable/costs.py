@@ -9,7 +9,10 @@ from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8, Int8Layer
 from helia_aot.targets.costs import SPEED_FOR_FLASH, TYPICAL_SCRATCH, Costs
 
-_MOST_GROWTH = 0.09  # The share of the peak that a layer may add to it, if the speed is worth it.
+# Bytes that the layer at the model's peak may take without paying, if running in place has saved
+# three times as much. The Cortex-M55's plans take more, so RAM stays within a tenth of theirs.
+_MOST_FREE_SCRATCH = 3072
+_MOST_GROWTH = 0.09  # The share of the peak that it may add to that, if the speed is worth it.
 
 
 class ScalarCosts(Costs):
@@ -19,6 +22,7 @@ class ScalarCosts(Costs):
         budgets = super().budgets(layers, rooms, peak)
         flash_price = SPEED_FOR_FLASH * sum(map(self.cycles, layers)) / self.flash(layers)
         room_at_peak = min(rooms.values(), default=0)
+        free_at_peak = max(TYPICAL_SCRATCH, min(room_at_peak // 3, _MOST_FREE_SCRATCH))
         work: Counter[Tensor] = Counter()
         for layer in layers:
             work[layer.weights] += layer.macs()
@@ -27,7 +31,7 @@ class ScalarCosts(Costs):
             part = layer.macs() / work[layer.weights]
             budget = replace(budgets.get(layer, Budget()), cycles_per_flash_byte=flash_price * part)
             if isinstance(layer, ConvInt8):
-                free = rooms[layer] - room_at_peak + TYPICAL_SCRATCH
+                free = rooms[layer] - room_at_peak + free_at_peak
                 budget = replace(
                     budget, free_scratch=free, free_overall=free + int(peak * _MOST_GROWTH)
                 )

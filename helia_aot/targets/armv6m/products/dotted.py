@@ -29,8 +29,8 @@ class Dotted(EstimatedProduct):
     VALUE_BYTES = WEIGHT_BYTES = STEP_VALUES = 2
     WIDTHS = (4,)
     MOST_WRITTEN_STEPS = 28
-    CYCLES = Effort(3, 0, 0, 4.5, round=7, sum=2, result=17, site=16, call=70)
-    CODE_BYTES = Effort(4, 0, 0, 7, round=16, sum=4, result=42, site=50, call=50)
+    CYCLES = Effort(step=3, step_sum=4.5, round=7, sum=2, result=17, site=16, call=70)
+    CODE_BYTES = Effort(step=4, step_sum=7, round=16, sum=4, result=42, site=50, call=50)
 
     @property
     def is_exact(self) -> bool:

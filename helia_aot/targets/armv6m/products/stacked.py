@@ -32,8 +32,8 @@ class Stacked(EstimatedProduct):
     STEP_VALUES = 1
     WIDTHS = (2 * _STACK,)
     MOST_WRITTEN_STEPS = 12
-    CYCLES = Effort(5, 0, 0, 3.35, round=8, sum=9, result=19, site=16, call=70)
-    CODE_BYTES = Effort(10, 0, 0, 6, round=16, sum=14, result=42, site=50, call=50)
+    CYCLES = Effort(step=5, step_sum=3.35, round=8, sum=9, result=19, site=16, call=70)
+    CODE_BYTES = Effort(step=10, step_sum=6, round=16, sum=14, result=42, site=50, call=50)
 
     @property
     def _skips_zeros(self) -> bool:

@@ -31,8 +31,20 @@ class Paired(HalfwordProduct):
     PIXELS = 2
     WIDTHS = (4,)
     MOST_WRITTEN_STEPS = 32
-    CYCLES = Effort(1, 1, 1, 1, round=7, sum=1.2, result=4.5, site=12, call=50)
-    CODE_BYTES = Effort(0, 3, 3.5, 4, round=16, sum=4, result=14, site=40, call=40)
+    CYCLES = Effort(
+        step=1,
+        step_pixel=1,
+        step_channel=1,
+        step_sum=1,
+        round=7,
+        sum=1.2,
+        result=4.5,
+        site=12,
+        call=50,
+    )
+    CODE_BYTES = Effort(
+        step_pixel=3, step_channel=3.5, step_sum=4, round=16, sum=4, result=14, site=40, call=40
+    )
 
     @property
     def cycles(self) -> Effort:

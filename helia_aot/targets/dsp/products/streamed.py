@@ -6,6 +6,7 @@ seven bits flipped, the input's halfword is 256 x1 + 127 - x0. Then
 The bias takes the last term away.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -20,6 +21,7 @@ from helia_aot.targets.dsp.products.halfwords import (
 from helia_aot.targets.portable.products.descriptors import JOB
 from helia_aot.targets.portable.products.product import as_words
 from helia_aot.targets.portable.products.tile import Effort
+from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.steps import Sums
 
 _FLIPPED = 0x7F
@@ -30,8 +32,8 @@ class Streamed(HalfwordProduct):
     STEP_VALUES = 4
     WIDTHS = (4, 5, 6)
     MOST_WRITTEN_STEPS = 16
-    CYCLES = Effort(4, 0, 0, 4, round=6, sum=1, result=5, site=10, call=40)
-    CODE_BYTES = Effort(10, 0, 0, 15, round=16, sum=2, result=16, site=30, call=30)
+    CYCLES = Effort(step=4, step_sum=4, round=6, sum=1, result=5, site=10, call=40)
+    CODE_BYTES = Effort(step=10, step_sum=15, round=16, sum=2, result=16, site=30, call=30)
 
     @property
     def cycles(self) -> Effort:
@@ -59,21 +61,26 @@ class StreamedWriter(HalfwordWriter):
         return GAIN * self.values["shared"]
 
     def step(self, sums: Sums, windows: list[int], weights: int) -> None:
-        code, shared, channels = self.code, self.values["shared"], range(self.width)
-        word = self.windows.word(windows[0])
-        together = DATA_REGISTERS - self.width - (2 if shared else 3)
+        channels, word = range(self.width), self.windows.word(windows[0])
+        # The input takes two registers, and plain bytes take one more to widen.
+        together = DATA_REGISTERS - self.width - (2 if self.values["shared"] else 3)
         for first in channels[::together]:
             loaded = {c: self.weights.word(weights + 4 * c) for c in channels[first:][:together]}
-            if not first:
-                evens = code.compute("sxtb16", word)
-                odds = (
-                    code.compute("eor", word, f"#{_FLIPPED * 0x10001:#x}")
-                    if shared
-                    else code.compute("sxtb16", word, "ror #8")
-                )
+            if not first:  # After the loads, so as not to come between them.
+                values = self._input_halves(word)
             for channel, both in loaded.items():
-                self.accumulate(
-                    sums, channel, [evens], both if shared else code.compute("sxtb16", both)
-                )
-                turn = () if shared else ("ror #8",)
-                self.accumulate(sums, channel, [odds], code.compute("sxtb16", both, *turn))
+                for value, factors in zip(values, self._weight_halves(both), strict=True):
+                    self.accumulate(sums, channel, [value], factors)
+
+    def _input_halves(self, word: Register) -> list[Register]:
+        if not self.values["shared"]:
+            return [*self._weight_halves(word)]
+        flips = f"#{_FLIPPED * 0x10001:#x}"
+        return [self.code.compute("sxtb16", word), self.code.compute("eor", word, flips)]
+
+    def _weight_halves(self, word: Register) -> Iterator[Register]:
+        if self.values["shared"]:
+            yield word
+        yield self.code.compute("sxtb16", word)
+        if not self.values["shared"]:
+            yield self.code.compute("sxtb16", word, "ror #8")

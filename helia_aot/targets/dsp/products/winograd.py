@@ -21,16 +21,17 @@ from helia_aot.aot.operators.descriptor import Field
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.fixed_point import wrap32
 from helia_aot.targets.dsp.requantize import scaling
-from helia_aot.targets.portable.products.geometry import Geometry, Span
+from helia_aot.targets.portable.products.geometry import Geometry, Span, largest_lead
 from helia_aot.targets.portable.products.product import Filters, as_words
 from helia_aot.targets.portable.products.tile import Tile
 from helia_aot.targets.portable.scaling import Scaling
 
 TERMS = 16
 GROUP = 4  # Patches whose sums are made together, for two channels.
-GAIN = 2
+GAIN = 2  # An output is its sum times 2^GAIN.
 SUMS_BYTES = 4 * TERMS * GROUP * 2
-_MOST_UNROLLED = 15
+TAPS = 9
+_MOST_WRITTEN_STEPS = 17  # About a kilobyte of code.
 _MOST_CHUNK = 32  # Patches. More gains under 3%.
 _CODE_BYTES = 2200
 # Cycles for each value of the depth, and besides those: of a patch, of a filter, and of both.
@@ -77,7 +78,7 @@ _WALK = KernelHelper(
         channels="uint32_t",
         pair_bytes="uint32_t: Of the weights and constants of two channels.",
     ),
-    values={"terms": TERMS, "group": GROUP, "sums_bytes": SUMS_BYTES},
+    values={"terms": TERMS, "group": GROUP, "taps": TAPS, "sums_bytes": SUMS_BYTES},
 )
 
 
@@ -130,14 +131,12 @@ class WinogradPlan:
         return int(np.prod([len(inputs) for inputs, _ in self._origins]))
 
     def lead(self) -> int | None:
-        """How far above its input the output may start, or None if there is no limit."""
         sides = zip(*self._origins[::-1], strict=True)
         reads, writes = (reduce(np.add.outer, side).ravel() for side in sides)
         column, line, _ = self._output_steps
-        ends = np.maximum.accumulate(writes) + (column if self.is_pooled else line + 2 * column)
-        still_to_read = np.minimum.accumulate(reads[::-1])[::-1]
-        room = (still_to_read[1:] - ends[:-1])[self.chunk - 1 :: self.chunk]
-        return int(room.min()) if room.size else None
+        ends = writes + (column if self.is_pooled else line + 2 * column)
+        chunks = range(0, len(reads), self.chunk)
+        return largest_lead(np.minimum.reduceat(reads, chunks), np.maximum.reduceat(ends, chunks))
 
     def price(self, budget: Budget) -> float:
         patches, chunks = align_up(self.patches, GROUP), ceil_div(self.patches, self.chunk)
@@ -155,9 +154,11 @@ class WinogradPlan:
         return scaling(self.filters.requantization, GAIN)
 
     def _weights(self) -> np.ndarray:
-        """[pair of channels, word]. A word has two taps for each of two values of the depth."""
+        """[pair of channels, word]. A word has two of the pair's 18 taps, for two values of the
+        depth. Those are the even or the odd two of four, as SXTB16 pairs the input.
+        """
         pairs, depth = self.channels // 2, self.geometry.depth
-        taps = self.filters.rows.reshape(pairs, 9, 2, depth // 4, 2, 2)
+        taps = self.filters.rows.reshape(pairs, TAPS, 2, depth // 4, 2, 2)
         words = as_words(taps.transpose(0, 3, 5, 1, 4, 2), "i1").reshape(pairs, -1)
         biases = wrap32((self.filters.bias + self._scaling.offsets) << GAIN)
         constants = np.column_stack([biases, self._scaling.constants]).reshape(pairs, -1)
@@ -165,9 +166,8 @@ class WinogradPlan:
 
     def call(self, node: Node, ctx: object) -> KernelCall:
         depth, weights, (column, line, _) = self.geometry.depth, self._weights(), self._output_steps
-        steps = depth // 2
-        unrolled = steps // ceil_div(steps, _MOST_UNROLLED + 1)
-        tile = Tile(self.channels, 2, steps, max(1, unrolled - (steps % unrolled == 0)))
+        tiles = (Tile(self.channels, 2, depth // 2, n) for n in range(_MOST_WRITTEN_STEPS, 0, -1))
+        tile = next(tile for tile in tiles if tile.written_steps <= _MOST_WRITTEN_STEPS)
         outputs = (0,) if self.is_pooled else (0, column, line, line + column)
         fields: dict[str, Any] = {
             "input": node.input(),

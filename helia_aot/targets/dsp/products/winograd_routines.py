@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.dsp.products.winograd import GAIN, GROUP, TERMS
+from helia_aot.targets.dsp.products.winograd import GAIN, GROUP, TAPS, TERMS
 from helia_aot.targets.dsp.requantize import requantize
 from helia_aot.targets.thumb.code import Code, Register
 from helia_aot.targets.thumb.products.steps import StepWriter, Sums
@@ -12,7 +12,6 @@ from helia_aot.targets.thumb.routine import Record, Values
 # Along either axis, each term of a patch is a sum or a difference of two of its four inputs.
 _PATCH_TERMS = ("ssub16", 0, 2), ("sadd16", 1, 2), ("ssub16", 2, 1), ("ssub16", 1, 3)
 _HALVES = (), ("ror #8",)  # What SXTB16 needs to take a word's even bytes, and its odd ones.
-_TAPS = 9
 
 
 def write_patch_terms(code: Code, first: Record, values: Values) -> None:
@@ -65,15 +64,15 @@ def write_filter_terms(code: Code, first: Record, values: Values) -> None:
 
     with code.repeat(values["depth"] // 2):
         for channel in range(2):
-            top, bottom = taps(_TAPS * channel, (0, 2))
+            top, bottom = taps(TAPS * channel, (0, 2))
             store_row(channel, 0, top)
             store_row(channel, 3, bottom)
             ends = [code.compute("sadd16", *pair) for pair in zip(top, bottom, strict=True)]
-            (middle,) = taps(_TAPS * channel, (1,))
+            (middle,) = taps(TAPS * channel, (1,))
             for row, operation in (1, "sadd16"), (2, "ssub16"):
                 pairs = zip(ends, middle, strict=True)
                 store_row(channel, row, [code.compute(operation, *pair) for pair in pairs])
-        weights += 4 * _TAPS
+        weights += 4 * TAPS
         terms += 8
 
 
@@ -128,7 +127,7 @@ class WinogradWriter(StepWriter):
             for channel in range(2):
                 own = 4 * channel * (1 + form.words)
                 four = self._four_sums(sums, 4 * TERMS * channel, code.word(constants, own))
-                for other in four[len(outputs) :]:
+                for other in four[len(outputs) :]:  # Under a pool, only the largest is stored.
                     code.set_if(four[0], "lt", other)
                 scaling = [code.word(constants, own + 4 + 4 * word) for word in range(form.words)]
                 for total, place in zip(four, outputs, strict=False):
@@ -137,27 +136,20 @@ class WinogradWriter(StepWriter):
             sums += 2 * 4 * TERMS
 
     def _four_sums(self, sums: Register, first: int, bias: Register) -> list[Register]:
-        code, lines = self.code, []
-        for row in 1, 2, 0, 3:
-            four = [code.word(sums, first + 4 * (4 * row + column)) for column in range(4)]
-            if row == 1:  # This term counts once in each output.
-                four[1] += bias
-            lines.append(self._two(*four))
-            if row == 2:
-                middle = [(a + b, a - b) for a, b in zip(*lines, strict=True)]
-        upper = [
-            code.compute("add", m[0], e, "lsl #1") for m, e in zip(middle, lines[2], strict=True)
-        ]
-        lower = [
-            code.compute("sub", m[1], e, "lsl #1") for m, e in zip(middle, lines[3], strict=True)
-        ]
-        return upper + lower
+        """A patch's outputs, line by line, from the sums of its terms."""
+        halves = []
+        for row in range(4):
+            terms = [self.code.word(sums, first + 4 * (4 * row + column)) for column in range(4)]
+            if row == 1:  # The second term of this row counts once in each output.
+                terms[1] += bias
+            halves.append(self._two_outputs(*terms))
+        left, right = (self._two_outputs(*column) for column in zip(*halves, strict=True))
+        return [left[0], right[0], left[1], right[1]]
 
-    def _two(
-        self, first: Register, second: Register, third: Register, last: Register
-    ) -> list[Register]:
-        code = self.code
-        return [
-            code.compute("add", second + third, first, "lsl #1"),
-            code.compute("sub", second - third, last, "lsl #1"),
-        ]
+    def _two_outputs(self, *terms: Register) -> tuple[Register, Register]:
+        """Along one axis. The outer terms are doubled, since the inner ones were not halved."""
+        first, second, third, last = terms
+        return (
+            self.code.compute("add", second + third, first, "lsl #1"),
+            self.code.compute("sub", second - third, last, "lsl #1"),
+        )

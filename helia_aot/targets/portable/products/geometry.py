@@ -135,3 +135,13 @@ class Unit:
             return np.pad(runs, ((0, 0), (0, self.length % 2)), constant_values=NO_VALUE).ravel()
         offsets = [word + byte for word in self.words for byte in (0, 2, 1, 3)] + self.loose_bytes
         return np.array(offsets + [NO_VALUE] * (self.values - len(offsets)))
+
+
+def largest_lead(first_reads: np.ndarray, write_ends: np.ndarray) -> int | None:
+    """How far above its input an output may start, or None if there is no limit.
+
+    Each chunk is read and then written, and must end below all that the later chunks read.
+    """
+    still_to_read = np.minimum.accumulate(first_reads[::-1])[::-1]
+    room = still_to_read[1:] - write_ends[:-1]
+    return int(room.min()) if room.size else None

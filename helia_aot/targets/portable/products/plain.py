@@ -23,8 +23,12 @@ class Plain(Product):
     PIXELS = 2
     WIDTHS = (4,)
     MOST_WRITTEN_STEPS = 12
-    CYCLES = Effort(0, 1, 1, 2, round=4, sum=1, result=12, site=6, call=40)
-    CODE_BYTES = Effort(0, 4, 4, 6, round=10, sum=4, result=40, site=20, call=80)
+    CYCLES = Effort(
+        step_pixel=1, step_channel=1, step_sum=2, round=4, sum=1, result=12, site=6, call=40
+    )
+    CODE_BYTES = Effort(
+        step_pixel=4, step_channel=4, step_sum=6, round=10, sum=4, result=40, site=20, call=80
+    )
 
     @property
     def values(self) -> dict[str, Any]:

@@ -16,7 +16,14 @@ from helia_aot.air.graph import Node
 from helia_aot.aot.operators import KernelCall
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.portable.products.descriptors import WALK
-from helia_aot.targets.portable.products.geometry import NO_VALUE, ONE, Geometry, Span, Unit
+from helia_aot.targets.portable.products.geometry import (
+    NO_VALUE,
+    ONE,
+    Geometry,
+    Span,
+    Unit,
+    largest_lead,
+)
 from helia_aot.targets.portable.products.product import Product
 from helia_aot.targets.portable.products.tile import Tile
 
@@ -127,7 +134,8 @@ class Plan:
             return self.product.packed(
                 rows.reshape(len(rows), self.reading.runs.size, -1), self.width
             )
-        # Each unit of a window has the first one's offsets.
+        # Each unit of a window has the first one's offsets. `slots` says which of them lies in
+        # each place of the strip.
         offsets = geometry.window.reshape(self.reading.window_units, -1)[0]
         order = np.argsort(offsets, kind="stable")
         slots = np.zeros(unit.values, int)
@@ -166,7 +174,6 @@ class Plan:
         return cycles + self.geometry.pool[0] * strip
 
     def lead(self) -> int | None:
-        """How far above its input the output may start, or None if there is no limit."""
         geometry, channels = self.geometry, len(self.product.filters.rows)
         chunks = [part for part in self.parts for _ in range(part.chunks)]
         columns = np.cumsum([0] + [part.pixels for part in chunks[:-1]]) * geometry.columns.step
@@ -174,9 +181,9 @@ class Plan:
         reads = np.add.outer(np.add.outer(geometry.images.offsets, lines), columns).ravel()
         written = [part.sites * part.tile.results * channels for part in chunks]
         ends = np.cumsum(np.resize(written, len(reads)))
-        still_to_read = np.minimum.accumulate(reads[::-1])[::-1]
-        room = still_to_read[1:] - ends[:-1] if self.reading.unit else still_to_read - ends
-        return int(room.min()) if room.size else None
+        if not self.gathers:  # A chunk is still being read while it is written.
+            reads, ends = np.append(0, reads), np.append(ends, 0)
+        return largest_lead(reads, ends)
 
     @property
     def gathers(self) -> bool:
@@ -199,10 +206,7 @@ class Plan:
             "parts": [*map(self._part_fields, self.parts)],
         }
         strips = geometry.pool[0] if unit else 0
-        return KernelCall(
-            replace(WALK, key=f"conv_walk_{strips}", template=WALK.key, values={"strips": strips}),
-            fields,
-        )
+        return KernelCall(WALK.specialised(f"s{strips}", strips=strips), fields)
 
     def _part_fields(self, part: Part) -> dict[str, object]:
         return {

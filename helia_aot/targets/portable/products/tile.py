@@ -60,18 +60,18 @@ class Tile:
         return [self.pixels[start : start + pixels_at_once] for start in starts]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Effort:
     """What each part of a kernel takes, in cycles or in bytes of code."""
 
-    step: float  # For a step, whatever its size.
-    step_pixel: float  # And for each of its pixels, channels and pairs of both.
-    step_channel: float
-    step_sum: float
-    round: float  # To close the innermost loop.
-    sum: float  # To start and to end one.
-    result: float
-    site: float
+    step: float = 0  # For each step, whatever its size.
+    step_pixel: float = 0  # For each pixel in a step.
+    step_channel: float = 0  # For each channel in a step.
+    step_sum: float  # For each pixel and channel in a step.
+    round: float  # To close a loop over steps.
+    sum: float  # To start a sum, and to bring it to its plain form.
+    result: float  # To requantise and store one.
+    site: float  # For each site and block.
     call: float
 
     def of_step(self, width: int, pixels: int) -> float:
