@@ -97,8 +97,9 @@ def compile_model(
         advice = "Use ASCII letters, digits and underscores, starting with a letter."
         raise CompileError(Obstacle("the prefix", f"{options.prefix!r} is no C name", advice))
     target = options.cpu.core.target
-    registry = (registry or RegistryContext.default()).for_target(target)
+    registry = registry or RegistryContext.default()
     selection = Selection(options.rules, model, {*registry.operators, *target.operators})
+    registry = registry.for_target(target, lambda node: selection.code(node).portable)
     model = model.copy()
     run_passes(BEFORE_EMISSION, model, registry)
     operators = _resolve_operators(model, registry)

@@ -22,6 +22,7 @@ class RegistryContext:
     def __init__(self) -> None:
         self.parsers: dict[str, Parser] = {}
         self.target: Target = portable.TARGET
+        self._wants_c: Callable[[Node], bool] | None = None
         self.operators: dict[str, list[type[AotOperator]]] = {}
 
     @classmethod
@@ -36,9 +37,13 @@ class RegistryContext:
             customize(registry)
         return registry
 
-    def for_target(self, target: Target) -> Self:
+    def for_target(self, target: Target, wants_c: Callable[[Node], bool] | None = None) -> Self:
+        """`wants_c` picks the nodes that must run as C. Where a target's assembly has no twin in
+        C, those get the portable target's classes.
+        """
         bound = copy.copy(self)
         bound.target = target
+        bound._wants_c = wants_c if portable.TARGET in target.lineage[1:] else None
         return bound
 
     def register_parser(self, op_type: str, parser: Parser) -> None:
@@ -62,7 +67,8 @@ class RegistryContext:
 
     def operator_for(self, node: Node) -> AotOperator:
         """The class that gives the node its meaning, or the target's subclass of that."""
-        kernels = self.target.operators.get(node.type, [])
+        target = portable.TARGET if self._wants_c and self._wants_c(node) else self.target
+        kernels = target.operators.get(node.type, [])
         candidates = self.operators.get(node.type) or kernels  # A target has forms of its own.
         if not candidates:
             raise Unsupported(

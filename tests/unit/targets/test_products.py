@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
+from packager.card.rules_file import read_rules
 from packager.native import toolchain
 from tests.support.batch import Case, check, seeds
 from tests.support.int8_layers import Stack
@@ -159,3 +160,14 @@ def test_the_steps_of_an_unrolled_network_share_their_weights(cpu):
         quant = 0.05 + 0.01 * step, step
         stack.add("FULLY_CONNECTED", [weights], (1, 200), quant, options("FullyConnected"))
     assert compiled(stack, cpu).weights_bytes < 1.1 * 200 * 200
+
+
+@pytest.mark.parametrize("cpu", [M4, M0])
+def test_a_rule_that_asks_for_c_gets_it(cpu, tmp_path):
+    stack = Stack(GraphBuilder(), np.random.default_rng(0), (1, 6, 6, 8))
+    model = load_model(stack.conv(8, (3, 3)).conv(8, (3, 3), groups=None).dense(5, 288).build())
+    (tmp_path / "rules.yaml").write_text("operators: [{kernel: portable}]")
+    module = compile_model(
+        model, CompileOptions("t", Cpu(cpu), rules=read_rules(tmp_path / "rules.yaml"))
+    )
+    assert {routine.form for routine in module.kernels} == {"portable"}
