@@ -25,6 +25,8 @@ GROUP_START, GROUP_OUTPUT, GROUP_SUMS = 28, 5, 4  # To requantise 8 channels, an
 GATHER_CODE, COPY_CODE = 60, 16
 PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 80, 13  # For 8 channels of a depthwise tile.
 PLANES_TABLE, PLANES_OUTPUT_CODE = 34, 90  # For each vector of a plane; each output of a line.
+LANES_RUN, LANES_PIXEL, LANES_GROUP, LANES_TAP = 16, 20, 32, 9  # A group has 16 channels.
+FLOAT_PIXEL, FLOAT_TILE, FLOAT_ROW = 26, 14, 8  # To start each, besides the work on its sums.
 
 
 class HeliumCosts(Costs):

@@ -19,6 +19,7 @@ _COMMENT = re.compile(r"/\*.*?\*/")
 _WRITE_BACK = re.compile(r"\[(\w+)(?:[^\]]*\]!|\],)")
 _POST_INCREMENT = re.compile(r"\[(\w+)\], #(\d+)")
 _TRUNCATING_NARROW = re.compile(r"vqshr(u?)n([bt])\.s(\d+) q(\d), q(\d), #(\d+)")
+_WIDEN_HALVES = re.compile(r"vcvtb\.f32\.f16 q(\d), q\1")
 _IMPLICIT_WRITES = (
     ("vctp|vmsr|vpt|vcmp", "p0"),
     (r"cmp|tst|(add|sub|mov|ls[lr])s\b", "flags"),
@@ -208,4 +209,5 @@ def _render(lines: Iterable[str]) -> str:
         unsigned, half, bits, *operands = found.groups()
         return f"QSHR{unsigned.upper()}N {bits}, {int(half == 't')}, {', '.join(operands)}"
 
+    lines = (_WIDEN_HALVES.sub(r"CVTB \1", line) for line in lines)
     return "".join(f"    {_TRUNCATING_NARROW.sub(by_macro, line)}\n" for line in lines)

@@ -57,7 +57,7 @@ def narrow_conv(rng):
 
 def with_activation(rng):
     """A function of one byte joins the layer before it."""
-    stack = [conv, conv_and_pool, depthwise][rng.integers(3)](rng)
+    stack = [conv, conv_and_pool, depthwise, small_depthwise][rng.integers(4)](rng)
     slope = options("LeakyRelu", alpha=rng.uniform(-0.2, 0.5))
     return stack.add("LEAKY_RELU", [], stack.shape, activation_quant(rng), slope)
 
@@ -72,6 +72,15 @@ def depthwise(rng):
     (size, window), depth = random_window(rng), rng.choice(DEPTHS)
     stack = Stack(GraphBuilder(), rng, (*size, depth))
     return stack.conv(depth * rng.choice([1, 1, 1, 1, 2, 3]), groups=None, **window)
+
+
+def small_depthwise(rng):
+    """Maps and windows so small that the channels stay in the lanes."""
+    size, taps = [((5, 4), (3, 3)), ((1, 20), (1, 3)), ((9, 1), (2, 1))][rng.integers(3)]
+    channels = rng.choice([16, 30, 45, 64])
+    stack = Stack(GraphBuilder(), rng, (rng.choice([1, 2]), *size, channels))
+    window = rng.choice([1, 2], 2), rng.choice([1, 1, 2], 2), rng.choice([SAME, VALID])
+    return stack.conv(channels, taps, *window, groups=None)
 
 
 def dense(rng):
@@ -136,6 +145,7 @@ def large_image(rng):
         (with_activation, 10),
         (grouped_conv, 5),
         (depthwise, 24),
+        (small_depthwise, 12),
         (dense, 20),
         (ragged_dense, 5),
         (wide_border, 6),

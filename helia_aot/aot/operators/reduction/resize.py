@@ -113,7 +113,10 @@ class ResizeNearest(Resize):
 
     def kernel_calls(self) -> list[KernelCall]:
         rows = self.row_offsets(self.first_sources(1))
-        return [KernelCall(NEAREST, self.fields(rows, self.first_sources(2) * self.pixel_bytes))]
+        columns, size = self.first_sources(2), self.pixel_bytes
+        doubles = size <= 2 and np.array_equal(columns, np.arange(len(columns)) // 2)
+        kernel = NEAREST.specialised("pixels", word=size * (size in (1, 2, 4)), doubles=doubles)
+        return [KernelCall(kernel, self.fields(rows, columns * size))]
 
 
 class ResizeBilinear(Resize):

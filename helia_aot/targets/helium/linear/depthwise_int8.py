@@ -19,6 +19,7 @@ from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET
 from helia_aot.targets.helium.costs import WORD_PLANES
 from helia_aot.targets.helium.linear.conv_plan import VECTOR
+from helia_aot.targets.helium.linear.depthwise_lanes import BY_LANES, DepthwiseByLanes
 from helia_aot.targets.helium.linear.depthwise_line import line_loads
 from helia_aot.targets.helium.linear.depthwise_plan import (
     LEAD_IN,
@@ -56,6 +57,7 @@ DEPTHWISE = KernelHelper(
     look_up=LOOK_UP,
 )
 _WORD = 4  # The transposition gathers four channels of a pixel at once.
+_WORTH_LANES = 0.92  # Of the planes' cycles, which a larger budget may still lower.
 _SMALL_WINDOW = 64  # Up to this many bytes, an ordinary convolution beats rearranging the input.
 
 
@@ -79,11 +81,15 @@ class Depthwise(DepthwiseInt8):
             nodes = [rewrites.padded(source, [(0, 0), (0, 0), (0, 0), (0, spare)])]
         source = nodes[0].output if nodes else source
         last = replace(node, type=WORD_PLANES, inputs=[source, *node.inputs[1:]])
+        by_lanes = replace(node if depth == self.channels else last, type=BY_LANES)
+        planes, lanes = DepthwiseByWords(last), DepthwiseByLanes(by_lanes)
         small = depth == 1 or (not as_it_is and depth * self.rows.shape[1] <= _SMALL_WINDOW)
-        if small or not DepthwiseByWords(last).is_feasible():
+        if small or not planes.is_feasible():
             return rewrites.without_groups(self)
         if depth % _WORD == 0 and rewrites.repeating_costs_more(self):
             return rewrites.multiple_by_multiple(self)
+        if lanes.is_feasible() and lanes.cycles() < _WORTH_LANES * planes.cycles():
+            return [by_lanes] if depth == self.channels else [*nodes, by_lanes]
         return [*nodes, last]
 
 
@@ -127,6 +133,9 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
             for image in range(batch)
             for tile in tiles
         ]
+
+    def cycles(self) -> int:
+        return self.node.input().shape[0] * self._plan.cycles(ceil_div(self.channels, GROUP))
 
     def takes_table(self) -> bool:
         return True

@@ -6,6 +6,7 @@ narrow strip for each channel, padding included. A 3x3 window fits one vector in
 wide. The kernel then steps down the strip, making a *line* of outputs in each iteration.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -116,20 +117,28 @@ class DepthwisePlan:
         pixel = y * self.columns.length + x
         return np.where(inside, pixel, pixel[inside].min() if inside.any() else 0), inside
 
-    def cost(self, groups: int, budget: Budget) -> float:
+    @property
+    def tiles(self) -> tuple[int, int]:
+        """How many there are down and across."""
         bands = ceil_div(self.rows.outputs, self.tile_rows)
-        strips = ceil_div(self.columns.outputs, self.line[1])
+        return bands, ceil_div(self.columns.outputs, self.line[1])
+
+    def cycles(self, groups: int) -> int:
         vectors, outputs = len(self.vector_offsets), self.line_outputs
         loads = ceil_div(outputs, self.windows_per_load) + outputs * (not self.holds_weights)
         per_line = max(4 * vectors * outputs, 4 * vectors * loads + outputs, 6)
         per_group = costs.PLANES_START + costs.PLANES_VECTOR * self.plane_vectors
         per_group += self.iterations * (4 * per_line + costs.PLANES_OUTPUT * outputs)
+        return math.prod(self.tiles) * groups * per_group
+
+    def cost(self, groups: int, budget: Budget) -> float:
+        (bands, strips), vectors = self.tiles, len(self.vector_offsets)
         tables = min(bands, 3) * min(strips, 3) * self.plane_vectors * costs.PLANES_TABLE
         flash = tables + 12 * bands * strips + groups * GROUP * VECTOR * vectors
-        flash += outputs * (costs.PLANES_OUTPUT_CODE + 32 * vectors)
+        flash += self.line_outputs * (costs.PLANES_OUTPUT_CODE + 32 * vectors)
         # A later strip still needs the input, so the output runs a whole band ahead of it.
         lead = self.tile_rows * self.columns.outputs * groups * GROUP if strips > 1 else 0
-        return budget.price(bands * strips * groups * per_group, flash, self.scratch_bytes, lead)
+        return budget.price(self.cycles(groups), flash, self.scratch_bytes, lead)
 
 
 @cache

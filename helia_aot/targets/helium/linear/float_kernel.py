@@ -2,7 +2,8 @@
 
 Channels lie in the lanes, and weights are stored as [tap, depth, channel]. A *block* of channels
 stays in registers while each input value multiplies a row of weights, so no sum crosses lanes and
-each one is made in the reference's order.
+each one is made in the reference's order. Where that is cheaper, a *tile* of neighbouring pixels
+shares each vector of weights instead, which is then loaded and widened only once.
 """
 
 from dataclasses import dataclass
@@ -11,9 +12,14 @@ from typing import Any
 import numpy as np
 
 from helia_aot.arithmetic import ceil_div
+from helia_aot.targets.helium import costs
 from helia_aot.targets.portable.linear.float_layers import FloatKernel
+from helia_aot.targets.portable.linear.walked import Product
 
 LANES = 4
+_MOST_PIXELS = 6  # The other two registers take weights.
+_LDRD_REACH = 1020
+_WORTH_A_TILE = 0.88  # Of the cycles. A tile takes more code, and its output runs further ahead.
 _MOST_UNROLLED = 80  # Multiply-adds, of 8 bytes each, spent on writing out short rows of taps.
 _SHORT_ROW = 12  # Values. Longer rows hide the cost of starting their loop.
 
@@ -46,9 +52,46 @@ class Block:
         return ceil_div(self.channels, LANES)
 
 
+@dataclass(frozen=True)
+class Tile:
+    pixels: int
+    pixel_step: int  # In bytes of input.
+    values: int  # In a whole row of taps.
+
+    @property
+    def unroll(self) -> int:
+        """The values in one turn of its loop."""
+        if self.values <= _SHORT_ROW:
+            return self.values
+        return next(count for count in (2, 3, 5, 1) if self.values % count == 0)
+
+
+def choose_tile(product: Product) -> Tile | None:
+    """For the stretch of whole windows in the middle of each row."""
+    walk, weights = product.walk, product.weights
+    if product.tap_step or product.channels == 1 or not isinstance(weights, np.ndarray):
+        return None
+    middle = max(walk.columns, key=lambda stretch: stretch.count)
+    values, rows = middle.taps * product.depth, max(stretch.taps for stretch in walk.rows)
+    vectors, widening = ceil_div(product.channels, LANES), 2 * (weights.itemsize < 4)
+    products = rows * values * vectors
+    alone = costs.FLOAT_PIXEL + costs.FLOAT_ROW * rows + 5 * vectors + products * (2 + widening)
+
+    def cycles(pixels: int) -> float:
+        setup = vectors * (costs.FLOAT_TILE + 3 * pixels + costs.FLOAT_ROW * rows)
+        tiles, left_over = divmod(middle.count, pixels)
+        return tiles * (setup + products * (2 * pixels + widening)) + left_over * alone
+
+    reach = (_LDRD_REACH - 4 * _SHORT_ROW) // max(walk.pixel_step, 1) + 1
+    counts = (n for n in range(2, min(_MOST_PIXELS, reach) + 1) if n % walk.pool[1] == 0)
+    pixels = min(counts, key=cycles, default=0)
+    pays = pixels and cycles(pixels) < _WORTH_A_TILE * alone * middle.count
+    return Tile(pixels, walk.pixel_step, values) if pays else None
+
+
 class LaneKernel(FloatKernel):
     def variant(self) -> dict[str, Any]:
-        product = self.product
+        product, tile = self.product, choose_tile(self.product)
         blocks = _blocks(product.channels, 6 if product.is_depthwise else 7)
         most = max(block.vectors for block in blocks) + product.is_depthwise
         return {
@@ -59,7 +102,8 @@ class LaneKernel(FloatKernel):
             "storage": _STORAGE[str(product.weights.dtype)],
             "across": self._sums_across,
             "short_rows": self._short_rows(blocks),
-            "saved": f"d8-d{2 * most + 1}" if most > 3 else None,
+            "tile": tile,
+            "saved": "d8-d15" if tile else f"d8-d{2 * most + 1}" if most > 3 else None,
         }
 
     @property

@@ -95,6 +95,11 @@ def _narrow_shift(layer: Requantization) -> int | None:
     return None
 
 
+def narrow_factors(layer: Requantization, narrow_shift: int) -> np.ndarray:
+    """What is left of each channel's shift, as a factor in Q0.15."""
+    return 1 << (15 + layer.shifts + narrow_shift)
+
+
 def requantize_constants(layer: Requantization, bias: np.ndarray | None = None) -> np.ndarray:
     """int32 [group, word]. Narrowing interleaves lanes, so even channels come before odd.
 
@@ -106,7 +111,7 @@ def requantize_constants(layer: Requantization, bias: np.ndarray | None = None) 
     if shift is None:
         parts += [_evens_then_odds(pick(layer.shifts, 0)) for pick in (np.maximum, np.minimum)]
     else:
-        parts += [_grouped(1 << (15 + layer.shifts + shift)).astype("<i2").view("<i4")]
+        parts += [_grouped(narrow_factors(layer, shift)).astype("<i2").view("<i4")]
     parts += [] if bias is None else [_evens_then_odds(bias)]
     return np.concatenate(parts, axis=1).astype(np.int32)
 

@@ -1,0 +1,153 @@
+"""int8 depthwise convolution with 16 channels in the lanes, straight from the input.
+
+It spends more on each product than the kernel with planes, but rearranges nothing. So it suits
+small maps and short windows. Two products always fit 16 bits, so only their sum is widened.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from helia_aot.aot.operators.base import CtxBufUsage, Overlap
+from helia_aot.aot.operators.descriptor import CTX, Descriptor
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
+from helia_aot.aot.operators.linear.int8_layer import Int8Layer
+from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
+from helia_aot.arithmetic import ceil_div
+from helia_aot.targets.helium import costs
+from helia_aot.targets.helium.linear.conv_plan import VECTOR
+from helia_aot.targets.helium.linear.requantize import (
+    LOOK_UP,
+    finishing_fields,
+    narrow_factors,
+    requantize_form,
+)
+
+BY_LANES = "DEPTHWISE_CONV_2D_BY_LANES"
+MOST_TAPS = 9  # Each takes a pointer.
+_RUN = Descriptor(
+    "lanes_run",
+    "Neighbouring outputs. A window with taps in the padding is a run by itself.",
+    input="int32_t: The offset of the first window.",
+    count="uint16_t",
+    padded="uint16_t: A bit for each tap that lies in the padding.",
+)
+_KERNEL = KernelHelper("depthwise_lanes", headers=("fixed_point", "requantize", _RUN)).taking(
+    taps=f"int32_t[{MOST_TAPS}]: Their offsets in a window.",
+    input="const int8_t *",
+    output="int8_t *: Written in whole groups of 16, each pixel over the excess of the last.",
+    runs="const int32_t *: Each is a lanes_run_t. A count of 0 ends them.",
+    ctx=CTX.field("A pixel of zero points, if there is padding."),
+    input_zero_point="int32_t",
+    weights="const int32_t *: For each group: biases, [tap][16], multipliers and factors.",
+    zero_point="int32_t",
+    groups="uint32_t",
+    input_skip="int32_t: From the end of a window's last group to the next window.",
+    output_skip="int32_t",
+    look_up=LOOK_UP,
+)
+# Widening splits the channels into even and odd twice, and narrowing joins them again.
+_SUMS_ORDER = np.arange(VECTOR).reshape(4, 4).T[[0, 2, 1, 3]].reshape(-1)
+_HALVES_ORDER = np.arange(VECTOR).reshape(8, 2).T.reshape(-1)
+
+
+class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
+    TYPES = (BY_LANES,)
+    CTX_BUF_USAGE = CtxBufUsage.CONDITIONAL  # depthwise_lanes reads padding from it, on every CPU.
+
+    def is_feasible(self) -> bool:
+        """Two weights of -128 would overflow 16 bits."""
+        is_narrow = requantize_form(self.requantization).narrow_shift is not None
+        return self.rows.shape[1] <= MOST_TAPS and is_narrow and self.rows.min() > -128
+
+    def takes_table(self) -> bool:
+        return True
+
+    @property
+    def _groups(self) -> int:
+        return ceil_div(self.channels, VECTOR)
+
+    @cached_property
+    def _windows(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each output pixel and tap: the input's offset, and whether that is padding."""
+        batch, height, width, depth = self.node.input().shape
+        y, x = (
+            np.add.outer(a.stride * np.arange(a.outputs), a.dilation * np.arange(a.taps))
+            - a.pads[0]
+            for a in self.axes
+        )
+        y, x = np.broadcast_arrays(y[:, None, :, None], x[None, :, None, :])
+        offsets = np.add.outer(np.arange(batch) * height * width, y * width + x) * depth
+        padded = np.broadcast_to((y < 0) | (y >= height) | (x < 0) | (x >= width), offsets.shape)
+        return offsets.reshape(-1, self.rows.shape[1]), padded.reshape(-1, self.rows.shape[1])
+
+    @property
+    def _step(self) -> int:
+        rows, columns = self.axes
+        _, _, width, depth = self.node.input().shape
+        return depth * (columns.stride if columns.outputs > 1 else rows.stride * width)
+
+    @cached_property
+    def _runs(self) -> list[tuple[int, int]]:
+        offsets, padded = self._windows
+        masks = padded @ (1 << np.arange(padded.shape[1]))
+        breaks = (np.diff(offsets[:, 0]) != self._step) | (masks[1:] > 0) | (masks[:-1] > 0)
+        firsts = np.flatnonzero(np.r_[True, breaks] | (np.arange(len(masks)) % 2**15 == 0))
+        counts = np.diff(firsts, append=len(masks))
+        return [*zip(offsets[firsts, 0], counts | masks[firsts] << 16, strict=True)]
+
+    def cycles(self) -> int:
+        taps, pixels = self.rows.shape[1], len(self._windows[0])
+        per_pixel = (
+            costs.LANES_PIXEL + taps + self._groups * (costs.LANES_GROUP + costs.LANES_TAP * taps)
+        )
+        return pixels * per_pixel + len(self._runs) * (costs.LANES_RUN + 3 * taps)
+
+    def ctx_buf_required(self) -> bool:
+        return bool(self._windows[1].any())
+
+    def compute_scratch_size(self) -> int:
+        return VECTOR * self._groups if any(any(axis.pads) for axis in self.axes) else 0
+
+    def output_slack(self) -> int:
+        return -self.channels % VECTOR
+
+    def overlap(self, input_index: int) -> Overlap:
+        """A pixel must end below all that it and the later pixels read."""
+        offsets, padded = self._windows
+        reads = np.where(padded, self.node.input().nbytes, offsets).min(axis=1)
+        ends = self.channels * np.arange(len(reads)) + VECTOR * self._groups
+        return Overlap(at_most=int((np.minimum.accumulate(reads[::-1])[::-1] - ends).min()))
+
+    def kernel_calls(self) -> list[KernelCall]:
+        taps, whole = self.rows.shape[1], VECTOR * self._groups
+        form, padded = requantize_form(self.requantization), self.ctx_buf_required()
+        fields = {
+            "taps": (self._windows[0][0] - self._windows[0][0, 0]).tolist(),
+            "input": self.node.input(),
+            "output": self.node.output,
+            "runs": np.array([*self._runs, (0, 0)], np.int32),
+            "ctx": self.ctx,
+            "input_zero_point": self.node.input().zero_point,
+            "weights": self._packed(form.narrow_shift or 0),
+            "groups": self._groups,
+            "input_skip": self._step - whole,
+            "output_skip": self.channels - whole,
+        }
+        pointers = {f"r{tap}": f"taps.{tap}" for tap in range(taps)}
+        helper = _KERNEL.specialised(f"k{taps}", pointers=pointers, form=form, padded=padded)
+        return [KernelCall(helper, fields | finishing_fields(self.requantization))]
+
+    def _packed(self, narrow_shift: int) -> np.ndarray:
+        def words(values: np.ndarray, order: np.ndarray, dtype: str) -> np.ndarray:
+            grouped = np.resize(values, VECTOR * self._groups).reshape(-1, VECTOR)
+            return np.ascontiguousarray(grouped[:, order].astype(dtype)).view("<i4")
+
+        scaling = self.requantization
+        parts = [
+            words(self.folded_bias, _SUMS_ORDER, "<i4"),
+            *(words(tap, np.arange(VECTOR), "i1") for tap in self.rows.T),
+            words(scaling.multipliers, _SUMS_ORDER, "<i4"),
+            words(narrow_factors(scaling, narrow_shift), _HALVES_ORDER, "<i2"),
+        ]
+        return np.concatenate(parts, axis=1)
