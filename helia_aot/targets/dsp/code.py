@@ -8,12 +8,19 @@ from helia_aot.targets.thumb.code import Code, Register, Value
 
 _LONGEST_OFFSET = 4095  # Of a load or a store, and the largest immediate of any addition.
 _LONGEST_STEP = 255  # Of a load or a store that moves its pointer, or that reaches backwards.
+_REGISTER_ARGUMENTS = 4
+_FRAME = "FRAME_BYTES"  # Stands for all that the routine puts on the stack, until that is known.
 _SMALL = range(256)  # Every instruction takes these as immediates.
 
 
 class DspCode(Code):
     REGISTERS = (*(f"r{number}" for number in range(8)), "r12", "lr", "r8", "r9", "r10", "r11")
     HAS_SIMD = True
+
+    def argument(self, index: int) -> Register:
+        if index < _REGISTER_ARGUMENTS:
+            return super().argument(index)
+        return self.compute("ldr", f"[sp, #{_FRAME} + {4 * (index - _REGISTER_ARGUMENTS)}]")
 
     def new_float(self) -> str:
         return f"%s{next(self._numbers)}"
@@ -37,6 +44,8 @@ class DspCode(Code):
         if stack_bytes:
             enter.append(f"sub sp, #{stack_bytes}")
             leave.append(f"add sp, #{stack_bytes}")
+        words = saved.count(",") + 1 + ((floats[-1] | 1) - 15 if floats else 0)
+        lines = [text.replace(_FRAME, str(4 * words + stack_bytes)) for text in lines]
         # A branch to a wide instruction that straddles two words takes a cycle more.
         aligned = (f".p2align 2; {text}" if _starts_loop(text) else text for text in lines)
         return [*enter, *aligned, *leave[::-1]]

@@ -1,6 +1,6 @@
 """The routines that `dsp` has in assembly, by the name of their template."""
 
-from helia_aot.targets.dsp import float_functions, float_maps
+from helia_aot.targets.dsp import float_functions, float_maps, spectrum
 from helia_aot.targets.dsp.code import DspCode
 from helia_aot.targets.dsp.depthwise import DspDepthwiseWriter
 from helia_aot.targets.dsp.float_layers import FloatWriter
@@ -15,6 +15,14 @@ GENERATORS = generators(
         **PRODUCT_WRITERS,
         "depthwise_words": lambda *given: DspDepthwiseWriter(*given).write(),
         "dequantize": float_maps.dequantize,
+        "banded": spectrum.banded,
+        "fft_first": spectrum.fft_first,
+        "fft_last2": spectrum.fft_last2,
+        "fft_last4": spectrum.fft_last4,
+        "fft_pad": spectrum.fft_pad,
+        "fft_radix4": spectrum.fft_radix4,
+        "fft_split": spectrum.fft_split,
+        "fft_square_roots": spectrum.fft_square_roots,
         "float_function": float_functions.float_function,
         "plain_map": float_maps.plain_map,
         "pool": float_maps.pool,

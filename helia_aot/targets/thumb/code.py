@@ -113,7 +113,7 @@ class Code(ABC):
         return result
 
     def argument(self, index: int) -> Register:
-        """One of the first four. Ask for it before anything else is done."""
+        """Ask for it before anything else is done."""
         arrival = self.new()
         self._arguments[arrival.name] = f"r{index}"
         return self.copy(arrival)
