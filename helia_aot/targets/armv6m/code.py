@@ -121,8 +121,8 @@ class Armv6mCode(Code):
         with self.when(target, condition, value):
             target.set(value if value in _BYTE else self.held(value))
 
-    def saturate(self, value: Register, dtype: DType) -> Register:
-        sign = "u" if dtype is DType.UINT8 else "s"
+    def saturate(self, value: Register, dtype: DType, shift: int = 0) -> Register:
+        value, sign = value >> shift if shift else value, "u" if dtype is DType.UINT8 else "s"
         narrow = self.compute(f"{sign}xt{self.width(dtype)}", value)
         with self.when(narrow, "ne", value):
             below = value >> 31

@@ -83,4 +83,6 @@ class Armv6mDepthwiseWriter(DepthwiseWriter):
             result = requantize(
                 code, clamp, total, (limit, code.copy(slope), band), lambda: exact, routine
             )
+            if self.values["has_table"]:
+                (result,) = self.look_up([code.compute("sxtb", result)])
             code.store_next(DType.INT8, [result], output, self.strip.channels)

@@ -118,8 +118,9 @@ class DspCode(Code):
         other = self._comparand(value)
         self.emit(f"cmp {target}, {other}; it {condition}; mov{condition} +{target}, {other}")
 
-    def saturate(self, value: Register, dtype: DType) -> Register:
-        return self.compute("usat" if dtype is DType.UINT8 else "ssat", f"#{8 * dtype.size}", value)
+    def saturate(self, value: Register, dtype: DType, shift: int = 0) -> Register:
+        operands = f"#{8 * dtype.size}", value, *([f"asr #{shift}"] if shift else [])
+        return self.compute("usat" if dtype is DType.UINT8 else "ssat", *operands)
 
     def leading_zeros(self, value: Register) -> Register:
         return self.compute("clz", value)

@@ -101,6 +101,7 @@ class DspDepthwiseWriter(DepthwiseWriter):
         code, form, gain = self.code, self.values["form"], self.values["gain"]
         constants = [*map(code.copy, finish)]
         results = [requantize(code, form, total, constants, gain) for total in sums]
+        results = self.look_up(results) if self.values["has_table"] else results
         code.store_next(DType.INT8, results, output, self.strip.channels)
 
 

@@ -83,8 +83,7 @@ def quantize(code: DspCode, op: Record, values: Values) -> None:
                 (halves,) = in_fixed_point(floats.each("vdiv", [real], scale), 1)
                 halves = code.compute("ssat", f"#{8 * dtype.size + 3}", halves)
                 steps.set(code.rounding_shift(halves + (halves >> 31), 1, zero_point) << fraction)
-            saturate = "usat" if dtype is DType.UINT8 else "ssat"
-            results.append(code.compute(saturate, f"#{8 * dtype.size}", steps, f"asr #{fraction}"))
+            results.append(code.saturate(steps, dtype, fraction))
         return results
 
     map_lanes(op, values["map"], compute, LANES, floats)

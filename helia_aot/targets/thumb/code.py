@@ -272,7 +272,8 @@ class Code(ABC):
         """Sets `target` to `value` if it compares so with it: "lt" leaves the larger."""
 
     @abstractmethod
-    def saturate(self, value: Register, dtype: DType) -> Register: ...
+    def saturate(self, value: Register, dtype: DType, shift: int = 0) -> Register:
+        """After a shift to the right."""
 
     @abstractmethod
     def leading_zeros(self, value: Register) -> Register:

@@ -34,6 +34,7 @@ class DepthwiseWriter(ABC):
     def __init__(self, code: Code, op: Record, values: Values) -> None:
         self.code, self.op, self.values = code, op, values
         self.strip: Strip = values["strip"]
+        self._table = op["table"] + 128 if values["has_table"] else 0
 
     @abstractmethod
     def pair(self, low: Register, high: Register) -> Register:
@@ -77,6 +78,11 @@ class DepthwiseWriter(ABC):
                     output += 1
                 source += 1
             tile.advance()
+
+    def look_up(self, results: list[Register]) -> list[Register]:
+        """The fused activation of each int8."""
+        table = self.code.copy(self._table)
+        return [self.code.load(DType.UINT8, table, result) for result in results]
 
     def _pad(self) -> None:
         code, zero_point = self.code, self.op["input_zero_point"]

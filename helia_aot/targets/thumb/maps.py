@@ -1,6 +1,7 @@
 """Element-wise routines on integers. Each mirrors the portable template of the same name."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from helia_aot.air.enums import DType
@@ -100,24 +101,36 @@ def channel_lines(code: Code, op: Record, values: Values) -> None:
     records, channels, sides = op["records"], op["channels"], values["sides"]
     first_input, first_output = op["input"], op["output"]
 
-    def through(lines: list[list[Register]], y: Register) -> Register:
-        for gain, bias in lines:
-            y = code.multiply_add(y, gain, bias) >> FRACTION_BITS
-        return y
+    def height(lines: list[list[Register]], x: Register) -> Register:
+        """With its fraction."""
+        for index, (gain, bias) in enumerate(lines):
+            x = code.multiply_add(x >> FRACTION_BITS if index else x, gain, bias)
+        return x
 
-    with code.repeat(code.copy(channels)):
+    def result(x: Register) -> Register:
+        y = height(lines[-sides[-1] :], x)
+        if sides[1:]:
+            with code.when(x, "lt", split):
+                y.set(height(lines[: sides[0]], x))
+        if values["clamped"]:
+            return code.clamp(y >> FRACTION_BITS, *bounds)
+        return code.saturate(y, DType.INT8, FRACTION_BITS)
+
+    def step(source: Register, output: Register, width: int) -> None:
+        inputs = [code.load(DType.INT8, source, offset) for offset in (0, channels)[:width]]
+        source += channels if width == 1 else two_rows
+        for x in inputs:
+            code.store(DType.INT8, result(x), output)
+            output += channels
+
+    two_rows = channels << 1
+    with code.repeat(channels):
         lines = [code.load_next(DType.INT32, records, 2) for _ in range(sum(sides))]
         bounds = code.load_next(DType.INT32, records, 2)
-        split, at = op["split"] if sides[1:] else 0, code.copy(0)
-        with code.repeat(op["rows"]):
-            x = code.load(DType.INT8, first_input, at)
-            y = through(lines[-sides[-1] :], x)
-            if sides[1:]:
-                with code.when(x, "lt", split):
-                    y.set(through(lines[: sides[0]], x))
-            y = code.clamp(y, *bounds) if values["clamped"] else code.saturate(y, DType.INT8)
-            code.store(DType.INT8, y, first_output, at)
-            at += channels
+        split = op["split"] if sides[1:] else 0
+        in_lanes(
+            code, op["rows"], 2, partial(step, code.copy(first_input), code.copy(first_output))
+        )
         first_input += 1
         first_output += 1
 

@@ -37,6 +37,7 @@ PLANES = Descriptor(
     ctx=CTX,
     plane_words="int32_t",
     input_zero_point="int32_t",
+    table="const int8_t *: Of a fused activation, from the lowest result up. Or NULL.",
 )
 _MOST_SCRATCH = 2048  # Bytes. More gains under 1%.
 _FEW_OUTPUTS = 3  # For each channel. They do not repay the making of a plane.
@@ -61,6 +62,9 @@ class PlanarDepthwise(DepthwiseInt8):
         if any(max(axis.pads) >= axis.span for axis in self.axes):  # A tile may have no input.
             return rewrites.with_explicit_padding(self)
         return None
+
+    def takes_table(self) -> bool:
+        return True
 
     @cached_property
     def finish(self) -> tuple[np.ndarray, dict[str, Any]]:
@@ -99,9 +103,13 @@ class PlanarDepthwise(DepthwiseInt8):
 
     def _call(self, strip: Strip, tiles: list[Tile]) -> KernelCall:
         (constants, form), source = self.finish, self.node.input()
-        headers = "fixed_point", "sum_scaling"
+        headers, table = ("fixed_point", "sum_scaling"), self.node.epilogue.table
         helper = KernelHelper(self.TEMPLATE_NAME, descriptor=PLANES, headers=headers).specialised(
-            f"k{self.rows.shape[1]}", strip=strip, words=constants.shape[1], **form
+            f"k{self.rows.shape[1]}",
+            strip=strip,
+            words=constants.shape[1],
+            has_table=bool(table),
+            **form,
         )
         records = [tile.record for tile in tiles]
         fields = {
@@ -114,5 +122,6 @@ class PlanarDepthwise(DepthwiseInt8):
             "ctx": self.ctx,
             "plane_words": ceil_div(self.VALUE_BYTES * max(t.plane_values for t in tiles), 4),
             "input_zero_point": source.zero_point,
+            "table": np.frombuffer(table, np.int8) if table else None,
         }
         return KernelCall(helper, fields)
