@@ -37,6 +37,10 @@ TARGETS = [
     pytest.param("cortex-m4", marks=[pytest.mark.qemu, pytest.mark.slow]),
     pytest.param("cortex-m0plus", marks=[pytest.mark.qemu, pytest.mark.slow]),
 ]
+SMALL_CORES = [
+    "portable",
+    *(pytest.param(cpu, marks=pytest.mark.qemu) for cpu in ("cortex-m4", "cortex-m0plus")),
+]
 SANITIZERS = ("-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 ARRAYS = ("t_weights", "t_arena", "t_state")  # An access just outside one of these is a failure.
 
@@ -100,6 +104,11 @@ def check(cases, target, *, registry=None, compiler=None, flags=()):
             for mine, theirs in zip(got[run], expected, strict=True):
                 _compare(mine, theirs, case, f"case {index} {case.label}, run {run}: {nodes}")
     return module
+
+
+def templates_of(module):
+    """Of each routine in it."""
+    return [routine.helper.template or routine.helper.key for routine in module.kernels]
 
 
 def _compare(got, expected, case, what):

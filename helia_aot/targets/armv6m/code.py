@@ -10,7 +10,7 @@ from helia_aot.targets.thumb.code import OPPOSITES, Code, Register, Value
 _SPARES = ("r12", "lr", "r8", "r9", "r10", "r11")
 _BYTE = range(256)
 _MOST_STACK_STEP = 508
-_OFFSETS = 32  # A load or a store reaches this many elements.
+OFFSETS = 32  # A load or a store reaches this many elements.
 _CONDITIONAL_REACH, _PLAIN_REACH = 250, 2040  # Of branches, in bytes.
 _BRANCH = re.compile(r"b(\w\w)? (\.L\w+)$")
 _MULTIPLIER_BITS = 31
@@ -75,7 +75,7 @@ class Armv6mCode(Code):
         return result
 
     def _address(self, dtype: DType, base: Register, offset: Value) -> str:
-        if offset in range(0, _OFFSETS * dtype.size, dtype.size):
+        if offset in range(0, OFFSETS * dtype.size, dtype.size):
             return f"[{base}, #{offset}]"
         return f"[{base}, {self.held(offset)}]"
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from helia_aot.air.enums import DType
+from helia_aot.targets.armv6m.code import OFFSETS
 from helia_aot.targets.armv6m.requantize import RESCALE_EXACTLY, requantize, scaling
 from helia_aot.targets.portable.linear.depthwise import PlanarDepthwise
 from helia_aot.targets.thumb.code import Register
@@ -35,6 +36,11 @@ class Armv6mDepthwise(PlanarDepthwise):
 class Armv6mDepthwiseWriter(DepthwiseWriter):
     MOST_SUMS = 4
 
+    def _load(self, dtype: DType, base: Register, offset: int) -> Register:
+        """A far offset is made on the spot. There are too many to keep them on the stack."""
+        is_near = offset < OFFSETS * dtype.size
+        return self.code.load(dtype, base, offset if is_near else self.code.copy(offset))
+
     def pair(self, low: Register, high: Register) -> Register:
         return (high << 16) + low
 
@@ -49,7 +55,7 @@ class Armv6mDepthwiseWriter(DepthwiseWriter):
     def prepare_weights(self, stored: Register, terms: list[Term]) -> dict[Taps, Any]:
         def word(*taps: int | None) -> Register:
             first, *rest = (
-                self.code.load(DType.INT8, stored, tap) << shift
+                self._load(DType.INT8, stored, tap) << shift
                 for tap, shift in zip(taps, (16, 0), strict=True)
                 if tap is not None
             )
@@ -71,7 +77,7 @@ class Armv6mDepthwiseWriter(DepthwiseWriter):
             if output not in sums:
                 sums[output] = code.copy(bias)
             if word not in words:
-                words[word] = code.word(plane, 4 * word)
+                words[word] = self._load(DType.INT32, plane, 4 * word)
             dot = (weights[taps] * words[word]) >> 16
             code.emit(f"adcs +{sums[output]}, {dot}")
         return [sums[output] for output in sorted(sums)]

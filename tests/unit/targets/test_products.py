@@ -6,16 +6,12 @@ import pytest
 from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
 from packager.card.rules_file import read_rules
 from packager.native import toolchain
-from tests.support.batch import Case, check, seeds
+from tests.support.batch import Case, check, seeds, templates_of
 from tests.support.int8_layers import Stack
 from tests.support.model_builder import SAME, VALID, GraphBuilder, options
 
 M4, M0 = "cortex-m4", "cortex-m0plus"
 on_qemu = pytest.mark.qemu
-
-
-def routines(module):
-    return [routine.helper.template or routine.helper.key for routine in module.kernels]
 
 
 def compiled(stack, cpu):
@@ -121,7 +117,7 @@ def after_relu(rng):
 @on_qemu
 def test_the_cortex_m0plus_skips_the_zeros_of_a_relu():
     module = check([Case(after_relu(rng).build()) for rng in seeds(6)], M0)
-    assert routines(module).count("stacked_products") >= 5
+    assert templates_of(module).count("stacked_products") >= 5
 
 
 @on_qemu

@@ -41,7 +41,7 @@ PLANES = Descriptor(
 )
 _MOST_SCRATCH = 2048  # Bytes. More gains under 1%.
 _FEW_OUTPUTS = 3  # For each channel. They do not repay the making of a plane.
-_MOST_TAPS = 100  # Each takes up to two words of the stack.
+_MOST_TAPS = 81  # Each takes up to two words of the stack.
 _TENSOR_ALIGNMENT = 16
 
 
