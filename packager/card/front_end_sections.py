@@ -31,7 +31,9 @@ def _also(*names: str) -> Any:
 class MicCard(Section):
     """A preset, and the steps in which the training differed from its defaults."""
 
-    preset: Annotated[Literal["tf.signal", "librosa", "deepcraft", "waveform"], AnyCase]
+    preset: Annotated[
+        Literal["tf.signal", "librosa", "deepcraft", "micro_speech", "waveform"], AnyCase
+    ]
     rate_hz: Amount | None = _also("rate_hz", "sr", "sample_rate")
     gain: Annotated[Amount, Field(gt=0)] | None = None
     preemphasis: Annotated[float, Field(ge=0, le=1), NoneIsZero] | None = _also(
@@ -61,6 +63,10 @@ class MicCard(Section):
 
     mfcc: BandCount | None = _also("mfcc", "n_mfcc")
     dct: Annotated[Literal["ortho", "htk"], AnyCase] | None = None
+
+    deltas: Annotated[int, Field(ge=0, le=2), NoneIsZero] | None = None
+    delta_width: Annotated[int, Field(ge=3, le=31)] | None = None
+    delta_method: Annotated[Literal["savgol", "regression"], AnyCase] | None = None
     layout: Layout | None = None
 
 

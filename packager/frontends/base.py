@@ -1,13 +1,17 @@
 """What the contract wrapper asks of a front end."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from helia_aot.air.graph import Model, Tensor
+from helia_aot.compiler import CompileOptions, compile_model
+from helia_aot.rules import Rules
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS
-from packager.native.checksum import Stored
+from packager.native.checksum import Stored, constants_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,13 @@ class Geometry:
         return self.frames_to_first_column + (self.window - 1) * self.frames_per_column
 
 
+@dataclass(frozen=True)
+class FrontEndCode:
+    files: dict[str, str]
+    constants: list[Stored]  # For the checksum that init runs.
+    weights_bytes: int  # What it adds to the weights section.
+
+
 class FrontEnd(ABC):
     """The wrapper does the rest: normalisation, quantisation, the window and the hop."""
 
@@ -35,7 +46,9 @@ class FrontEnd(ABC):
     has_user_code = False
     revises_window = False  # Its columns depend on the whole window: see `finish` and `files`.
     limit = 1e15  # No sane feature is larger, and its square is still a float.
-    weights_bytes = 0  # What its tables and buffers add to the weights section.
+    is_normalised = False  # Its recipe ends with the scaling that the training used.
+    model: Model | None = None  # Its arithmetic, if that is a graph for the compiler.
+    weights_bytes = 0  # Otherwise, what its buffers add to the weights section.
 
     @property
     def frame_width(self) -> int:
@@ -67,9 +80,22 @@ class FrontEnd(ABC):
         """What one window of `columns` becomes, where `revises_window` is set."""
         return window
 
-    def constants(self, prefix: str) -> list[Stored]:
-        """The tables in `files`, for the checksum that init runs."""
-        return []
+    def suit(self, model_input: Tensor) -> None:  # noqa: B027
+        """Hears which tensor it feeds, before any other use."""
+
+    def stream(self) -> Callable[[np.ndarray], np.ndarray] | None:
+        """If a column depends on all that came before: `columns`, carrying on from call to call."""
+        return None
+
+    def code(self, options: CompileOptions) -> FrontEndCode:
+        """All of its C, for a pack that is compiled with `options`."""
+        files = self.files(options.prefix)
+        if not self.model:
+            return FrontEndCode(files, [], self.weights_bytes)
+        own = replace(options, prefix=f"{options.prefix}_frontend", rules=Rules())
+        module = compile_model(self.model, own)
+        files |= {name: text for name, text in module.files.items() if name != "CMakeLists.txt"}
+        return FrontEndCode(files, constants_of(module), module.weights_bytes + module.ram_bytes)
 
     @abstractmethod
     def files(self, prefix: str) -> dict[str, str]:

@@ -1,28 +1,25 @@
 """The front end for hand-made features: statistics of a window of the IMU."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
-from helia_aot.air.enums import DType
-from helia_aot.air.graph import Graph, Model, Shape, Tensor
-from helia_aot.compiler import CompiledModule, CompileOptions, compile_model
+from helia_aot.air.builder import Builder
+from helia_aot.air.graph import Graph, Shape, Tensor
 from packager.base.errors import InputError
-from packager.base.rendering import render
 from packager.card.draft import Draft, Question
 from packager.card.features_section import MAGNITUDES, Feature
 from packager.card.imu_section import ImuCard
-from packager.engine.contract import FIRMWARE_MACRO, WEIGHTS_SECTION, Sensor
+from packager.engine.contract import Sensor
 from packager.engine.feed import IMU_AXES
 from packager.frontends import statistics
 from packager.frontends.base import Geometry
-from packager.frontends.framed import FramedFrontEnd, Framing, split_frames
+from packager.frontends.compiled import CompiledFrontEnd
+from packager.frontends.framed import Framing, split_frames
 from packager.frontends.hop import usual_hop
 from packager.frontends.imu import FEED, ImuFrontEnd, OwnFramesFrontEnd, imu_samples
 from packager.frontends.imu_window import checked_axes
 from packager.frontends.tracing import Tracer
-from packager.native.checksum import Stored, constants_of
 
 LONGEST_WINDOW = 1024  # Steps. Its frames are kept as floats, and the board has little RAM.
 _NUDGE = 2e-6  # Of an axis's largest sample: a few times what float32 loses in a sum.
@@ -30,7 +27,7 @@ _NUDGES = 2
 _SUMS_ROUNDING = 1e-4  # Of a feature's value.
 
 
-class FeaturesFrontEnd(FramedFrontEnd):
+class FeaturesFrontEnd(CompiledFrontEnd):
     """Its one column holds every feature, so it slides the window itself."""
 
     def __init__(
@@ -46,7 +43,6 @@ class FeaturesFrontEnd(FramedFrontEnd):
         super().__init__(Sensor.IMU, framing, Geometry(1, len(features), hop * step, window * step))
         self.features, self.samples, self.axes, self.hop = features, samples, axes, hop
         self.width = samples.frame_width
-        self._modules: dict[str, CompiledModule] = {}
 
     @property
     def frame_width(self) -> int:
@@ -55,11 +51,6 @@ class FeaturesFrontEnd(FramedFrontEnd):
     @property
     def frames_per_second(self) -> float:
         return self.samples.frames_per_second
-
-    @property
-    def weights_bytes(self) -> int:  # type: ignore[override]
-        module = next(iter(self._modules.values()), None) or self._module("measured")
-        return self.buffer_bytes + module.weights_bytes + module.ram_bytes
 
     def describe(self) -> str:
         names = dict.fromkeys(feature.statistic for feature in self.features)
@@ -76,15 +67,6 @@ class FeaturesFrontEnd(FramedFrontEnd):
         moved = [self._of_windows(windows + nudge * reach) for nudge in (*nudges, *-nudges)]
         return 4 * np.abs(np.array(moved) - exact).max(axis=0) + _SUMS_ROUNDING * np.abs(exact)
 
-    def constants(self, prefix: str) -> list[Stored]:
-        return constants_of(self._module(prefix))
-
-    def feature_files(self, prefix: str) -> dict[str, str]:
-        module = self._module(prefix)
-        files = {name: text for name, text in module.files.items() if name != "CMakeLists.txt"}
-        values = {"prefix": prefix, "module": module.options.prefix, "graph": module.model.main}
-        return files | {f"{prefix}_features.c": render(__package__, "features.c.j2", **values)}
-
     def _windows(self, frames: np.ndarray) -> np.ndarray:
         return split_frames(frames, self.framing).reshape(-1, self.framing.length, self.width)
 
@@ -98,21 +80,11 @@ class FeaturesFrontEnd(FramedFrontEnd):
             self.features, samples, self.axes, self.samples.columns_per_second
         )
 
-    @cached_property
-    def _model(self) -> Model:
-        frames = Tensor("frames", DType.FLOAT32, (1, self.framing.length, self.width))
-        graph = Graph("features", [frames], [], [])
-        tracer = Tracer(graph)
-        graph.outputs = [tracer.tensor_of(self._of_windows(tracer.real_values(frames)))]
-        return Model({"model": graph})
-
-    def _module(self, prefix: str) -> CompiledModule:
-        if prefix not in self._modules:
-            options = CompileOptions(
-                f"{prefix}_frontend", section=WEIGHTS_SECTION, section_macro=FIRMWARE_MACRO
-            )
-            self._modules[prefix] = compile_model(self._model, options)
-        return self._modules[prefix]
+    def add_steps(self, steps: Builder, frames: Tensor) -> Tensor:
+        windows = frames.like("window", (1, self.framing.length, self.width))
+        steps.store(frames, windows)
+        tracer = Tracer(Graph("features", [], [], steps.nodes))
+        return tracer.tensor_of(self._of_windows(tracer.real_values(windows)))
 
 
 def features_front_end(draft: Draft, shape: Shape, own_frames: bool) -> FeaturesFrontEnd:

@@ -36,10 +36,9 @@ def split_frames(frames: np.ndarray, framing: Framing) -> np.ndarray:
 
 
 class FramedFrontEnd(FrontEnd):
-    """A subclass supplies `void {prefix}_frontend_features(const float *frames, float *out)`."""
+    """A subclass has a `model`, or else C for `{prefix}_frontend_features(frames, features)`."""
 
-    padding_floats = 0  # Zeros that the function may read after its frames.
-    spare_floats = 0  # What it may write after its features.
+    padding_floats = 0  # Zeros that a `model` may read after its frames.
 
     def __init__(self, sensor: Sensor, framing: Framing, geometry: Geometry) -> None:
         self.sensor, self.framing, self.geometry = sensor, framing, geometry
@@ -49,14 +48,20 @@ class FramedFrontEnd(FrontEnd):
     def feature_files(self, prefix: str) -> dict[str, str]: ...
 
     @property
+    def span(self) -> int:
+        """The floats that are gathered for a column."""
+        return max(self.framing.length, self.framing.step) * self.width
+
+    @property
+    def skipped(self) -> int:
+        """At the start of the span, when the step is longer than the frames that count."""
+        return self.span - self.framing.length * self.width
+
+    @property
     def buffer_bytes(self) -> int:
-        span = max(self.framing.length, self.framing.step) * self.width
-        floats = span + self.padding_floats + self.geometry.features + self.spare_floats
-        return floats * FLOAT_BYTES
+        return (self.span + self.geometry.features) * FLOAT_BYTES
 
     def files(self, prefix: str) -> dict[str, str]:
-        length, step = self.framing.length * self.width, self.framing.step * self.width
-        span = max(length, step)
         values = {
             "prefix": prefix,
             "description": self.describe(),
@@ -64,12 +69,13 @@ class FramedFrontEnd(FrontEnd):
             "weights_section": WEIGHTS_SECTION,
             "revises_window": self.revises_window,
             "width": self.width,
-            "span": span,
-            "skipped": span - length,
-            "kept": span - step,
-            "start": span - length + self.framing.lead * self.width,
+            "is_compiled": self.model is not None,
+            "span": self.span,
+            "skipped": self.skipped,
+            "kept": self.span - self.framing.step * self.width,
+            "start": self.skipped + self.framing.lead * self.width,
             "padding": self.padding_floats,
-            "column_floats": self.geometry.features + self.spare_floats,
+            "features": self.geometry.features,
         }
         return {
             f"{prefix}_frontend.h": render(__package__, "framed.h.j2", **values),

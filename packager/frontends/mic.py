@@ -1,17 +1,21 @@
 """The microphone's front end: a preset and the card's own steps become a `Spectrum`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from helia_aot.aot.operators.signal.fft_plan import kernels_fft_length
 from packager.base.errors import InputError
 from packager.card.front_end_sections import LONGEST_FFT, MicCard
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS
 from packager.frontends import filters
 from packager.frontends.base import FrontEnd
+from packager.frontends.deltas import Deltas
 from packager.frontends.framed import TIME_FIRST, Framing, UnchangedFrontEnd, fit_geometry
-from packager.frontends.spectral import SpectralFrontEnd, kernels_fft_length
+from packager.frontends.micro_speech import MicroSpeechFrontEnd
+from packager.frontends.spectral import SpectralFrontEnd
 from packager.frontends.spectrum import NO_RANGE_DB, Loudness, Spectrum, logarithm
 
 RATE_HZ = FEEDS[Sensor.MIC].rate_hz
@@ -45,6 +49,9 @@ class MicSteps:
     ref: str = "1"
     mfcc: int = 0
     dct: str = "ortho"
+    deltas: int = 0
+    delta_width: int = 5
+    delta_method: str = "regression"
     layout: str | None = TIME_FIRST
     rate_hz: float = RATE_HZ
 
@@ -54,6 +61,7 @@ class MicSteps:
         stages += [f"{self.mel_bands} mel bands"] if self.mel_bands else []
         stages += [self.log] if self.log != "none" else []
         stages += [f"{self.mfcc} MFCCs"] if self.mfcc else []
+        stages += ["deltas", "their deltas"][: self.deltas]
         return f"{self.preset}: {', '.join(stages)}"
 
 
@@ -79,6 +87,8 @@ PRESETS = {
             mel_norm="slaney",
             log="db",
             top_db=80,
+            delta_width=9,
+            delta_method="savgol",
             layout=None,  # It gives [bands, time], which users transpose as often as not.
         ),
     )
@@ -92,7 +102,11 @@ def mic_front_end(card: MicCard, input_shape: tuple[int, ...], any_rate: bool = 
             f"The model was trained on sound at {card.rate_hz:g} Hz; the feed gives {RATE_HZ} Hz.",
             f"Train it again at {RATE_HZ} Hz: librosa.load(path, sr={RATE_HZ}).",
         )
-    front_end = (_waveform if card.preset == "waveform" else _spectral)(card, input_shape)
+    makers: dict[str, Callable[[MicCard, tuple[int, ...]], FrontEnd]] = {
+        "waveform": _waveform,
+        "micro_speech": MicroSpeechFrontEnd,
+    }
+    front_end = makers.get(card.preset, _spectral)(card, input_shape)
     front_end.rate_hz = card.rate_hz or RATE_HZ
     return front_end
 
@@ -101,7 +115,16 @@ def _spectral(card: MicCard, input_shape: tuple[int, ...]) -> FrontEnd:
     steps = settle(card)
     framing, spectrum = spectrum_of(steps)
     advice = "In the card's `mic` section, set `mel_bands` or `mfcc` to what the training used."
+    sizes = tuple(size for size in input_shape if size != 1)
+    if spectrum.deltas and sizes[1:] == (steps.mfcc or spectrum.bands, 1 + steps.deltas):
+        spectrum = replace(spectrum, deltas=replace(spectrum.deltas, as_channels=True))
+        input_shape, steps = (sizes[0], spectrum.features), replace(steps, layout=TIME_FIRST)
     geometry = fit_geometry(input_shape, framing, spectrum.features, steps.layout, advice)
+    if steps.deltas and steps.delta_method == "savgol" and geometry.window < steps.delta_width:
+        raise InputError(
+            f"delta_width is {steps.delta_width}, more than the window's {geometry.window} steps.",
+            "Give the width that the training used.",
+        )
     front_end = SpectralFrontEnd(Sensor.MIC, framing, geometry, spectrum, steps.summary())
     if (steps.preset, geometry.window) == ("deepcraft", DEEPCRAFT_WINDOW):
         front_end.default_hop = DEEPCRAFT_HOP
@@ -148,6 +171,9 @@ def spectrum_of(steps: MicSteps) -> tuple[Framing, Spectrum]:
         log=logarithm(steps.log, steps.spectrum, steps.log_offset, steps.log_floor),
         loudness=loudness if steps.top_db or loudness.relative else None,
         dct=dct if steps.mfcc else None,
+        deltas=Deltas(steps.deltas, steps.delta_width, steps.delta_method)
+        if steps.deltas
+        else None,
     )
     earlier, centring = int(steps.preemphasis > 0), len(taper) // 2 if steps.center else 0
     return Framing(earlier + len(taper), steps.frame_step, earlier + centring), spectrum
@@ -181,6 +207,7 @@ def _check(steps: MicSteps) -> None:
         f"mfcc is {steps.mfcc}, more than the {steps.mel_bands} mel_bands": (
             steps.mfcc <= steps.mel_bands
         ),
+        f"delta_width is {steps.delta_width}, and must be odd": steps.delta_width % 2 == 1,
         f"top_db and ref need `log: db`, and log is {steps.log}": (
             steps.log == "db" or (not steps.top_db and steps.ref == "1")
         ),

@@ -1,70 +1,42 @@
-"""The front end that computes a `Spectrum`: its FFT's plan, its tables and its C."""
+"""The front end that computes a `Spectrum`, as a graph."""
 
-import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from helia_aot.air.builder import Builder
+from helia_aot.air.custom_options import Part, SpectrumOptions
+from helia_aot.air.enums import SPECTRUM, DType, OpType
+from helia_aot.air.graph import Graph, Model, Tensor
+from helia_aot.air.options import (
+    BatchMatmulOptions,
+    FullyConnectedOptions,
+    GatherOptions,
+    ReduceOptions,
+)
+from helia_aot.aot.operators.signal.fft_plan import kernels_fft_length
 from packager.base.rendering import render
 from packager.engine.contract import Sensor
 from packager.frontends.base import Geometry
-from packager.frontends.framed import FLOAT_BYTES, FramedFrontEnd, Framing, split_frames
+from packager.frontends.compiled import CompiledFrontEnd
+from packager.frontends.framed import Framing, split_frames
 from packager.frontends.spectrum import Spectrum
-from packager.native.checksum import Stored
 
-LANES = 4
-TEMPLATES = (
-    "spectrum.c",
-    "spectrum_tables.h",
-    "spectrum_tables.c",
-    "dsp.h",
-    "dsp.c",
-    "dsp_helium.S",
-)
-
-# A least-squares fit of ln(1 + f) from sqrt(1/2) to sqrt(2), within 3e-7. From f^7 down to f.
-LOG_SERIES = np.array(
-    [0.114493109, -0.187796128, 0.206739288, -0.24898081, 0.332989452, -0.500014476, 1.00000414]
-)
+_ALONG_TIME = GatherOptions(axis=0)
 
 
-@dataclass(frozen=True)
-class FftPass:
-    kernel: str
-    radix: int
-    stride: int
-    target: int  # Which of the two buffers it writes.
+class SpectralFrontEnd(CompiledFrontEnd):
+    """If it revises its window, the bands wait in a ring. Two more entries then read the ring:
+    `peak` once for each verdict, and `revise` for each column."""
 
-
-@dataclass(frozen=True)
-class Band:
-    length: int
-    first: list[int]
-
-
-class SpectralFrontEnd(FramedFrontEnd):
     def __init__(
         self, sensor: Sensor, framing: Framing, geometry: Geometry, steps: Spectrum, summary: str
     ) -> None:
         super().__init__(sensor, framing, geometry)
         self.steps, self._summary = steps, summary
+        self.revises_window = steps.needs_window
         self._fft_length = kernels_fft_length(steps.fft_length)
-        self._bank = _bank_over(self._fft_length, steps)
-        self.revises_window = steps.loudness is not None
-        self.padding_floats = self._fft_length - len(steps.taper)
-        written = steps.bands if self._bank is not None else steps.fft_length // 2 + 1
-        self.spare_floats = _in_fours(written) - steps.features
-        self._size = self._fft_length // 2
-        self._passes = _later_passes(self._size)
-
-    @cached_property
-    def weights_bytes(self) -> int:  # type: ignore[override]
-        tables, band_tables = self._tables
-        floats = sum(table.size for table in tables.values()) + 2 * (self._fft_length + 8)
-        floats += sum(len(bands) * (1 + LANES) for bands in band_tables.values())
-        floats += self.revises_window * self.geometry.window * _in_fours(self.steps.bands)
-        return self.buffer_bytes + floats * FLOAT_BYTES
+        self.padding_floats = 0 if steps.remove_mean else self._fft_length - len(steps.taper)
 
     def describe(self) -> str:
         return self._summary
@@ -78,117 +50,102 @@ class SpectralFrontEnd(FramedFrontEnd):
     def rounding(self, frames: np.ndarray) -> np.ndarray:
         return self.steps.rounding(split_frames(frames, self.framing))
 
-    def constants(self, prefix: str) -> list[Stored]:
-        tables, band_tables = self._tables
-        arrays = {name: table.astype(np.float32) for name, table in tables.items()}
-        for name, bands in band_tables.items():
-            arrays[name] = np.array([[band.length, *band.first] for band in bands], np.int32)
-        header = f"{prefix}_spectrum_tables.h"
-        return [Stored(header, f"{prefix}_spectrum_{name}", [a]) for name, a in arrays.items()]
+    def add_steps(self, steps: Builder, frames: Tensor) -> Tensor:
+        recipe, bank, log = self.steps, self._bank, self.steps.log
+        taper = np.pad(recipe.taper, (0, self.padding_floats)).astype(np.float32)
+        if recipe.preemphasis:
+            earlier, frames = steps.columns(frames, 0, taper.size), steps.columns(frames, 1)
+            frames = steps.add(
+                OpType.ADD, steps.add(OpType.MUL, earlier, -recipe.preemphasis), frames
+            )
+        if recipe.remove_mean:
+            mean = steps.add(
+                OpType.MEAN, frames, np.array([1], np.int32), options=ReduceOptions(True)
+            )
+            frames = steps.add(OpType.SUB, frames, mean)
+        bins = recipe.bands if bank is None else bank.shape[1]
+        options = SpectrumOptions(self._fft_length, Part(recipe.part), bins, taper.size)
+        bands = steps.add(SPECTRUM, frames, taper, options=options)
+        if bank is not None:
+            bands = _times(steps, bands, bank, log.offset if log else 0)
+        elif log and log.offset:
+            bands = steps.add(OpType.ADD, bands, log.offset)
+        if log:
+            bands = steps.add(OpType.MAXIMUM, bands, log.floor) if log.floor > log.offset else bands
+            bands = steps.add(OpType.LOG, bands)
+        scale = log.scale if log else 1
+        if recipe.dct is not None and not self.revises_window:
+            return _times(steps, bands, scale * recipe.dct)
+        return bands if scale == 1 else steps.add(OpType.MUL, bands, scale)
+
+    def make_model(self, main: Graph) -> Model:
+        if not self.revises_window:
+            return super().make_model(main)
+        ring = Tensor(
+            "ring", DType.FLOAT32, (self.geometry.window, self.steps.bands), is_state=True
+        )
+        slot, steps = Tensor("slot", DType.INT32, (1,)), Builder()
+        steps.store(steps.add(OpType.DYNAMIC_UPDATE_SLICE, ring, main.outputs[0], slot), ring)
+        main.inputs, main.nodes = [slot], main.nodes + steps.nodes
+        peak, steps = Tensor("peak", DType.FLOAT32, (1,), is_state=True), Builder()
+        if self.steps.loudness:
+            axes = np.array([0, 1], np.int32)
+            steps.store(steps.add(OpType.REDUCE_MAX, ring, axes, options=ReduceOptions()), peak)
+        entries = {"peak": Graph("peak", [], [], steps.nodes), "revise": self._revision(ring, peak)}
+        return Model({"model": main} | entries)
 
     def feature_files(self, prefix: str) -> dict[str, str]:
-        steps, bank = self.steps, self._bank
-        tables, band_tables = self._tables
-        used = steps.bands if bank is None else np.flatnonzero(bank.any(axis=0))[-1] + 1
-        log_scale = steps.log.scale if steps.log else 1
-        values = {
-            "prefix": prefix,
-            "tables": tables,
-            "band_tables": band_tables,
-            "size": self._size,
-            "frame_length": len(steps.taper),
-            "remove_mean": steps.remove_mean,
-            "preemphasis": steps.preemphasis,
-            "passes": self._passes,
-            "points_buffer": self._passes[-1].target,
-            "part": steps.part,
-            "bins_used": _in_fours(used),
-            "has_mel": bank is not None,
-            "bands": _in_fours(steps.bands),
-            "log": steps.log,
-            "log_series": (LOG_SERIES * log_scale).tolist(),
-            "per_octave": np.log(2) * log_scale,
-            "loudness": steps.loudness,
-            "window": self.geometry.window,
-            "coefficients": 0 if steps.dct is None else _in_fours(steps.features),
-        }
-        return {
-            f"{prefix}_{name}": render(__package__, f"{name}.j2", **values) for name in TEMPLATES
-        }
+        if not self.revises_window:
+            return {}
+        values = {"prefix": prefix, "window": self.geometry.window, "reach": self._reach}
+        return {f"{prefix}_revised.c": render(__package__, "revised.c.j2", **values)}
+
+    def _revision(self, ring: Tensor, peak: Tensor) -> Graph:
+        """One column, from the slots of the `_reach` columns round it and its place among those."""
+        recipe, steps = self.steps, Builder()
+        slots, place = (
+            Tensor("slots", DType.INT32, (self._reach,)),
+            Tensor("place", DType.INT32, ()),
+        )
+        rows = steps.add(OpType.GATHER, ring, slots, options=_ALONG_TIME)
+        if loudness := recipe.loudness:
+            if loudness.relative:
+                rows = steps.add(
+                    OpType.MAXIMUM, steps.add(OpType.SUB, rows, peak), -loudness.range_db
+                )
+            else:
+                rows = steps.add(
+                    OpType.MAXIMUM, rows, steps.add(OpType.SUB, peak, loudness.range_db)
+                )
+        if recipe.deltas:
+            mixes = recipe.deltas.matrices(self._reach).swapaxes(0, 1).astype(np.float32)
+            mix = steps.add(
+                OpType.GATHER, Tensor.constant("mixes", mixes), place, options=_ALONG_TIME
+            )
+            rows = steps.add(OpType.BATCH_MATMUL, mix, rows, options=BatchMatmulOptions())
+        if recipe.dct is not None:
+            rows = _times(steps, rows, recipe.dct)
+        if recipe.deltas and recipe.deltas.as_channels:
+            rows = steps.add(OpType.TRANSPOSE, rows, np.array([1, 0], np.int32))
+        return Graph("revise", [slots, place], [rows], steps.nodes)
+
+    @property
+    def _reach(self) -> int:
+        return min(self.steps.deltas.reach, self.geometry.window) if self.steps.deltas else 1
 
     @cached_property
-    def _tables(self) -> tuple[dict[str, np.ndarray], dict[str, list[Band]]]:
-        """In the layouts that `dsp.h` describes."""
-        size, powers = self._size, np.arange(1, 4)[:, None]
-        split = _roots(np.arange(1, size // 2 + 1), 2 * size).reshape(-1, LANES, 2)
-        tables = {
-            "taper": np.pad(self.steps.taper / 2, (0, self.padding_floats)),
-            "twiddles1": _roots(np.arange(size // 4).reshape(-1, 1, 2) * powers, size),
-            "split": split.transpose(0, 2, 1),
-        }
-        for fft_pass in self._passes:
-            if fft_pass.kernel == "radix4":
-                groups = np.arange(0, size // 4, fft_pass.stride).repeat(2).reshape(-1, 1, 2)
-                tables[f"twiddles{fft_pass.stride}"] = _roots(groups * powers, size)
-            elif fft_pass.kernel == "any":
-                tables["roots"] = _roots(np.arange(size).repeat(2), size)
-        band_tables = {}
-        for name, matrix in ("mel", self._bank), ("dct", self.steps.dct):
-            if matrix is not None:
-                band_tables[f"{name}_bands"], tables[name] = _banded(matrix)
-        # Rounding turns each libm's own idea of cos(pi / 2) into the same 0.
-        return {name: table.ravel().round(13) + 0.0 for name, table in tables.items()}, band_tables
+    def _bank(self) -> np.ndarray | None:
+        """What makes the bands from the first bins of the kernels' FFT, if they differ."""
+        recipe, spacing = self.steps, self._fft_length // self.steps.fft_length
+        if recipe.mel is None and spacing == 1:
+            return None
+        weights = np.eye(recipe.bands) if recipe.mel is None else recipe.mel
+        bank = np.zeros((recipe.bands, weights.shape[1] * spacing), np.float32)
+        bank[:, ::spacing] = weights
+        return bank[:, : np.flatnonzero(bank.any(axis=0))[-1] + 1]
 
 
-def kernels_fft_length(fft_length: int) -> int:
-    """The kernels fill whole vectors. A multiple of the length has its bins, and more between."""
-    return math.lcm(fft_length, 4 * LANES)
-
-
-def _bank_over(fft_length: int, steps: Spectrum) -> np.ndarray | None:
-    """What makes the bands from the bins of an FFT of this length, unless they are the same."""
-    if fft_length == steps.fft_length:
-        return steps.mel
-    bank = np.zeros((steps.bands, fft_length // 2 + 1))
-    bank[:, :: fft_length // steps.fft_length] = (
-        np.eye(steps.bands) if steps.mel is None else steps.mel
-    )
-    return bank
-
-
-def _later_passes(size: int) -> list[FftPass]:
-    """Fours first and a two last, where their kernels fit. Odd factors go between them."""
-    passes: list[FftPass] = []
-    stride = 4
-    while (left := size // stride) > 1:
-        radix = next((r for r in (4, *range(3, left + 1, 2)) if left % r == 0), 2)
-        if radix == left and radix in (2, 4):
-            kernel = f"last{radix}"
-        else:
-            kernel = "radix4" if radix == 4 else "any"
-        passes.append(FftPass(kernel, radix, stride, target=(len(passes) + 1) % 2))
-        stride *= radix
-    return passes
-
-
-def _roots(turns: np.ndarray, size: int) -> np.ndarray:
-    angles = -2 * np.pi * turns / size
-    return np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-
-
-def _banded(matrix: np.ndarray) -> tuple[list[Band], np.ndarray]:
-    """Cuts the zeros off the ends of the rows, and interleaves them four at a time."""
-    columns = matrix.shape[1]
-    padded = np.pad(matrix, ((0, -len(matrix) % LANES), (0, 0)))
-    bands, weights = [], []
-    for rows in padded.reshape(-1, LANES, columns):
-        spans = [np.flatnonzero(row) if row.any() else np.zeros(1, int) for row in rows]
-        length = int(max(span[-1] - span[0] + 1 for span in spans))
-        first = [min(int(span[0]), columns - length) for span in spans]
-        bands.append(Band(length, first))
-        weights.append(np.take_along_axis(rows.T, np.arange(length)[:, None] + first, axis=0))
-    return bands, np.concatenate(weights)
-
-
-def _in_fours(count: int) -> int:
-    return count + -count % LANES
+def _times(steps: Builder, rows: Tensor, matrix: np.ndarray, bias: float = 0) -> Tensor:
+    # Rounding turns each libm's own idea of cos(pi / 2) into the same 0.
+    constants = (matrix.round(13) + 0.0).astype(np.float32), np.full(len(matrix), bias, np.float32)
+    return steps.add(OpType.FULLY_CONNECTED, rows, *constants, options=FullyConnectedOptions())

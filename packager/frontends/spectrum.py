@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from packager.frontends.deltas import Deltas
+
 SMALLEST_FLOAT = float(np.finfo(np.float32).tiny)
 NO_RANGE_DB = 1e4  # Wider than any two floats are apart.
 
@@ -56,6 +58,12 @@ class Spectrum:
     log: Logarithm | None = None
     loudness: Loudness | None = None
     dct: np.ndarray | None = None  # [coefficients, bands]
+    deltas: Deltas | None = None
+
+    @property
+    def needs_window(self) -> bool:
+        """Whether a column's value depends on the others in its window."""
+        return bool(self.loudness or self.deltas)
 
     @property
     def bands(self) -> int:
@@ -63,15 +71,19 @@ class Spectrum:
 
     @property
     def features(self) -> int:
-        return len(self.dct) if self.dct is not None else self.bands
+        plain = len(self.dct) if self.dct is not None else self.bands
+        return plain * (1 + self.deltas.orders if self.deltas else 1)
 
     def columns(self, frames: np.ndarray) -> np.ndarray:
-        """With `loudness`, they still need `finish`."""
+        """With `needs_window`, they still need `finish`."""
         bands = self._bands(self._bins(frames))
-        return bands if self.loudness else self._cepstrum(bands)
+        return bands if self.needs_window else self._cepstrum(bands)
 
     def finish(self, window: np.ndarray) -> np.ndarray:
-        return self._cepstrum(self.loudness.apply(window)) if self.loudness else window
+        if not self.needs_window:
+            return window
+        features = self._cepstrum(self.loudness.apply(window) if self.loudness else window)
+        return self.deltas.apply(features) if self.deltas else features
 
     def rounding(self, frames: np.ndarray) -> np.ndarray:
         """How far each of `columns` may be off in float32. A log magnifies a faint bin's error."""
@@ -79,7 +91,7 @@ class Spectrum:
         error = FFT_ROUNDING * (np.abs(frames[:, -len(self.taper) :]) @ np.abs(self.taper))[:, None]
         low, high = self._bands(np.maximum(bins - error, 0)), self._bands(bins + error)
         spread = high - low + VALUE_ROUNDING * (np.abs(high) + (self.log.scale if self.log else 0))
-        return spread if self.loudness or self.dct is None else spread @ np.abs(self.dct.T)
+        return spread if self.needs_window or self.dct is None else spread @ np.abs(self.dct.T)
 
     def _bins(self, frames: np.ndarray) -> np.ndarray:
         if self.preemphasis:

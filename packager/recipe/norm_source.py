@@ -65,6 +65,8 @@ def _check_agreement(draft: Draft, norm: Normalisation, file: Path, geometry: Ge
 
 def _proof_of_no_norm(graph: Graph, front_end: FrontEnd) -> str | None:
     """What shows that training gave the model its data as it is, if anything does."""
+    if front_end.is_normalised:
+        return "the front end, which scales its own features"
     limits = input_range(graph)
     imu = front_end if isinstance(front_end, ImuFrontEnd) else None
     if imu and limits and cannot_hold_gravity(limits, imu):

@@ -49,6 +49,7 @@ def propose_recipe(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Recipe:
         output_index = None if is_detector(draft, graph) else settle_output(draft, graph)
         shapes = graph.inputs[0].shape, unflattened_shape(graph)
         front_end = settle_front_end(draft, *shapes, options.own_frames)
+        front_end.suit(graph.inputs[0])
         keep_state = _settle_state(draft, model)
         if output_index is None:
             _refuse_detector_with(options, keep_state)

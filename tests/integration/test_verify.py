@@ -235,7 +235,8 @@ def test_the_end_of_litert_is_not_the_end_of_verify(monkeypatch, tmp_path, worke
 
 
 def test_a_faulty_front_end_is_named(monkeypatch):
-    monkeypatch.setattr(spectral, "LOG_SERIES", spectral.LOG_SERIES * 1.01)
+    times = spectral._times
+    monkeypatch.setattr(spectral, "_times", lambda s, x, m, *b: times(s, x, 1.01 * m, *b))
     findings = on_host(KEYWORDS, SPEECH)
     assert findings.failures == ["The C differs from the desktop at the front end."]
 

@@ -13,7 +13,7 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from helia_aot.compiler import CompiledModule
+from helia_aot.compiler import CompiledModule, CompileOptions
 from helia_aot.errors import CompileError
 from helia_aot.targets.cpus import Cpu
 from packager.base.errors import InputError, PackError
@@ -203,7 +203,8 @@ def _verdicts(recipe: Recipe, meter: Meter) -> Spent:
 
 def _second_of_sound(recipe: Recipe, meter: Meter) -> Spent:
     rate = FEEDS[Sensor.MIC].rate_hz
-    with building(recipe.front_end.files(PREFIX), meter.compiler) as build:
+    code = recipe.front_end.code(CompileOptions(PREFIX, Cpu(meter.compiler.cpu)))
+    with building(code.files, meter.compiler) as build:
         sound = _noise(rate).tobytes()
         run = meter.run(build, "run_front_end.c.j2", sound, prefix=PREFIX, rate=rate)
     return run.total

@@ -21,6 +21,8 @@ from packager.recordings import Recording
 
 SIGNAL_NAMES = {Sensor.IMU: IMU_AXES, Sensor.MIC: ("sound",), Sensor.RADAR: ("chirp",)}
 
+_PLAIN_ROUNDING = 1e-6  # Of a value that float32 has only scaled.
+
 
 def column_width(front_end: FrontEnd) -> int:
     """A column that is yet to be revised may be wider than the model's."""
@@ -36,16 +38,20 @@ class _DesktopFrontEnd:
         self._front_end = front_end
         self._frames = np.empty((0, FEEDS[front_end.sensor].width), np.float32)
         self._given = 0  # Of the columns that `_frames` makes.
+        self._stream = front_end.stream()
 
     def push(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The new columns, and how far float32 may be from each value."""
+        if self._stream:
+            columns = self._stream(frames)
+            return columns, _PLAIN_ROUNDING * np.abs(columns)
         front_end, geometry = self._front_end, self._front_end.geometry
         frames = np.concatenate([self._frames, frames])
         columns = front_end.columns(frames)
         if isinstance(front_end, SpectralFrontEnd | FeaturesFrontEnd):
             rounding = front_end.rounding(frames)
         else:
-            rounding = 1e-6 * np.abs(columns)
+            rounding = _PLAIN_ROUNDING * np.abs(columns)
         new = slice(self._given, None)
         # A front end may pad the start of its input with zeros. So the next call starts a few
         # columns early, and those are dropped.

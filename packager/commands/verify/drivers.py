@@ -29,7 +29,7 @@ def start_front_end(
     """An item is a frame. A record is a column or, with `revised`, a window of that many."""
     width = FEEDS[front_end.sensor].width
     values = {"prefix": "front", "width": width, "features": features, "revised": revised}
-    files = front_end.files("front") | {
+    files = front_end.code(CompileOptions("front", Cpu(compiler.cpu))).files | {
         DRIVER: render(__package__, "replay_front_end.c.j2", **values)
     }
     record = np.dtype((np.float32, (revised, features) if revised else (features,)))

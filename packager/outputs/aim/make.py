@@ -67,7 +67,10 @@ def build_pack(recipe: Recipe, options: PackOptions) -> Pack:
         entry_prefix=entry_prefix,
         row=row,
         files={file: text.encode() for file, text in files.items()},
-        weights_bytes=module.weights_bytes + buffers + front_end.weights_bytes - elsewhere,
+        weights_bytes=module.weights_bytes
+        + buffers
+        + wrapper.front_end_code.weights_bytes
+        - elsewhere,
         source=recipe.source,
         source_sha256=hashlib.sha256(read_tflite(recipe.source)).hexdigest(),
         self_tested=True,

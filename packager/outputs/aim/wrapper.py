@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from helia_aot.arithmetic import align_up
 from helia_aot.compiler import CompiledModule
 from packager.base.rendering import render
 from packager.engine.contract import Row
+from packager.frontends.base import FrontEndCode
 from packager.native.checksum import Stored, checksum, constants_of
 from packager.outputs.aim.self_test import NOISE_IN_C, known_answer
 from packager.outputs.npu.module import NpuModule
@@ -34,6 +36,10 @@ class Wrapper:
     recipe: Recipe
     module: CompiledModule
     shares_model: bool = False  # Other code runs the model too, between any two frames.
+
+    @cached_property
+    def front_end_code(self) -> FrontEndCode:
+        return self.recipe.front_end.code(self.module.options)
 
     @property
     def entry_prefix(self) -> str:
@@ -101,7 +107,7 @@ class Wrapper:
             "checksum": checksum(constants),
             **conversion,
         }
-        return recipe.front_end.files(recipe.name) | {
+        return self.front_end_code.files | {
             f"{recipe.name}_{name}": render("packager.outputs.aim", f"{name}.j2", **values)
             for name in ("pack.c", "input.h", "scores.h", "self_test.c")
         }
@@ -112,7 +118,7 @@ class Wrapper:
         return [
             *constants_of(self.module),
             *(Stored(f"{name}_npu.h", f"{name}_npu_{key}", [arrays[key]]) for key in arrays),
-            *self.recipe.front_end.constants(name),
+            *self.front_end_code.constants,
             Stored(f"{name}_input.h", "gains", [gain.astype(np.float32)]),
             Stored(f"{name}_input.h", "biases", [bias.astype(np.float32)]),
         ]

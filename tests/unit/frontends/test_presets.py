@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import scipy.signal
 
+from helia_aot.air.enums import DType
+from helia_aot.air.graph import Quantization, Tensor
 from packager.card.front_end_sections import MicCard
 from packager.frontends.mic import mic_front_end
 from tests.support.front_ends import CPUS, compiled_windows, numpy_window
@@ -94,3 +96,51 @@ def deepcraft_recipe(sound):
 @pytest.mark.parametrize("cpu", ["numpy", *CPUS])
 def test_deepcraft(cpu):
     assert_reproduces({"preset": "deepcraft"}, np.array([*map(deepcraft_recipe, SOUNDS)]), cpu)
+
+
+def regression(features, reach=2):
+    padded = np.pad(features, ((0, 0), (reach, reach), (0, 0)), "edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=1)
+    return windows @ np.arange(-reach, reach + 1) / (2 * sum(n * n for n in range(reach + 1)))
+
+
+@pytest.mark.parametrize("cpu", ["numpy", *CPUS])
+def test_librosa_s_deltas(cpu):
+    arguments = {"n_mfcc": 13, "n_fft": 512, "hop_length": 160, "n_mels": 40}
+    mfcc = np.array([librosa.feature.mfcc(y=y, sr=16_000, **arguments) for y in SOUNDS])
+    stacked = np.hstack([mfcc, *(librosa.feature.delta(mfcc, order=n) for n in (1, 2))])
+    assert_reproduces({"preset": "librosa", "deltas": 2, **arguments}, stacked.swapaxes(1, 2), cpu)
+
+
+@pytest.mark.parametrize("cpu", ["numpy", *CPUS])
+def test_deltas_by_regression_as_channels(cpu):
+    case = next(name for name, card in TF_CARDS.items() if card.get("mfcc"))
+    plain = TF_SIGNAL[case]
+    expected = np.stack([plain, regression(plain), regression(regression(plain))], -1)
+    card = MicCard(preset="tf.signal", deltas=2, **TF_CARDS[case])
+    front_end = mic_front_end(card, expected.shape[1:])
+    (found,) = (
+        [numpy_window(front_end, SOUNDS[0])]
+        if cpu == "numpy"
+        else compiled_windows(front_end, SOUNDS[:1], cpu)
+    )
+    np.testing.assert_allclose(found.reshape(expected[0].shape), expected[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("cpu", ["numpy", *CPUS])
+@pytest.mark.parametrize("scale", [0.10171568, 26 / 255, None])
+def test_micro_speech_gives_tflite_micro_s_bytes(scale, cpu):
+    expected = np.load(Path(__file__).with_name("micro_speech.npz"))["features"] + 128.0
+    front_end = mic_front_end(MicCard(preset="micro_speech"), expected.shape)
+    if scale:
+        front_end.suit(Tensor("input", DType.INT8, expected.shape, Quantization((scale,), (-128,))))
+    if cpu == "numpy":
+        found = np.concatenate(
+            [*map(front_end.stream(), np.array_split(SOUNDS.reshape(-1, 1), 99))]
+        )
+    else:
+        (found,) = compiled_windows(front_end, [SOUNDS.ravel()], cpu)
+    if scale:
+        np.testing.assert_allclose(found / scale, expected, atol=1e-4)
+    else:  # A float model gets the features before they are rounded to bytes.
+        np.testing.assert_allclose((found * 25.6 * 256 / 666).clip(0, 255), expected, atol=0.501)

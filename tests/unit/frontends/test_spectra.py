@@ -107,6 +107,9 @@ def test_the_inputs_shape_shows_the_time_axis(shape, layout, window, time_first)
         ({"low_hz": 1, "high_hz": 3}, "No bin"),
         ({"mel_bands": 32}, r"32 values .* \[1, 40, 40\]"),
         ({"preset": "librosa"}, "which axis is time"),
+        ({"deltas": 1, "delta_width": 4}, "must be odd"),
+        ({"preset": "micro_speech", "mfcc": 13}, "no step for mfcc"),
+        ({"preset": "micro_speech", "high_hz": 8000}, "below half the rate"),
         ({"preset": "waveform"}, "has no steps"),
     ],
 )
