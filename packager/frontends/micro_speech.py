@@ -164,8 +164,8 @@ def _settle(card: MicCard) -> MicroSpeechSteps:
         raise InputError(
             f"micro_speech cannot make {steps.mel_bands} bands from {steps.low_hz:g} Hz to "
             f"{steps.high_hz:g} Hz of {steps.frame_length} samples every {steps.frame_step}.",
-            f"A frame has {_SHORTEST_FFT // 2 + 1} to {_LONGEST_FFT} samples and at least a step's, "
-            "and the bands end below half the rate.",
+            f"A frame has {_SHORTEST_FFT // 2 + 1} to {_LONGEST_FFT} samples, a step is no "
+            "longer than a frame, and the bands end below half the rate.",
         )
     return steps
 

@@ -46,7 +46,7 @@ def auto_scale(rng):
 
 
 def fft(rng, dtype, name):
-    length = int(rng.choice([4, 8, 16, 32, 64, 128, 512]))
+    length = int(rng.choice([4, 8, 16, 32, 32, 64, 128, 512]))
     given = length + 2 if name == "Irfft" else int(rng.choice([length, length - 1, length // 2]))
     made = length if name == "Irfft" else length + 2
     runs = random_inputs(rng, ((2, given), dtype), count=2)

@@ -32,7 +32,8 @@ def test_the_signal_operators_equal_tflite_micro(target):
 def test_the_signal_ffts_equal_tflite_micro(target):
     kinds = [(dtype, name) for dtype in models.TYPE_CODES for name in ("Rfft", "Irfft")]
     count = 20 if target == "numpy" else 4
-    check([models.fft(rng, *kind) for kind in kinds for rng in seeds(count)], target)
+    cases = [models.fft(rng, *kind) for kind in kinds for rng in seeds(count)]
+    check(cases + [models.fft(rng, "int16", "Rfft") for rng in seeds(12, count)], target)
 
 
 def test_bins_outside_the_range_of_energy_are_zero():
