@@ -41,7 +41,7 @@ def _change_meaning(model, rng):
         return numbers
 
     graph = any_of([graph for graph in model.subgraphs if graph.operators])
-    tensor, node, kind = any_of(graph.tensors), any_of(graph.operators), rng.integers(10)
+    tensor, node, kind = any_of(graph.tensors), any_of(graph.operators), rng.integers(12)
     data = model.buffers[tensor.buffer].data
     if kind == 0:
         tensor = (
@@ -74,5 +74,16 @@ def _change_meaning(model, rng):
         tensor.shape = any_of([rng.permutation(tensor.shape), tensor.shape[1:], [1, *tensor.shape]])
     elif kind == 8:
         graph.outputs = [any_of(node.outputs)] if len(node.outputs) else graph.outputs
+    elif kind == 10 and node.customOptions is not None and len(node.customOptions):
+        node.customOptions = np.array(node.customOptions)
+        # A FlexBuffer keeps its names first, and its numbers and their types near its end.
+        place = -1 - min(int(rng.exponential(12)), len(node.customOptions) - 1)
+        node.customOptions[place] = any_of([0, 1, 2, 5, 128, 255, rng.integers(256)])
+    elif kind == 11 and tensor.sparsity:
+        level = any_of(tensor.sparsity.dimMetadata)
+        lists = [(tensor.sparsity, "traversalOrder"), (tensor.sparsity, "blockMap")]
+        lists += [(table, "values") for table in (level.arraySegments, level.arrayIndices) if table]
+        owner, field = any_of(lists)
+        setattr(owner, field, edited(getattr(owner, field), range(20)))
     else:
         _change_meaning(model, rng)

@@ -211,12 +211,8 @@ class _GraphReader:
         )
         operator = OperatorSource(source, node, reader.graph)
         try:
-            if name == COMPOSITE and not is_custom:
-                self.report(node.describe(), node.present_inputs + outputs)
-                return inlined(node, operator.decomposition())
-            if name == OpType.BIDIRECTIONAL_SEQUENCE_LSTM and not is_custom:
-                self.report(node.describe(), node.present_inputs + outputs)
-                return one_way_lstms(node, *bidirectional_options(operator))
+            if name in (COMPOSITE, OpType.BIDIRECTIONAL_SEQUENCE_LSTM) and not is_custom:
+                return self._parts(node, operator)
             if not reader.registry.knows(name, is_custom):
                 raise unknown_operator(name, is_custom)
             self._add_state(node, is_custom or name in _STATEFUL)
@@ -230,6 +226,16 @@ class _GraphReader:
         operands = node.present_inputs + outputs
         self.report(node.describe(), [t for t in operands if t.dtype not in passed_on])
         return [node]
+
+    def _parts(self, node: Node, operator: OperatorSource) -> list[Node]:
+        """Plain nodes that do the same. With a faulty operand, the node stays, and is refused."""
+        operands = node.present_inputs + node.outputs
+        if not self.faults.keys().isdisjoint(operands):
+            self.report(node.describe(), operands)
+            return [node]
+        if node.type == COMPOSITE:
+            return inlined(node, operator.decomposition())
+        return one_way_lstms(node, *bidirectional_options(operator))
 
     @staticmethod
     def _add_state(node: Node, keeps_state: bool) -> None:
