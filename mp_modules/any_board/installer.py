@@ -3,6 +3,7 @@
 import binascii
 import gc
 import hashlib
+import io
 import os
 import sys
 import time
@@ -67,6 +68,12 @@ def read(path, offset, size):
     with open(path, "rb") as file:
         file.seek(offset)
         return binascii.b2a_base64(file.read(size)).decode()
+
+
+def inflate(data, window_bits):
+    import deflate
+
+    return deflate.DeflateIO(io.BytesIO(data), deflate.RAW, window_bits).read()
 
 
 def heap(blocks):

@@ -92,10 +92,13 @@ def add_module(
 
 def survey(session: Session) -> Report:
     session.prepare()
-    return Report(session.name, models=list_modules(session))
+    if not (models := list_modules(session)):
+        require_native_code(session.identity)  # That says more than an empty list would.
+    return Report(session.name, models=models)
 
 
 def check(session: Session, name: str) -> Checked:
+    require_native_code(session.identity)
     session.restart()
     return check_module(session, name)
 

@@ -4,10 +4,8 @@ import json
 import subprocess
 import sys
 
-import numpy as np
-
 from tests.support.any_board import needs_x64, plugged_in
-from tests.support.cli import EXAMPLES, bento_pack
+from tests.support.cli import EXAMPLES, ROOT, bento_pack
 
 pytestmark = needs_x64
 
@@ -17,8 +15,8 @@ told = []
 edge_ai.on_result(lambda result: told.append(result["label"]))
 assert edge_ai.result() is None and edge_ai.active() == -1
 edge_ai.select(0)
-for line in list(open("frames.csv")):
-    edge_ai.feed([float(value) for value in line.split(",")])
+for line in list(open("fall_sample.csv"))[1:]:
+    edge_ai.feed([float(value) for value in line.split(",")[1:]])
 print(json.dumps([edge_ai.result(), told]))
 """
 
@@ -29,12 +27,12 @@ def test_a_model_goes_on_gives_verdicts_to_a_script_and_comes_off(tmp_path):
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    def mpremote(*arguments):
+        command = [sys.executable, "-m", "mpremote", "connect", port, "resume", *arguments]
+        return subprocess.check_output(command, text=True, timeout=120)
+
     board = tmp_path / "board"
     board.mkdir()
-    frames = np.loadtxt(
-        EXAMPLES / "fall_sample.csv", delimiter=",", skiprows=1, usecols=range(-6, 0)
-    )
-    np.savetxt(board / "frames.csv", frames, "%.5f", ",")
     with plugged_in(board) as port:
         added = json.loads(run("add-model", EXAMPLES / "fall.tflite", "--json"))
         (row,) = added["models"]
@@ -43,22 +41,22 @@ def test_a_model_goes_on_gives_verdicts_to_a_script_and_comes_off(tmp_path):
         assert (added["arch"], added["known_answer_test"]) == ("x64", True)
         assert added["result"]["label"] in row["labels"]
         assert added["inference_ms"] > 0
-        assert sorted(path.name for path in board.iterdir()) == [
-            "edge_ai.py",
-            "fall.mpy",
-            "frames.csv",
-        ]
+        assert sorted(path.name for path in board.iterdir()) == ["edge_ai.py", "fall.mpy"]
 
-        mpremote = [sys.executable, "-m", "mpremote", "connect", port, "resume", "exec", SCRIPT]
-        result, told = json.loads(subprocess.check_output(mpremote, timeout=120))
-        assert result["seq"] == (len(frames) - 100) // 10 + 1
+        mpremote("cp", EXAMPLES / "fall_sample.csv", ":fall_sample.csv")
+        result, told = json.loads(mpremote("exec", SCRIPT))
+        assert result["seq"] == 41
         assert result["scores"][result["top"]] == result["conf"] and result["running"]
         assert told[0] == "normal" and "fall" in told
+
+        mpremote("exec", "import sys; del sys.modules['edge_ai']")  # As a reset would.
+        page = (ROOT / "docs/pico.md").read_text(encoding="utf-8")
+        assert f"```text\n{mpremote('run', EXAMPLES / 'fall_pico.py')}```" in page
 
         assert json.loads(run("list", "--json")) == added["models"]
         assert "On the board, an inference takes" in run("check", "Fall Detection")
         assert "fall.mpy and" in run("remove", "fall")
-        assert [path.name for path in board.iterdir()] == ["frames.csv"]
+        assert [path.name for path in board.iterdir()] == ["fall_sample.csv"]
     assert not (tmp_path / ".bento").exists()
 
 

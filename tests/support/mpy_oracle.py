@@ -5,6 +5,10 @@ import numpy as np
 from tests.support.oracles import tflm
 
 
+def imu_log(path):
+    return np.loadtxt(path, np.float32, delimiter=",", skiprows=1, usecols=range(-6, 0))
+
+
 def quantised(values, tensor):
     """As TFLite's QUANTIZE does it."""
     values = np.asarray(values, np.float32).reshape(tensor.shape)
@@ -26,4 +30,4 @@ def verdicts(recipe, frames):
     columns, length = recipe.front_end.columns(frames), recipe.front_end.geometry.window
     ends = range(length, len(columns) + 1, recipe.hop)
     runs = [[recipe.model_input(columns[end - length : end])] for end in ends]
-    return np.array([recipe.scores.apply(raw[0]) for raw in tflm(recipe.source.read_bytes(), runs)])
+    return recipe.desktop_scores(np.array(runs)[:, 0], tflm(recipe.source.read_bytes(), runs))

@@ -21,7 +21,7 @@ _QUESTION = """\
 import sys
 try:
  import edge_ai as e
- kit = hasattr(e, 'links') or not hasattr(e, '__file__')
+ kit = hasattr(e, 'links') or hasattr(e, 'models') and not hasattr(e, '__file__')
 except Exception:
  kit = False
 i = sys.implementation

@@ -1,6 +1,7 @@
 """A conversation with a board that is no kit: its files, its heap and its resets."""
 
 import base64
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from packager.outputs.micropython import seal
 
 CHUNK_BYTES = 1024  # On its way in, a chunk is in the board's heap about six times over.
 TEMPORARY = "_bento_pack_new"  # edge_ai.models() leaves out names that start so.
+
+_WINDOW_BITS = 10  # Deflate looks back over one chunk.
 
 
 @dataclass(frozen=True)
@@ -82,9 +85,15 @@ class Session:
 
     def chunks(self, data: bytes) -> Iterator[tuple[int, str]]:
         """Each chunk's offset, and an expression that gives its bytes on the board."""
+        can_inflate = self.call("is_built_in", "deflate")
         for at in range(0, len(data), CHUNK_BYTES):
             self.interaction.progress(f"{at:,} of {len(data):,} bytes")
-            yield at, f"binascii.a2b_base64({base64.b64encode(data[at : at + CHUNK_BYTES])!r})"
+            chunk = data[at : at + CHUNK_BYTES]
+            if can_inflate:
+                packed = zlib.compress(chunk, wbits=-_WINDOW_BITS)
+                yield at, f"inflate({_expression(packed)},{_WINDOW_BITS})"
+            else:
+                yield at, _expression(chunk)
 
     def verify(self, path: str, data: bytes) -> None:
         if self.call("sealed_digest", path) != seal.digest_of(data):
@@ -122,6 +131,10 @@ class Session:
                 "Its file system is full (error 28), read-only or missing. Delete some files, "
                 "such as old models with `bento-pack remove`.",
             ) from None
+
+
+def _expression(data: bytes) -> str:
+    return f"binascii.a2b_base64({base64.b64encode(data)!r})"
 
 
 @contextmanager

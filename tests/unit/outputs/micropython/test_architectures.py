@@ -97,10 +97,8 @@ def test_predict_and_the_stream_match_tflite_micro(arch, cpu, number, tmp_path):
     model = EXAMPLES / "fall.tflite"
     module = build(model, tmp_path, arch, cpu)
     assert module.data[:3] == bytes([ord("M"), 6, number << 2 | 3])
-    frames = np.loadtxt(
-        EXAMPLES / "fall_sample.csv", delimiter=",", skiprows=1, usecols=range(-6, 0)
-    )
-    check_on_qemu(model, module, frames[:495].astype(np.float32).reshape(9, 55, 6), 1e-6)
+    frames = mpy_oracle.imu_log(EXAMPLES / "fall_sample.csv")
+    check_on_qemu(model, module, frames[:495].reshape(9, 55, 6), 1e-6)
 
 
 @qemu

@@ -17,9 +17,7 @@ from tests.support.packs import write_classifier
 pytestmark = needs_x64
 
 FALL = EXAMPLES / "fall.tflite"
-FRAMES = np.loadtxt(
-    EXAMPLES / "fall_sample.csv", np.float32, delimiter=",", skiprows=1, usecols=range(-6, 0)
-)
+FRAMES = mpy_oracle.imu_log(EXAMPLES / "fall_sample.csv")
 DRAIN = """
 def drain(module):
     found = []
@@ -272,3 +270,16 @@ def test_a_file_that_we_did_not_write_is_kept(tmp_path):
     with pytest.raises(InputError, match="did not write"):
         build(model, tmp_path)
     assert (tmp_path / "m.mpy").read_bytes() == b"mine"
+
+
+@pytest.mark.parametrize(
+    ("example", "recording"), [("gestures", "gestures_sample.csv"), ("unusual", "fall_sample.csv")]
+)
+def test_features_and_anomaly_detectors_stream_as_on_the_desktop(example, recording, tmp_path):
+    recipe = build(EXAMPLES / f"{example}.tflite", tmp_path, name="m").blueprint.recipe
+    frames = mpy_oracle.imu_log(EXAMPLES / recording)
+    script = "import m\nm.enqueue(flat)\nanswer = drain(m)"
+    answer = run_script(tmp_path, DRAIN + script, flat=frames.ravel().tolist())
+    expected = mpy_oracle.verdicts(recipe, frames)
+    assert np.ptp(expected[:, 0]) > 0.4
+    np.testing.assert_allclose(answer, expected, atol=0.02)
