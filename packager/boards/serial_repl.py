@@ -146,7 +146,7 @@ def why_port_will_not_open(port: str) -> PackError | None:
     if code == errno.ENOENT or "FileNotFoundError" in text:
         return PackError(
             f"There is no port {port}.",
-            "Plug in a data cable: on a kit, into its KitProg3 socket. `mpremote devs` lists ports.",
+            "Plug in a data cable (on a kit, to KitProg3's socket). `mpremote devs` lists ports.",
         )
     return PackError(
         f"{port} did not open as a serial port: {text}",
