@@ -2,7 +2,7 @@
 
 A halfword that holds 256 b + a serves as it is loaded, and SXTB16 then leaves a alone. That is one
 instruction less than widening both weights. But b's sum comes out 256 times too large, so a layer
-whose sums could then overflow keeps plain bytes.
+keeps plain bytes if that could overflow, or if a weight of -128 would not fit.
 """
 
 from abc import abstractmethod
@@ -29,10 +29,13 @@ class HalfwordProduct(Product):
         """Of each channel's sum, if weights share halfwords."""
 
     @cached_property
-    def shares_halfwords(self) -> bool:
+    def reach(self) -> np.ndarray:
         filters = self.filters
-        largest = reach(filters.requantization) if filters.requantization else filters.reach
-        return bool((largest << self.gains() < 2**31).all() and (filters.rows > -128).all())
+        return reach(filters.requantization) if filters.requantization else filters.reach
+
+    @cached_property
+    def shares_halfwords(self) -> bool:
+        return bool((self.reach << self.gains() < 2**31).all() and (self.filters.rows > -128).all())
 
     @property
     def values(self) -> dict[str, Any]:

@@ -3,11 +3,14 @@
 A halfword of the input holds x0 and x1, and one of the weights holds 256 w0 + w1. With x0's low
 seven bits flipped, the input's halfword is 256 x1 + 127 - x0. Then
 (256 w0 + w1) x0 + w1 (256 x1 + 127 - x0) = 256 (w0 x0 + w1 x1) + 127 w1.
-The bias takes the last term away.
+The bias takes the last term away. Where 256 times a sum could overflow, each round of the loop
+drains all but its low byte into a total.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +28,7 @@ from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.steps import Sums
 
 _FLIPPED = 0x7F
+_DRAINING_ROUND = 32  # Cycles.
 
 
 class Streamed(HalfwordProduct):
@@ -35,19 +39,31 @@ class Streamed(HalfwordProduct):
     CYCLES = Effort(step=4, step_sum=4, round=6, sum=1, result=5, site=10, call=40)
     CODE_BYTES = Effort(step=10, step_sum=15, round=16, sum=2, result=16, site=30, call=30)
 
+    @cached_property
+    def _is_long(self) -> bool:
+        """Whether 256 times a whole sum could overflow."""
+        return bool((self.reach << GAIN >= 2**31).any())
+
     @property
     def cycles(self) -> Effort:
-        return self.CYCLES if self.shares_halfwords else replace(self.CYCLES, step_sum=5)
+        if not self.shares_halfwords:
+            return replace(self.CYCLES, step_sum=5)
+        return replace(self.CYCLES, round=_DRAINING_ROUND) if self._is_long else self.CYCLES
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return super().values | {"drains": self.shares_halfwords and self._is_long}
 
     def gains(self) -> np.ndarray:
-        return np.full(len(self.filters.rows), GAIN)
+        return np.full(len(self.filters.rows), 0 if self._is_long else GAIN)
 
     def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         by_step = rows.reshape(len(rows), -1, self.STEP_VALUES).swapaxes(0, 1)
         if not self.shares_halfwords:
             return biases, as_words(by_step, "i1")
-        halfwords = (by_step[..., ::2] << GAIN) + by_step[..., 1::2]
-        return (biases << GAIN) - _FLIPPED * rows[:, 1::2].sum(axis=1), as_words(halfwords, "<i2")
+        excess = _FLIPPED * rows[:, 1::2].sum(axis=1)
+        starts = biases - (excess >> GAIN) if self._is_long else (biases << GAIN) - excess
+        return starts, as_words((by_step[..., ::2] << GAIN) + by_step[..., 1::2], "<i2")
 
 
 class StreamedWriter(HalfwordWriter):
@@ -58,7 +74,26 @@ class StreamedWriter(HalfwordWriter):
         return 4 * self.width
 
     def gain(self, channel: int) -> int:
-        return GAIN * self.values["shared"]
+        return GAIN if self.values["shared"] and not self.values["drains"] else 0
+
+    def start(self, pixels: int) -> Sums:
+        (biases,) = super().start(pixels)
+        if not self.values["drains"]:
+            return [biases]
+        self._totals = [*map(self.code.copy, biases)]  # These wait on the stack.
+        return [[self.code.copy(0) for _ in biases]]
+
+    def end_round(self, sums: Sums) -> None:
+        if self.values["drains"]:
+            for total, part in zip(self._totals, sums[0], strict=True):
+                self.code.emit(f"add +{total}, {total}, {part}, asr #{GAIN}")
+                self.code.emit(f"uxtb +{part}, {part}")
+
+    def settle(self, sums: Sums) -> Sums:
+        if not self.values["drains"]:
+            return sums
+        parts = zip(self._totals, sums[0], strict=True)
+        return [[self.code.compute("add", total, part, f"asr #{GAIN}") for total, part in parts]]
 
     def step(self, sums: Sums, windows: list[int], weights: int) -> None:
         channels, word = range(self.width), self.windows.word(windows[0])

@@ -77,6 +77,9 @@ class StepWriter(ABC):
     def step(self, sums: Sums, windows: list[int], weights: int) -> None:
         """Adds the products of the values and the weights at these offsets."""
 
+    def end_round(self, sums: Sums) -> None:  # noqa: B027 - Most kernels have nothing to do.
+        """Comes last in each round of a loop."""
+
     def settle(self, sums: Sums) -> Sums:
         """From the form in which the steps leave them."""
         return sums
@@ -84,11 +87,11 @@ class StepWriter(ABC):
     def visit(self, pixels: tuple[int, ...]) -> Sums:
         """The sums for the windows at these offsets."""
         sums, runs = self.start(len(pixels)), self.tile.runs
-        with self._loop(runs.size, runs.step, self.tile.steps):
+        with self._loop(sums, runs.size, runs.step, self.tile.steps):
             self._steps(sums, pixels, range(self.tile.first_steps))
             if rounds := self.tile.rounds:
                 first, count = self.tile.first_steps, self.tile.unrolled
-                with self._loop(rounds, count * self.WINDOW_STEP, count):
+                with self._loop(sums, rounds, count * self.WINDOW_STEP, count):
                     self._steps(sums, pixels, range(first, first + count))
         return self.settle(sums)
 
@@ -98,7 +101,7 @@ class StepWriter(ABC):
             self.step(sums, offsets, self.weights_at(step))
 
     @contextmanager
-    def _loop(self, rounds: int, window_bytes: int, steps: int) -> Iterator[None]:
+    def _loop(self, sums: Sums, rounds: int, window_bytes: int, steps: int) -> Iterator[None]:
         """The body is written for the first round."""
         if rounds == 1:
             yield
@@ -108,6 +111,7 @@ class StepWriter(ABC):
         end = self.weights.register + rounds * strides[1]
         with self.code.loop() as again:
             yield
+            self.end_round(sums)
             for cursor, start, stride in zip(cursors, starts, strides, strict=True):
                 cursor.move_to(start + stride)
                 cursor.position = start + rounds * stride
