@@ -31,7 +31,13 @@ class State(StrEnum):
 
 
 ModelFile = Annotated[
-    Path, Argument(metavar="MODEL", exists=True, dir_okay=False, help="The model's file.")
+    Path,
+    Argument(
+        metavar="MODEL",
+        exists=True,
+        dir_okay=False,
+        help="A .tflite, a C array of one, a .keras or .h5 file, or a .zip that holds one of those.",
+    ),
 ]
 DataFiles = Annotated[
     list[Path],
@@ -74,8 +80,8 @@ AllowUserCode = Annotated[
     bool,
     Option(
         "--allow-user-code",
-        help="Let the virtual board run code from this folder: C that a card names, or a .bento/ "
-        "that you were sent or have edited.",
+        help="Let code that you were given run on this computer: a Keras file's, C that a card "
+        "names, or a .bento/ that you were sent or have edited.",
     ),
 ]
 # For a command with nothing to confirm, so that a script can give --yes to all that change things.
