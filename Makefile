@@ -16,6 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 benchmark: .venv/installed
 	$(BIN)/bento-pack benchmark tests/models examples --check tests/baseline.json

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, StrictUndefined
 
-from helia_aot.aot.operators.reduction import fixed_point_functions
+from helia_aot.aot.operators.curves import fixed_point_functions
 from helia_aot.c_text import c_comment, c_float, c_string, float_bits
 from helia_aot.targets import portable
 from helia_aot.targets.target import Target

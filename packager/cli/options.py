@@ -36,7 +36,7 @@ ModelFile = Annotated[
         metavar="MODEL",
         exists=True,
         dir_okay=False,
-        help="A .tflite, a C array of one, a .keras or .h5 file, or a .zip that holds one of those.",
+        help="A .tflite, a C array of one, a .keras or .h5 file, or a .zip with one of those.",
     ),
 ]
 DataFiles = Annotated[

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.base import AotOperator
+from helia_aot.aot.operators.curves.sigmoid_s16 import CURVES
 from helia_aot.aot.operators.descriptor import Descriptor
-from helia_aot.aot.operators.elementwise.sigmoid_s16 import CURVES
 from helia_aot.aot.operators.kernel_runtime import KernelHelper, collect_kernel_helpers
 
 UNIT = "activations"

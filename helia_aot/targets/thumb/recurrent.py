@@ -1,7 +1,7 @@
 """The int8 LSTM's and SVDF's routines, and the int16 curves that an LSTM shares."""
 
 from helia_aot.air.enums import DType, OpType
-from helia_aot.aot.operators.elementwise.sigmoid_s16 import CURVES, Curve
+from helia_aot.aot.operators.curves.sigmoid_s16 import CURVES, Curve
 from helia_aot.targets.portable.recurrent.sums import SCALING
 from helia_aot.targets.thumb.code import HALFWORD, Code, Register
 from helia_aot.targets.thumb.maps import map_array

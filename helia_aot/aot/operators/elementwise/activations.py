@@ -9,19 +9,19 @@ from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.activation_runtime import activation_s16_helper
 from helia_aot.aot.operators.base import rule
-from helia_aot.aot.operators.elementwise.byte_table import BYTES
-from helia_aot.aot.operators.elementwise.formulas import RELU_BOUNDS
-from helia_aot.aot.operators.elementwise.inverse_sqrt import inverse_sqrt
-from helia_aot.aot.operators.elementwise.quantized import Scaled
-from helia_aot.aot.operators.elementwise.real_functions import Function, SampledFunction
-from helia_aot.aot.operators.elementwise.scaled import Ends, Form, Gain, Rescaling, TwoSlopes
-from helia_aot.aot.operators.elementwise.sigmoid_s16 import (
+from helia_aot.aot.operators.curves.fixed_point_functions import exp_of_negative, reciprocal
+from helia_aot.aot.operators.curves.inverse_sqrt import inverse_sqrt
+from helia_aot.aot.operators.curves.sigmoid_s16 import (
     input_scaling,
     sigmoid_s16,
     sigmoid_table,
 )
+from helia_aot.aot.operators.elementwise.byte_table import BYTES
+from helia_aot.aot.operators.elementwise.formulas import RELU_BOUNDS
+from helia_aot.aot.operators.elementwise.quantized import Scaled
+from helia_aot.aot.operators.elementwise.real_functions import Function, SampledFunction
+from helia_aot.aot.operators.elementwise.scaled import Ends, Form, Gain, Rescaling, TwoSlopes
 from helia_aot.aot.operators.kernel_runtime import KernelCall
-from helia_aot.aot.operators.reduction.fixed_point_functions import exp_of_negative, reciprocal
 from helia_aot.fixed_point import INT32_MAX, quantize, rescale, rounding_shift_right
 
 _SIGMOIDS = (OpType.LOGISTIC, OpType.TANH)

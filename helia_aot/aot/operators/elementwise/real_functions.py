@@ -10,15 +10,15 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Tensor
 from helia_aot.aot.operators.activation_runtime import INTERPOLATE_S16, activation_f32_helper
-from helia_aot.aot.operators.elementwise.base import QUANTIZED, Elementwise
-from helia_aot.aot.operators.elementwise.byte_table import BYTES
-from helia_aot.aot.operators.elementwise.plain import FLOAT
-from helia_aot.aot.operators.elementwise.sampled import (
+from helia_aot.aot.operators.curves.sampled import (
     RealFunction,
     interpolate,
     interpolation_table,
     sample,
 )
+from helia_aot.aot.operators.elementwise.base import QUANTIZED, Elementwise
+from helia_aot.aot.operators.elementwise.byte_table import BYTES
+from helia_aot.aot.operators.elementwise.plain import FLOAT
 from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.fixed_point import dequantize
 

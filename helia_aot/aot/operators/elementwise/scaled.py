@@ -8,9 +8,9 @@ import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
+from helia_aot.aot.operators.curves.fixed_point_functions import leading_zeros, reciprocal
 from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.kernel_runtime import KernelCall
-from helia_aot.aot.operators.reduction.fixed_point_functions import leading_zeros, reciprocal
 from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32
 
 SCALED_MAP = map_routine(

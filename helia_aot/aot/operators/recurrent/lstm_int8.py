@@ -10,7 +10,7 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Shape, Tensor
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage
-from helia_aot.aot.operators.elementwise.sigmoid_s16 import (
+from helia_aot.aot.operators.curves.sigmoid_s16 import (
     input_scaling,
     sigmoid_s16,
 )

@@ -6,7 +6,7 @@ import numpy as np
 
 from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.aot.operators.base import rule
-from helia_aot.aot.operators.elementwise.inverse_sqrt import inverse_sqrt
+from helia_aot.aot.operators.curves.inverse_sqrt import inverse_sqrt
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.reduction.base import KeepsType, Rescales
 from helia_aot.aot.operators.reduction.rows import ROWS, RowOperator

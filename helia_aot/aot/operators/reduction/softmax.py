@@ -8,15 +8,15 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import CtxBufUsage, rule
-from helia_aot.aot.operators.descriptor import CTX
-from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import KeepsType
-from helia_aot.aot.operators.reduction.fixed_point_functions import (
+from helia_aot.aot.operators.curves.fixed_point_functions import (
     exp_of_negative,
     leading_zeros,
     logarithm,
     reciprocal,
 )
+from helia_aot.aot.operators.descriptor import CTX
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
+from helia_aot.aot.operators.reduction.base import KeepsType
 from helia_aot.aot.operators.reduction.rows import RowOperator
 from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import (

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from helia_aot.aot.operators.elementwise.sigmoid_s16 import sigmoid_table
+from helia_aot.aot.operators.curves.sigmoid_s16 import sigmoid_table
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.recurrent.base import row_of
 from helia_aot.aot.operators.recurrent.lstm_int8 import (

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from helia_aot.aot.operators.reduction.fixed_point_functions import leading_zeros, multiply, q31
+from helia_aot.aot.operators.curves.fixed_point_functions import leading_zeros, multiply, q31
 from helia_aot.fixed_point import INT32_MAX
 
 

@@ -1,0 +1,1 @@
+"""Functions such as exp and tanh, in the integer arithmetic that several operators share."""
