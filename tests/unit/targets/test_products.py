@@ -120,6 +120,26 @@ def test_the_cortex_m0plus_skips_the_zeros_of_a_relu():
     assert templates_of(module).count("stacked_products") >= 5
 
 
+def test_a_max_pool_leaves_too_few_zeros_to_skip():
+    rng = np.random.default_rng(0)
+    stack = Stack(GraphBuilder(), rng, (1, 24, 24, 4))
+    add_layer(stack, rng.integers(-127, 128, (16, 1, 1, 4))).pool((2, 2)).conv(16, (3, 3))
+    assert "stacked_products" not in templates_of(compiled(stack, M0))
+
+
+@on_qemu
+def test_the_cortex_m0plus_gathers_long_windows_that_are_not_aligned():
+    rng = np.random.default_rng(0)
+    shapes = (33, (1, 1)), (25, (2, 3)), (30, (1, 2))
+    stacks = [
+        Stack(GraphBuilder(), rng, (1, 12, 14, depth)).conv(16, (3, 3), dilation=dilation)
+        for depth, dilation in shapes
+    ]
+    module = check([Case(stack.build()) for stack in stacks], M0)
+    units = [routine.helper.values.get("unit") for routine in module.kernels]
+    assert sum(unit.by_pairs for unit in units if unit) == len(shapes)
+
+
 @on_qemu
 @pytest.mark.slow
 @pytest.mark.parametrize("cpu", [M4, M0])
