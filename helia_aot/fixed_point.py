@@ -58,6 +58,8 @@ def rescale(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> np.nd
 def activation_range(activation: Activation, output: Tensor) -> tuple[int, int]:
     """The stored values that a fused activation lets through."""
     lowest, highest = output.dtype.limits
+    if activation is Activation.NONE and output.dtype.size < 4:
+        return lowest, highest
     with np.errstate(over="ignore"):
         steps = np.array(ACTIVATION_BOUNDS[activation], np.float32) / np.float32(output.scale)
     low, high = round_half_away(np.clip(steps, -(2**31), 2**31)) + output.zero_point

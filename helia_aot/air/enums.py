@@ -1,6 +1,7 @@
 """The names that AIR uses for types, operators and their attributes."""
 
 from enum import IntEnum, StrEnum
+from functools import cached_property
 
 import numpy as np
 
@@ -21,13 +22,13 @@ class DType(StrEnum):
     RESOURCE = "resource"  # The handle of a variable.
     OTHER = "other"  # Strings, float64 and the like, which no operator takes.
 
-    @property
+    @cached_property
     def numpy(self) -> np.dtype:
         return np.dtype(
             "int32" if self in (DType.LIST, DType.RESOURCE, DType.OTHER) else self.value
         )
 
-    @property
+    @cached_property
     def size(self) -> int:
         return self.numpy.itemsize
 

@@ -212,7 +212,7 @@ class Model:
         tensors: dict[Tensor, Tensor] = {}
 
         def twin(tensor: Tensor) -> Tensor:
-            return tensors.setdefault(tensor, copy.copy(tensor))
+            return tensors.get(tensor) or tensors.setdefault(tensor, copy.copy(tensor))
 
         def copy_node(node: Node) -> Node:
             return replace(

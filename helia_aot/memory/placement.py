@@ -3,6 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from helia_aot.air.graph import Model, Node, Tensor
 from helia_aot.analysis.liveness import Liveness
@@ -34,14 +37,17 @@ class Region:
     def size(self) -> int:
         return height(self.offsets, self.target.alignment) + self.target.read_slack
 
+    @cached_property
+    def _table(self) -> np.ndarray:
+        """Each buffer's start and stop, and its first and last step, from the lowest up."""
+        rows = sorted((at, at + b.size, b.first, b.last) for b, at in self.offsets.items())
+        return np.array(rows, int).reshape(-1, 4)
+
     def spans_in_use(self, step: int) -> list[range]:
         """Buffers may lie inside one another, so those that touch are joined."""
         spans: list[range] = []
-        for start, stop in sorted(
-            (offset, offset + buffer.size)
-            for buffer, offset in self.offsets.items()
-            if buffer.first <= step <= buffer.last
-        ):
+        table = self._table
+        for start, stop in table[(table[:, 2] <= step) & (step <= table[:, 3]), :2].tolist():
             if spans and start <= spans[-1].stop:
                 spans[-1] = range(spans[-1].start, max(stop, spans[-1].stop))
             else:

@@ -56,7 +56,6 @@ class _Cut:
 def run_peaks_in_bands(graph: Graph, registry: RegistryContext) -> None:
     costs, operators = registry.target.costs, [*map(registry.operator_for, graph.nodes)]
     links, alive = [*map(Link.of, operators)], bytes_between_nodes(graph)
-    cycles, flash = 1 + sum(map(costs.cycles, operators)), costs.flash(operators)
     strip_needs = {
         step: alive[step] + operator.node.output.nbytes
         for step, operator in enumerate(operators)
@@ -96,6 +95,9 @@ def run_peaks_in_bands(graph: Graph, registry: RegistryContext) -> None:
             picked = [next((c for c in cuts if peak_of(c) <= goal), cuts[-1]) for cuts in ways]
             if sum(len(cut.chain) * len(cut.bands) for cut in picked) <= _MOST_NEW_NODES:
                 choices.append((limit, picked))
+    if len(choices) == 1:
+        return
+    cycles, flash = 1 + sum(map(costs.cycles, operators)), costs.flash(operators)
     for cut in reversed(min(choices, key=lambda choice: price(*choice))[1]):
         nodes = banded_nodes(cut.chain, cut.bands)
         if all(_is_final(node, registry) for node in nodes):

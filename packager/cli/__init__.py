@@ -3,8 +3,10 @@
 Command modules import the library inside their functions, so that `--help` stays quick.
 """
 
+import gc
 import io
 import json
+import os
 import signal
 import sys
 import traceback
@@ -37,6 +39,8 @@ COMMANDS = (
     "sim",
     "doctor",
 )
+# By default, Python spends a tenth of a large model's time on looking for garbage in its graph.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def build_app() -> typer.Typer:
@@ -74,6 +78,9 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # Thai on a console that is not UTF-8.
+    # Our matrices are small, so BLAS's further threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A kill cleans up as Ctrl-C does.
     try:
         build_app()(prog_name="bento-pack")

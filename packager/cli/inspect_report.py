@@ -1,10 +1,10 @@
 """The findings of `inspect`, on a terminal or as JSON."""
 
 from dataclasses import asdict
-from itertools import pairwise
 from textwrap import indent
 
 from helia_aot.air.graph import Tensor
+from helia_aot.arithmetic import ceil_div
 from packager.cli.board_report import printable
 from packager.cli.pack_summary import print_summary, summary_json
 from packager.cli.tables import print_table
@@ -100,14 +100,14 @@ def _print_layers(found: Inspection) -> None:
 
 def _print_arena(arena: ArenaPicture, found: Inspection) -> None:
     """A row for each layer, with addresses from left to right."""
-    edges = [arena.size * cell / _PICTURE_WIDTH for cell in range(_PICTURE_WIDTH + 1)]
     full, empty = "█·" if out.encoding.startswith("utf") else "#."
     peak, rows = max(arena.in_use, default=0), []
     for layer, spans, used in zip(found.layers, arena.spans, arena.in_use, strict=True):
-        cells = (
-            full if any(span.start < high and low < span.stop for span in spans) else empty
-            for low, high in pairwise(edges)
-        )
+        cells = [empty] * _PICTURE_WIDTH
+        for span in spans:
+            first = span.start * _PICTURE_WIDTH // arena.size
+            stop = ceil_div(span.stop * _PICTURE_WIDTH, arena.size)
+            cells[first:stop] = full * (stop - first)
         rows.append((layer.id, "".join(cells), used, "peak" * (used == peak)))
     out.print()
     title = f"{arena.name} over time, 0 to {arena.size:,} bytes"

@@ -12,9 +12,13 @@ def print_table(heads: Sequence[str], rows: Sequence[Sequence[object]], align: s
     """`align` has < or > for each column."""
     cells = [heads, *([_text(value) for value in row] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    for row in filter(any, cells):
-        padded = (_pad(*parts) for parts in zip(row, widths, align, strict=True))
-        out.print("  ".join(padded).rstrip(), style="bold" if row is heads else None)
+    lines = (
+        "  ".join(_pad(*parts) for parts in zip(row, widths, align, strict=True)).rstrip()
+        for row in filter(any, cells)
+    )
+    if any(heads):
+        out.print(next(lines), style="bold")
+    out.file.writelines(f"{line}\n" for line in lines)  # Rich is slow over thousands of rows.
 
 
 def _text(value: object) -> str:

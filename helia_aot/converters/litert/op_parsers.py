@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 import tflite
 
 from helia_aot.air import options as air
@@ -21,10 +22,11 @@ _MAX_STEP = 1 << 16  # Of a stride, a dilation or a window.
 
 def vector(table: Any, field: str, most: int = 64) -> tuple:
     """A flatbuffer's vector of numbers, which reads as empty when it is absent."""
-    present = getattr(table, f"{field}Length")()
+    values = getattr(table, f"{field}AsNumpy")()  # A view, or else 0.
+    present = len(values) if isinstance(values, np.ndarray) else 0
     if present > most:
         raise ValueError(f"a list of {present} numbers stands where at most {most} can")
-    return tuple(getattr(table, f"{field}AsNumpy")().tolist()) if present else ()
+    return tuple(values.tolist()) if present else ()
 
 
 @dataclass(frozen=True)

@@ -116,7 +116,9 @@ class _Reader:
         return (raw or b"")[:most].decode(errors="replace")
 
     def indices(self, table: Any, field: str) -> tuple[int, ...]:
-        return vector(table, field, self.spend("operands", getattr(table, f"{field}Length")()))
+        found = vector(table, field, _BUDGETS["operands"])
+        self.spend("operands", len(found))
+        return found
 
     def model(self) -> Model:
         count = self.spend("metadata entries", self.root.MetadataLength())

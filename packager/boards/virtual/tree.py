@@ -66,7 +66,7 @@ def build_tree(tree: Path, compiler: Compiler) -> Path:
         *(f"EDGE_AI_MODEL_{model}" for model in listed),
         *(f"AI_SLOT_PROVIDED_{m}" for m in listed if any((tree / MODELS).glob(f"{m}_lib*.a"))),
     ]
-    flags = [f"-D{define}" for define in defines]
+    flags = ["-g0", *(f"-D{define}" for define in defines)]
     includes = [f"-I{folder}" for folder in sorted({header.parent for header in headers})]
     objects = tree / BUILD / "objects"
     objects.mkdir(parents=True, exist_ok=True)

@@ -71,7 +71,6 @@ class Workers:
         command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
         path = [str(Path(__file__).parents[3]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
         settings = {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, path))}
-        settings["OPENBLAS_NUM_THREADS"] = "1"
         pipe = subprocess.PIPE
         options = {"stdin": pipe, "stdout": pipe, "stderr": subprocess.DEVNULL}
         started = processes.running(

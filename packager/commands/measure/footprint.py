@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from helia_aot.compiler import CompiledModule, Cpu
+from packager.engine.contract import WEIGHTS_SECTION
 from packager.native.build import Build
 from packager.native.elf import Image
 
@@ -40,9 +41,11 @@ def footprint(module: CompiledModule, build: Build) -> Footprint:
     image = build.link_alone([f"{prefix}_model_{name}" for name in _MODULE_FUNCTIONS])
     pools = {f"{prefix}_{pool.name}" for pool in module.pools}
     weights = sum(symbol.size for symbol in image.symbols if symbol.name in pools)
+    stored, writable = (".text", ".rodata", ".data"), (".data", ".bss")
+    is_placed = section_sizes(image, WEIGHTS_SECTION) > 0  # It then holds the weights and arenas.
     return Footprint(
         weights=weights,
-        code=section_sizes(image, ".text", ".rodata", ".data") - weights,
-        ram=section_sizes(image, ".data", ".bss"),
+        code=section_sizes(image, *stored) - (0 if is_placed else weights),
+        ram=section_sizes(image, *writable) + (module.ram_bytes if is_placed else 0),
         routines={symbol.name: symbol.size for symbol in image.symbols if symbol.is_function},
     )

@@ -1,5 +1,6 @@
 """All that can be known about a model without a board or data."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
 from firmware_stubs import STUBS
@@ -21,9 +22,11 @@ from packager.commands.measure.npu_comparison import Comparison, compare
 from packager.engine.contract import FIRMWARE_MACRO, FOR_THE_KIT, WEIGHTS_SECTION, Pack, PackOptions
 from packager.native import toolchain
 from packager.native.build import building
-from packager.outputs.aim.make import make_pack
+from packager.native.elf import Image
+from packager.outputs.aim.make import compile_for_pack, wrap_module
 from packager.outputs.module import make_module
 from packager.outputs.npu.original import settle_original
+from packager.recipe.resolve import resolve_recipe
 from packager.recipe.units import WrongUnitsError
 from packager.sdk.limits import WEIGHTS_FREE_WITH_SIX_MODELS
 
@@ -80,31 +83,27 @@ class Inspection:
 
 def inspect(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Inspection:
     """With `npu`, the model may be a Vela file. The pack is then the NPU's, but not the module."""
-    source, cpu, interaction = draft.model, options.cpu, draft.interaction
+    cpu, interaction = Cpu(options.cpu), draft.interaction
     draft.interaction = SILENT  # Nothing is asked.
     options = replace(options, allow_guesses=True, save_card=False)
-    plain = settle_original(draft, options).model
-    module = make_module(plain, cpu=Cpu(cpu), config=options.config, sizes=draft.flags)
-    compiler = toolchain.find_compiler(cpu)
-    pack, obstacles = None, []
-    try:
-        pack = make_pack(draft, options)
-    except (InputError, WrongUnitsError) as refusal:
-        obstacles.append(str(refusal))
-    except CompileError as refusal:  # A pack keeps columns, so it may break a budget of its own.
-        obstacles += map(str, refusal.obstacles)
-    placement = comparison = None
-    with (
-        interaction.step(f"Building {source.name} to measure it"),
-        building(module.files, compiler, [without_sections(module.options.prefix)]) as build,
-    ):
+    original = settle_original(draft, options)
+    with interaction.step(f"Building {draft.model.name} to measure it"), ExitStack() as stack:
+        pack, whole, obstacles = _pack(original, options)
+        module = whole or make_module(original.model, None, cpu, options.config, sizes=draft.flags)
+        compiler, is_kit = toolchain.find_compiler(cpu), cpu is Cpu.CORTEX_M55
+        as_pack = placement = comparison = None
+        if pack and is_kit:
+            flags = [f"-D{FIRMWARE_MACRO}=1", f"-I{_ENGINE_HEADERS}"]
+            as_pack = stack.enter_context(building(pack.files, compiler, flags))
+            placement = _placement(as_pack.link_alone([f"{pack.name}_register"]))
+        build = (whole and as_pack) or stack.enter_context(
+            building(module.files, compiler, [without_sections(module.options.prefix)])
+        )
         sizes = footprint(module, build)
-        if cpu == Cpu.CORTEX_M55:
-            placement = (
-                _pack_placement(pack, compiler) if pack else _module_placement(module, sizes)
-            )
+        if is_kit:
+            placement = placement or _module_placement(module, sizes)
             interaction.progress("comparing the CPU with the NPU")
-            comparison = compare(plain, module, build)
+            comparison = compare(original.model, module, build, at_any_size=options.npu)
     return Inspection(
         module=module,
         compiler=compiler.name,
@@ -121,6 +120,22 @@ def inspect(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Inspection:
     )
 
 
+def _pack(
+    draft: Draft, options: PackOptions
+) -> tuple[Pack | None, CompiledModule | None, list[str]]:
+    """The pack, or what stands in its way. Its module too, if that is just the whole model's."""
+    try:
+        recipe = resolve_recipe(draft, options)
+        module, settings = compile_for_pack(recipe, options)
+        pack = wrap_module(recipe, module, settings)
+    except (InputError, WrongUnitsError) as refusal:
+        return None, None, [str(refusal)]
+    except CompileError as refusal:  # A pack keeps columns, so it may break a budget of its own.
+        return None, None, [*map(str, refusal.obstacles)]
+    is_altered = recipe.reuses or recipe.model.has_state or len(recipe.model.main.outputs) > 1
+    return pack, None if is_altered or options.npu or options.config else module, []
+
+
 def _kernels(module: CompiledModule, sizes: Footprint) -> list[Kernel]:
     return [
         Kernel(routine.name, routine.form, sizes.routines[routine.name])
@@ -131,14 +146,10 @@ def _kernels(module: CompiledModule, sizes: Footprint) -> list[Kernel]:
 
 def _picture(region: Region, module: CompiledModule) -> ArenaPicture:
     steps = sorted(module.plan.liveness.steps[layer.node] for layer in module.layers)
-    spans = [*map(region.spans_in_use, steps)]
-    return ArenaPicture(region.name, region.size, spans)
+    return ArenaPicture(region.name, region.size, [*map(region.spans_in_use, steps)])
 
 
-def _pack_placement(pack: Pack, compiler: toolchain.Compiler) -> Placement:
-    flags = [f"-D{FIRMWARE_MACRO}=1", f"-I{_ENGINE_HEADERS}"]
-    with building(pack.files, compiler, flags) as build:
-        image = build.link_alone([f"{pack.name}_register"])
+def _placement(image: Image) -> Placement:
     return Placement(
         weights_section=section_sizes(image, WEIGHTS_SECTION),
         below_wall=section_sizes(image, ".text", ".rodata", ".data"),

@@ -20,6 +20,7 @@ CAVEAT = (
 )
 # The NPU is woken, reset and waited for on every run, and needs the caches cleaned around it.
 _LEAST_SAVING_MS, _LEAST_SPEED_UP = 1.0, 2.0
+_MOST_LAYERS = 400
 _USUAL_MACS_PER_CYCLE = 5  # Of the int8 kernels, for a computer that cannot emulate them.
 
 
@@ -50,10 +51,15 @@ class Comparison:
     left_on_cpu: tuple[str, ...] = ()  # Vela's reasons.
 
 
-def compare(source: Path, for_cpu: CompiledModule, build: Build) -> Comparison:
+def compare(
+    source: Path, for_cpu: CompiledModule, build: Build, at_any_size: bool = False
+) -> Comparison:
     """`build` is that of `for_cpu`."""
     if not has_vela():
         return Comparison("cpu", f"Vela is not installed, so it gave no estimate. {INSTALL_HINT}")
+    if len(for_cpu.layers) > _MOST_LAYERS and not at_any_size:
+        slow = f"Vela takes many seconds over {len(for_cpu.layers):,} layers, so it was not asked."
+        return Comparison("cpu", f"{slow} Add --npu for its estimate.")
     try:
         output = run_vela(source)
         module = read_vela_output(output.flatbuffer).compile(CompileOptions())

@@ -54,8 +54,11 @@ def pack_and_recording(
 
 
 def build_pack(recipe: Recipe, options: PackOptions) -> Pack:
+    return wrap_module(recipe, *compile_for_pack(recipe, options))
+
+
+def wrap_module(recipe: Recipe, module: CompiledModule, settings: list[Setting]) -> Pack:
     name, front_end = recipe.name, recipe.front_end
-    module, settings = _compile(recipe, options)
     wrapper = Wrapper(recipe, module)
     entry_prefix, row = wrapper.entry_prefix, wrapper.row
     files = {file: text for file, text in module.files.items() if file != "CMakeLists.txt"}
@@ -80,7 +83,7 @@ def build_pack(recipe: Recipe, options: PackOptions) -> Pack:
     )
 
 
-def _compile(recipe: Recipe, options: PackOptions) -> tuple[CompiledModule, list[Setting]]:
+def compile_for_pack(recipe: Recipe, options: PackOptions) -> tuple[CompiledModule, list[Setting]]:
     choices = CompileOptions(
         prefix=recipe.name,
         cpu=Cpu(options.cpu),

@@ -40,7 +40,7 @@ def test_buffers_that_are_alive_together_overlap_only_as_they_allow(crowded, mon
         monkeypatch.setattr(planner, "_FREE_PAIRS", 0)
         monkeypatch.setattr(planner, "_PAIRS_PER_BLOCK", 3)
     for blocks in map(random_blocks, seeds(40)):
-        offsets = plan_offsets(blocks)
+        offsets = plan_offsets(blocks, 16)
         for block in blocks:
             (base,) = {offsets[buffer] - offset for buffer, offset in block.members.items()}
             assert base >= 0

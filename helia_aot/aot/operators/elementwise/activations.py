@@ -1,6 +1,7 @@
 """Quantised activations for which TFLite-Micro has integer arithmetic of its own."""
 
 import math
+from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
@@ -23,6 +24,7 @@ from helia_aot.aot.operators.elementwise.real_functions import Function, Sampled
 from helia_aot.aot.operators.elementwise.scaled import Ends, Form, Gain, Rescaling, TwoSlopes
 from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.fixed_point import INT32_MAX, quantize, rescale, rounding_shift_right
+from helia_aot.limits import MAX_NODES
 
 _SIGMOIDS = (OpType.LOGISTIC, OpType.TANH)
 
@@ -71,20 +73,25 @@ class ByteSigmoid(Function):
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         source = self.node.input()
-        centred = values[0].astype(np.int64) - source.zero_point
-        gain = Gain.of(source.scale * 2**27)  # To Q4.27.
-        radius = math.floor(15 * 2.0 ** (27 - math.frexp(source.scale * 2**27)[1]))
-        real = gain(np.where(np.abs(centred) < radius, centred, 0))
-        if self.node.type == OpType.TANH:
-            size = 2 * reciprocal((exp_of_negative(-np.abs(real)) + 2**31) >> 1) - 2**31
-            result = rounding_shift_right(np.sign(real) * size, 24)
-        else:
-            size = reciprocal((exp_of_negative(-np.abs(real), integer_bits=4) + 2**31) >> 1)
-            chance = np.select([real > 0, real < 0], [size, INT32_MAX - size], 2**30)
-            result = rounding_shift_right(chance, 23) - 128
-        return np.select(
-            [centred <= -radius, centred >= radius], [-128, 127], result.clip(-128, 127)
-        )
+        results = _byte_sigmoid(self.node.type, source.scale, source.zero_point)
+        return results[values[0].astype(np.int64) + 128]
+
+
+@lru_cache(maxsize=MAX_NODES)
+def _byte_sigmoid(op_type: str, scale: float, zero_point: int) -> np.ndarray:
+    """The result for each input from -128 up. Each pass of the compiler asks for it again."""
+    centred = np.arange(-128, 128, dtype=np.int64) - zero_point
+    gain = Gain.of(scale * 2**27)  # To Q4.27.
+    radius = math.floor(15 * 2.0 ** (27 - math.frexp(scale * 2**27)[1]))
+    real = gain(np.where(np.abs(centred) < radius, centred, 0))
+    if op_type == OpType.TANH:
+        size = 2 * reciprocal((exp_of_negative(-np.abs(real)) + 2**31) >> 1) - 2**31
+        result = rounding_shift_right(np.sign(real) * size, 24)
+    else:
+        size = reciprocal((exp_of_negative(-np.abs(real), integer_bits=4) + 2**31) >> 1)
+        chance = np.select([real > 0, real < 0], [size, INT32_MAX - size], 2**30)
+        result = rounding_shift_right(chance, 23) - 128
+    return np.select([centred <= -radius, centred >= radius], [-128, 127], result.clip(-128, 127))
 
 
 class UnsignedSigmoid(SampledFunction):

@@ -12,6 +12,7 @@ from helia_aot.fixed_point import INT32_MAX
 _RADIUS = 4  # How far each weight may be from the nearest to its true value.
 _MOST_BITS = 24
 _FEWEST_BITS = 8
+_NO_BOUND = -(2**62)
 Values = Sequence[int]
 
 
@@ -36,7 +37,7 @@ def fit_affine(form: Sum, firsts: Values, seconds: Values) -> AffineSum | None:
     nominal = np.rint(slopes * 2**bits).astype(np.int64)
     a, b = np.array(firsts)[:, None], np.array(seconds)[None, :]
     results = form(a, b)
-    least = (results << bits) - a * nominal[0] - b * nominal[1]
+    least = (results << bits) - (a * nominal[0] + b * nominal[1])
     # Each pair bounds the bias, from below and from above, unless it is clamped on that side.
     floors = _tightest(least, results > ends.low, a, b)
     ceilings = _tightest(1 - (1 << bits) - least, results < ends.high, a, b)
@@ -53,8 +54,9 @@ def fit_affine(form: Sum, firsts: Values, seconds: Values) -> AffineSum | None:
 
 def _tightest(bounds: np.ndarray, applies: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The rows (bound, a, b) of those bounds that a change of weights could make the highest."""
-    highest = bounds.max(where=applies, initial=-(2**62))
-    rows, columns = np.nonzero(applies & (bounds >= highest - 2 * 255 * _RADIUS))
+    bounds = np.where(applies, bounds, _NO_BOUND)
+    near = max(bounds.max() - 2 * 255 * _RADIUS, _NO_BOUND + 1)
+    rows, columns = np.divmod(np.flatnonzero(bounds >= near), bounds.shape[1])
     return np.stack([bounds[rows, columns], a[rows, 0], b[0, columns]])
 
 

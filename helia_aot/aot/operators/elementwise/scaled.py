@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from helia_aot.aot.operators.curves.fixed_point_functions import leading_zeros, 
 from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32
+from helia_aot.limits import MAX_NODES
 
 SCALED_MAP = map_routine(
     "scaled_map",
@@ -37,6 +39,7 @@ class Gain:
     shift: int
 
     @classmethod
+    @lru_cache(maxsize=MAX_NODES)
     def of(cls, real: float) -> Self:
         return cls(*map(int, quantize_multiplier(min(real, _LARGEST_GAIN))))
 
