@@ -146,6 +146,12 @@ for _number, _name in enumerate(_SOUND_EFFECTS.split()):
     globals()["SFX_" + _name] = _number
 
 
+def __getattr__(name):
+    if name.startswith(("PROP_", "ICON_")):
+        _lacking("ui." + name)()
+    raise AttributeError("module 'ui' has no attribute '%s'" % name)
+
+
 def screen(w=_DRAWING_WIDTH, h=0):
     _integer(h)
     _call("ui_screen", _integer(w))

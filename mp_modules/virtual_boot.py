@@ -10,6 +10,11 @@ import virtual_script
 from kit_modules import MODULES
 from virtual_files import BESIDE_SCRIPT, PrivateFiles
 
+try:
+    import asyncio  # noqa: F401  Before `time` is replaced: its C half reads the computer's ticks.
+except ImportError:
+    pass
+
 _STDIN, _STDERR = 0, 2
 
 

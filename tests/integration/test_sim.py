@@ -65,6 +65,14 @@ def test_each_sensor_plays_its_own_recording_and_written_files_are_named(sim, fo
     assert (folder / ".bento/files/log.txt").read_text() == "8192 1"
 
 
+def test_a_script_that_waits_by_the_computers_clock_gets_real_time(sim, folder):
+    script = "import asyncio, time\nasync def wait():\n  await asyncio.sleep(0.3)\n"
+    (folder / "waits.py").write_text(script + "asyncio.run(wait())\nprint(time.ticks_ms() >= 300)")
+    done = sim("--run", "waits.py", "--for", "100")
+    assert done.stdout == "True\n"
+    assert "waits.py, line 1: the kit's MicroPython has no asyncio" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "problem"),
     [

@@ -14,6 +14,8 @@ from packager.boards.virtual.hardware import Hardware
 
 REQUEST_MARK = b"\x1e"
 
+_PASSED_ON = (ValueError, RuntimeError, OSError)  # The script sees these as its own call's.
+
 
 class Link:
     def __init__(self, hardware: Hardware, **own_calls: Callable[..., Any]) -> None:
@@ -77,6 +79,6 @@ class Link:
             return None, self._hardware.call(function, *arguments)
         except PackError as error:
             return ("OSError", error.problem), None
-        except (ValueError, RuntimeError) as error:
-            kind = ValueError if isinstance(error, ValueError) else RuntimeError
+        except _PASSED_ON as error:
+            kind = next(kind for kind in _PASSED_ON if isinstance(error, kind))
             return (kind.__name__, str(error)), None

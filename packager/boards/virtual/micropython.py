@@ -49,7 +49,7 @@ def start_options(micropython: Path, boot: str, files: Path, *flags: str) -> dic
     return {
         "command": [micropython, "-X", f"heapsize={HEAP}", *flags, "-c", code],
         "cwd": files,
-        "env": {"MICROPYPATH": str(Path(mp_modules.__file__).parent)},
+        "env": {"MICROPYPATH": f"{Path(mp_modules.__file__).parent}:.frozen"},
     }
 
 

@@ -75,8 +75,9 @@ def check_control(name: str, value: float | None) -> None:
     if name in ACTIONS and value is None:
         return
     if name not in CONDITIONS or value is None:
+        fault = "needs a value" if name in CONDITIONS else "takes no value"
         raise InputError(
-            f"The bench has no {name!r} that takes {'no' if value is None else 'a'} value.",
+            f"{name!r} {fault if name in ACTIONS | CONDITIONS else 'is not on the bench'}.",
             f"Its actions are {', '.join(ACTIONS)}.\n"
             f"These take a value, as in humidity=80: {', '.join(CONDITIONS)}.",
         )
