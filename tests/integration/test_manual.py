@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[2]
 def test_commands_give_the_output_shown(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("BROWSER", "true")
     text = (ROOT / page).read_text(encoding="utf-8")
     blocks = re.findall(r"^```(sh|text)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     assert len(blocks) >= 4
@@ -32,6 +33,8 @@ def test_commands_give_the_output_shown(page, tmp_path, monkeypatch):
         if program == "pip":  # test_wheel.py installs it.
             continue
         assert program == "bento-pack"
+        if "--screen" in arguments:  # It would run until Ctrl-C.
+            arguments += ["--for", "0.5"]
         done = subprocess.run(
             [sys.executable, "-m", "packager", *arguments],
             cwd=folder,
