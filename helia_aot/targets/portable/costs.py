@@ -22,7 +22,8 @@ class ScalarCosts(Costs):
         budgets = super().budgets(layers, rooms, peak)
         flash_price = SPEED_FOR_FLASH * sum(map(self.cycles, layers)) / self.flash(layers)
         room_at_peak = min(rooms.values(), default=0)
-        free_at_peak = max(TYPICAL_SCRATCH, min(room_at_peak // 3, _MOST_FREE_SCRATCH))
+        least_free = min(TYPICAL_SCRATCH, peak)
+        free_at_peak = max(least_free, min(room_at_peak // 3, _MOST_FREE_SCRATCH))
         work: Counter[Tensor] = Counter()
         for layer in layers:
             work[layer.weights] += layer.macs()

@@ -73,11 +73,13 @@ def test_the_winograd_form_is_exact():
     assert all(layer.kernel_calls()[0].helper.key == "winograd_walk" for layer in convolutions)
 
 
-def test_the_winograd_form_takes_little_ram_at_the_peak():
+@pytest.mark.parametrize("cpu", [M4, M0])
+@pytest.mark.parametrize("shape, channels", [((1, 24, 24, 64), 64), ((1, 6, 6, 256), 32)])
+def test_scratch_keeps_ram_within_a_tenth_of_the_cortex_m55s(shape, channels, cpu):
     def stack():
-        return Stack(GraphBuilder(), np.random.default_rng(0), (1, 24, 24, 64)).conv(64, (3, 3))
+        return Stack(GraphBuilder(), np.random.default_rng(0), shape).conv(channels, (3, 3))
 
-    assert compiled(stack(), M4).ram_bytes < 1.1 * compiled(stack(), "cortex-m55").ram_bytes
+    assert compiled(stack(), cpu).ram_bytes < 1.1 * compiled(stack(), "cortex-m55").ram_bytes
 
 
 def awkward_weights(rng):

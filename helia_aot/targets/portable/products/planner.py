@@ -10,6 +10,7 @@ from helia_aot.targets.portable.products.plan import Plan, Reading
 from helia_aot.targets.portable.products.product import Constants, Product
 
 _MOST_CHUNK_SITES = 64
+_MOST_EXCESS = 1536  # Bytes over its budget that a layer's shortest strip may take, at a price.
 _NEARLY_AS_GOOD = 1.005  # A chunk within this of the best price wins if it is smaller.
 # More weights than this do not stay in a 16 KB flash cache, such as the RP2040's, and are fetched
 # again for each chunk. The cycle models have no cache, so this only sways the size of a chunk.
@@ -26,7 +27,9 @@ def plan_products(geometry: Geometry, products: Iterable[Product], budget: Budge
         for reading in _readings(geometry, product)
         for width in product.WIDTHS
     ]
-    return min(plans, key=lambda plan: plan.price(budget), default=None)
+    # Even the shortest strip of a deep window may be too large, whatever speed it would buy.
+    limit = budget.free_overall + _MOST_EXCESS
+    return min(plans, key=lambda plan: (plan.ram_bytes > limit, plan.price(budget)), default=None)
 
 
 def _readings(geometry: Geometry, product: Product) -> Iterator[Reading]:
