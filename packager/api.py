@@ -20,8 +20,8 @@ from packager.card.files import check_card
 from packager.card.model_file import admit, keras_file
 from packager.engine.contract import Pack, PackOptions
 from packager.native.toolchain import CORTEX_M55
-from packager.outputs.aim.make import make_pack
 from packager.outputs.module import make_module
+from packager.outputs.pack import make_pack
 
 if TYPE_CHECKING:
     from packager.boards.deploy import Report

@@ -21,7 +21,7 @@ def command(
     from packager.base.output_folder import write_folder
     from packager.cli.pack_summary import print_summary, summary_json
     from packager.cli.terminal import out, print_json
-    from packager.outputs.aim.make import make_pack
+    from packager.outputs.pack import make_pack
 
     pack = make_pack(draft, replace(options, yes=yes))
     write_folder(output, pack.files)

@@ -17,7 +17,7 @@ from packager.card.draft import Draft
 from packager.card.names import c_name
 from packager.engine.contract import Pack, PackOptions
 from packager.native.toolchain import CORTEX_M55
-from packager.outputs.aim.make import pack_and_recording
+from packager.outputs.pack import pack_and_recording
 from packager.recordings.recording import Recording
 from packager.sdk.audit import Audit, audit
 from packager.sdk.install import carry_out, plan_install, plan_removal

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from packager.native import toolchain
-from packager.outputs.aim.make import make_pack
+from packager.outputs.pack import make_pack
 from tests.support.cli import bento_pack
 from tests.support.packs import draft_of, write_classifier
 

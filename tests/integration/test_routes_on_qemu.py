@@ -9,8 +9,8 @@ from packager.boards.check import check_row, list_models
 from packager.boards.installed import expected_row
 from packager.commands.demo import examples_folder
 from packager.engine.contract import PackOptions
-from packager.outputs.aim.make import make_pack
 from packager.outputs.imported import import_pack
+from packager.outputs.pack import make_pack
 from packager.sdk.audit import audit
 from packager.sdk.records import read_records
 from tests.support.boards import boot

@@ -17,8 +17,8 @@ from packager.commands.verify.report import write_report
 from packager.commands.verify.run import VerifyOptions, verify
 from packager.frontends import spectral
 from packager.native import litert
-from packager.outputs.aim.make import make_pack
 from packager.outputs.aim.wrapper import Wrapper
+from packager.outputs.pack import make_pack
 from packager.outputs.staged import make as staging
 from packager.recipe.recorded_units import checked_recording
 from packager.recipe.resolve import propose_recipe, resolve_recipe

@@ -1,56 +1,20 @@
-"""From a model's file to a pack."""
+"""From a recipe to its pack: the compiled model, inside the engine's contract."""
 
 import hashlib
 from dataclasses import replace
-from pathlib import Path
 
 from helia_aot.air.graph import Model
 from helia_aot.compiler import CompiledModule, CompileOptions, Cpu, compile_model
 from helia_aot.transforms.first_values import start_each_run_afresh
 from helia_aot.transforms.reuse.step import reuse_across_windows
-from packager.card.draft import Draft
-from packager.card.model_file import is_compiled_code, read_tflite
-from packager.engine.contract import (
-    FIRMWARE_MACRO,
-    FOR_THE_KIT,
-    WEIGHTS_SECTION,
-    Pack,
-    PackOptions,
-    Setting,
-)
+from packager.card.model_file import read_tflite
+from packager.engine.contract import FIRMWARE_MACRO, WEIGHTS_SECTION, Pack, PackOptions, Setting
 from packager.outputs.aim.registration import registration_files
 from packager.outputs.aim.wrapper import Wrapper
 from packager.outputs.module import load_rules
-from packager.outputs.npu.module import NO_NPU, UNTRIED, load_for_npu
-from packager.outputs.npu.original import settle_original
+from packager.outputs.npu.module import load_for_npu
 from packager.recipe.cadence import plan_reuse
-from packager.recipe.int8_gain import int8_hint
 from packager.recipe.recipe import Recipe, scoring_model
-from packager.recipe.resolve import resolve_recipe
-from packager.recordings import Recording, read_recording
-
-
-def make_pack(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Pack:
-    """The model is a .tflite, a Ready Model or a Studio export."""
-    return pack_and_recording(draft, options, None)[0]
-
-
-def pack_and_recording(
-    draft: Draft, options: PackOptions, data: Path | None
-) -> tuple[Pack, Recording | None]:
-    """`data` is a recording, which must agree with the declared units."""
-    if is_compiled_code(draft.model):
-        from packager.outputs.imported import import_pack
-
-        pack = import_pack(draft, options)
-        return pack, read_recording(data, pack.row.sensor) if data else None
-    recipe = resolve_recipe(settle_original(draft, options), options, data)
-    if options.npu:
-        draft.interaction.note(UNTRIED if recipe.npu_source else NO_NPU)
-    elif hint := int8_hint(recipe.model, Cpu(options.cpu)):
-        draft.interaction.note(hint)
-    with draft.interaction.step(f"Compiling {draft.model.name}"):
-        return build_pack(recipe, options), recipe.recording
 
 
 def build_pack(recipe: Recipe, options: PackOptions) -> Pack:

@@ -9,9 +9,9 @@ from helia_aot.air.graph import Tensor
 from helia_aot.compiler import CompileOptions
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from packager.engine.contract import PackOptions
-from packager.outputs.aim.make import make_pack
 from packager.outputs.npu.module import read_vela_output
 from packager.outputs.npu.vela import run_vela
+from packager.outputs.pack import make_pack
 from tests.support.classifiers import write_lstm_classifier
 from tests.support.cli import MODELS
 from tests.support.ethos_u import Driver, Request, start_harness

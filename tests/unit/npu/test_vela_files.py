@@ -12,9 +12,9 @@ from helia_aot.errors import CompileError
 from packager.base import flatbuffer
 from packager.base.errors import InputError, PackError
 from packager.engine.contract import PackOptions
-from packager.outputs.aim.make import make_pack
 from packager.outputs.npu import vela
 from packager.outputs.npu.module import load_for_npu, read_vela_output
+from packager.outputs.pack import make_pack
 from packager.outputs.staged.make import prepare
 from tests.support.cli import MODELS
 from tests.support.ethos_u import Driver, Request, start_harness

@@ -8,7 +8,7 @@ import pytest
 from packager.base.errors import InputError
 from packager.commands.verify.run import VerifyOptions, verify
 from packager.engine.contract import PackOptions
-from packager.outputs.aim.make import make_pack
+from packager.outputs.pack import make_pack
 from packager.outputs.staged.make import prepare
 from packager.recipe.resolve import resolve_recipe
 from tests.support.oracles import tflm

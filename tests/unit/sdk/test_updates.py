@@ -7,7 +7,7 @@ import pytest
 
 from packager.base.errors import InputError
 from packager.engine.contract import PackOptions
-from packager.outputs.aim.make import make_pack
+from packager.outputs.pack import make_pack
 from packager.sdk.install import carry_out, plan_install
 from packager.sdk.records import RECORDS
 from tests.support.packs import Person, draft_of, write_classifier

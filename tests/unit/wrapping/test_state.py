@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from packager.base.errors import InputError
-from packager.outputs.aim.make import make_pack
+from packager.outputs.pack import make_pack
 from tests.support.model_builder import SAME, GraphBuilder, options
 from tests.support.oracles import tflm
 from tests.support.packs import draft_of, replay

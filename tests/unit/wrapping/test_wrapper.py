@@ -12,7 +12,7 @@ import pytest
 from scipy.special import expit, softmax
 
 from packager.native.toolchain import zig
-from packager.outputs.aim.make import make_pack
+from packager.outputs.pack import make_pack
 from tests.support.oracles import litert, tflm
 from tests.support.packs import INPUT_QUANT, LoadedPack, draft_of, replay, write_classifier
 

@@ -72,7 +72,7 @@ def empty_slots(root: Path) -> list[Slot]:
 def build_image(slot: Slot, cpu: str) -> bytes:
     """As `add-model MODEL --slot NAME` would, on a new board."""
     from packager.card.draft import Draft  # The compiler is slow to import.
-    from packager.outputs.aim.make import make_pack
+    from packager.outputs.pack import make_pack
 
     pack = make_pack(Draft(FOLDER / f"{slot.name}.tflite"))
     with TemporaryDirectory(prefix="bento-pack-") as folder:
