@@ -1,6 +1,7 @@
 """Evaluates an expression for the host, so that a byte lost on the way is always noticed."""
 
 import binascii
+import gc
 import json
 
 names = {}
@@ -13,6 +14,7 @@ def answer(token, length, total, source):
     if (len(source), sum(source)) != (length, total):
         return
     if token != last_token:
+        gc.collect()  # Or what is kept would lie all over the heap, and leave no large piece.
         last_reply = json.dumps(evaluate(source.decode())).encode()
         last_token = token
     digits = binascii.hexlify(last_reply).decode()

@@ -3,6 +3,7 @@
 There is no engine here to read a sensor, so the script gives each frame to `feed()`.
 """
 
+import gc
 import json
 import os
 import sys
@@ -30,19 +31,7 @@ def register(name):
 
 
 def models():
-    found = _built_in.copy()
-    for folder in sys.path:
-        for file in _files(folder):
-            name = file[:-4]
-            if file.endswith(".mpy") and file[0] != "_" and name not in found:
-                found[name] = _facts(folder.rstrip("/") + "/" + file if folder else file)
-    rows = []
-    for name in sorted(found):
-        if facts := found[name]:
-            row = {"index": len(rows), "name": facts["title"], "sensor": facts["sensor"]}
-            row.update(labels=list(facts["labels"]), module=name)
-            rows.append(row)
-    return rows
+    return [row for _, row in _modules()]
 
 
 def count():
@@ -50,20 +39,18 @@ def count():
 
 
 def model(index):
-    rows = models()
-    if not 0 <= index < len(rows):
-        raise ValueError("edge_ai: no such model")
-    return rows[index]
+    return _find(index)[1]
 
 
 def select(index):
     """Loads a model in the place of the last, and starts it on an empty window."""
     global _row, _module, _imported_here, _streams
-    row = model(index)
-    if not _row or _row["module"] != row["module"]:
+    name, row = _find(index)
+    if not _module or _module.__name__ != name:
         stop()
-        _imported_here = row["module"] not in sys.modules
-        _module = __import__(row["module"])
+        gc.collect()
+        _imported_here = name not in sys.modules
+        _module = __import__(name)
     _module.reset()
     _row, _streams = row, hasattr(_module, "enqueue")
     return True
@@ -76,8 +63,8 @@ def start(index=0):
 def stop():
     """The model's memory is freed, unless the script has imported it too."""
     global _row, _module, _streams
-    if _row and _imported_here:
-        sys.modules.pop(_row["module"], None)
+    if _module and _imported_here:
+        sys.modules.pop(_module.__name__, None)
     _row, _module, _streams = None, None, False
     return True
 
@@ -128,6 +115,30 @@ def on_result(callback):
     if callback is not None and not callable(callback):
         raise TypeError("edge_ai: callback must be callable or None")
     _callback, _told = callback, None
+
+
+def _modules():
+    """The name of each module, and its row."""
+    found = _built_in.copy()
+    for folder in sys.path:
+        for file in _files(folder):
+            name = file[:-4]
+            if file.endswith(".mpy") and file[0] != "_" and name not in found:
+                found[name] = _facts(folder.rstrip("/") + "/" + file if folder else file)
+    rows = []
+    for name in sorted(found):
+        if facts := found[name]:
+            row = {"index": len(rows), "name": facts["title"], "sensor": facts["sensor"]}
+            row["labels"] = list(facts["labels"])
+            rows.append((name, row))
+    return rows
+
+
+def _find(index):
+    modules = _modules()
+    if not 0 <= index < len(modules):
+        raise ValueError("edge_ai: no such model")
+    return modules[index]
 
 
 def _publish(scores, started):

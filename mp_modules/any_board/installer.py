@@ -23,6 +23,10 @@ def forget(name):
     sys.modules.pop(name, None)
 
 
+def rename_module(old, new):
+    sys.modules[new] = sys.modules.pop(old)
+
+
 def is_built_in(name):
     path = sys.path[:]
     sys.path[:] = [".frozen"]
@@ -81,9 +85,11 @@ def heap(blocks):
     gc.collect()
     free = gc.mem_free()
     try:
-        return free, bool([bytearray(size) for size in blocks])
+        fits = bool([bytearray(size) for size in blocks])
     except MemoryError:
-        return free, False
+        fits = False
+    gc.collect()
+    return free, fits
 
 
 class Signal:

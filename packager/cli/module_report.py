@@ -27,15 +27,17 @@ def show_file(module: NativeModule, path: Path, as_json: bool) -> None:
 
 
 def show_c_module(sources: Sources, folder: Path, as_json: bool) -> None:
-    blueprint, compiled = sources.blueprint, sources.module
+    blueprint = sources.blueprint
+    weights_bytes = sum(module.weights_bytes for module in sources.modules)
+    arena_bytes = sum(module.ram_bytes for module in sources.modules)
     if as_json:
-        sizes = {"weights_bytes": compiled.weights_bytes, "arena_bytes": compiled.ram_bytes}
+        sizes = {"weights_bytes": weights_bytes, "arena_bytes": arena_bytes}
         print_json(_blueprint_json(blueprint) | sizes | {"folder": str(folder)})
         return
     _show_blueprint(blueprint)
     out.print(
         f"Wrote {folder / blueprint.name}, with {sources.cpu.core.target_name} kernels: "
-        f"{compiled.weights_bytes:,} bytes of weights, {compiled.ram_bytes:,} of RAM.\n"
+        f"{weights_bytes:,} bytes of weights, {arena_bytes:,} of working memory.\n"
         f"Build a Make port with USER_C_MODULES={folder.resolve()}, or a CMake port (rp2, esp32) "
         f"with USER_C_MODULES={folder.resolve() / 'micropython.cmake'}."
     )

@@ -46,11 +46,14 @@ def board_that_is_no_kit(
     if is_for_tree or choices.all_kits or not port or not may_be_another_board(port):
         yield None
         return
+    may_flash = works_offline and find_sdk(None)
     with ExitStack() as connection:
         try:
             session = connection.enter_context(open_session(port, interaction))
+            if session and may_flash and session.identity.arch_name == "none":
+                session = None  # It may be a kit whose firmware has no edge_ai yet.
         except PackError:
-            if not (works_offline and find_sdk(None)):
+            if not may_flash:
                 raise
             session = None  # A kit whose firmware is broken can still be flashed.
         if not session:
@@ -94,7 +97,7 @@ def survey(session: Session) -> Report:
     session.prepare()
     if not (models := list_modules(session)):
         require_native_code(session.identity)  # That says more than an empty list would.
-    return Report(session.name, models=models)
+    return Report(session.name, models=[*models.values()])
 
 
 def check(session: Session, name: str) -> Checked:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from helia_aot.air.graph import Model, Tensor
-from helia_aot.compiler import CompileOptions, compile_model
+from helia_aot.compiler import CompiledModule, CompileOptions, compile_model
 from helia_aot.rules import Rules
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS
@@ -34,6 +34,7 @@ class FrontEndCode:
     files: dict[str, str]
     constants: list[Stored]  # For the checksum that init runs.
     weights_bytes: int  # What it adds to the weights section.
+    module: CompiledModule | None = None  # Its arithmetic, if that is a graph.
 
 
 class FrontEnd(ABC):
@@ -95,7 +96,8 @@ class FrontEnd(ABC):
         own = replace(options, prefix=f"{options.prefix}_frontend", rules=Rules())
         module = compile_model(self.model, own)
         files |= {name: text for name, text in module.files.items() if name != "CMakeLists.txt"}
-        return FrontEndCode(files, constants_of(module), module.weights_bytes + module.ram_bytes)
+        size = module.weights_bytes + module.ram_bytes
+        return FrontEndCode(files, constants_of(module), size, module)
 
     @abstractmethod
     def files(self, prefix: str) -> dict[str, str]:

@@ -36,8 +36,12 @@ def test_a_model_goes_on_gives_verdicts_to_a_script_and_comes_off(tmp_path):
     with plugged_in(board) as port:
         added = json.loads(run("add-model", EXAMPLES / "fall.tflite", "--json"))
         (row,) = added["models"]
-        assert (row["index"], row["name"], row["sensor"]) == (0, "Fall Detection", 0)
-        assert row["labels"] == ["normal", "fall"]
+        assert row == {
+            "index": 0,
+            "name": "Fall Detection",
+            "sensor": 0,
+            "labels": ["normal", "fall"],
+        }
         assert (added["arch"], added["known_answer_test"]) == ("x64", True)
         assert added["result"]["label"] in row["labels"]
         assert added["inference_ms"] > 0

@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 
 from packager.base.errors import PackError
-from packager.boards.any_board.session import Session
+from packager.boards.any_board.session import RUN_SECONDS, Session
 from packager.boards.check import Model
 from packager.boards.deploy import Report
 from packager.boards.repl import ScriptError
 from packager.card.names import c_name
-
-_RUN_SECONDS = 120.0  # A large model on a slow core, with its known-answer tests.
 
 
 @dataclass(frozen=True)
@@ -19,60 +17,43 @@ class Checked:
     streams: bool
 
 
-def list_modules(session: Session) -> list[Model]:
-    """An edge_ai.py of the user's own is not asked."""
+def list_modules(session: Session) -> dict[str, Model]:
+    """The rows of edge_ai.models(), by module. An edge_ai.py of the user's own is not asked."""
     paths = session.importable("edge_ai")
     if not paths or not session.call("sealed_digest", paths[0]):
-        return []
+        return {}
     session.repl.call("import edge_ai")
-    return session.call("edge_ai.models")
+    return dict(session.call("edge_ai._modules"))
 
 
-def row_of(session: Session, models: list[Model], name: str) -> Model:
+def module_called(session: Session, models: dict[str, Model], name: str) -> str:
     """`name` is a module's, or its title."""
-    rows = [row for row in models if row["module"] in (name, c_name(name))]
-    rows = rows or [row for row in models if row["name"].casefold() == name.casefold()]
-    if len(rows) != 1:
-        listed = ", ".join(f'{row["module"]} ("{row["name"]}")' for row in models)
+    found = [module for module in models if module in (name, c_name(name))]
+    found = found or [m for m, row in models.items() if row["name"].casefold() == name.casefold()]
+    if len(found) != 1:
+        listed = ", ".join(f'{module} ("{row["name"]}")' for module, row in models.items())
         raise PackError(
-            f"{session.name} has {len(rows) or 'no'} models called {name!r}.",
+            f"{session.name} has {len(found) or 'no'} models called {name!r}.",
             f"It has: {listed}." if models else "Add one with `bento-pack add-model MODEL --port`.",
         )
-    return rows[0]
-
-
-def try_import(session: Session, module: str, shown: str) -> None:
-    """Each import runs the known-answer test."""
-    session.call("forget", module)
-    try:
-        session.repl.call(f"__import__({module!a}) and None", _RUN_SECONDS)
-    except ScriptError as error:
-        free, _ = session.heap([])
-        raise PackError(
-            f"{shown} does not import on {session.name}: {error.kind}: {error.message}.",
-            f"The heap has {free:,} bytes free. Import less in boot.py, or use a smaller model."
-            if error.kind == "MemoryError"
-            else "Add it again with `bento-pack add-model`. If that fails too, report it with "
-            "the model and the board's name.",
-        ) from None
+    return found[0]
 
 
 def check_module(session: Session, name: str) -> Checked:
     models = list_modules(session)
-    row = row_of(session, models, name)
-    module = row["module"]
+    module = module_called(session, models, name)
     facts = session.facts(session.importable(module)[0])
-    try_import(session, module, module)
-    session.call("edge_ai.select", row["index"])
+    session.import_module(module, module)
+    session.call("edge_ai.select", models[module]["index"])
     signals = [f"Signal({size})" for size in facts["sizes"]]
     feeds = [",".join(signals).join("()")]
     if frames := facts.get("frames"):  # The last frame goes alone, so that only its work is timed.
         feeds[:0] = [f"Signal({(frames - 1) * facts['sizes'][0]})"] * (frames > 1)
     try:
         for feed in feeds:
-            session.repl.call(f"edge_ai.feed({feed})", _RUN_SECONDS)
+            session.repl.call(f"edge_ai.feed({feed})", RUN_SECONDS)
         result = session.call("edge_ai.result")
-        inference_ms = session.repl.call(f"run_micros({module!a})", _RUN_SECONDS) / 1000
+        inference_ms = session.repl.call(f"run_micros({module!a})", RUN_SECONDS) / 1000
     except ScriptError as error:
         raise PackError(
             f"{module} imports, but gave no verdict on a test signal: {error.message}.",
@@ -83,7 +64,7 @@ def check_module(session: Session, name: str) -> Checked:
         session.call("forget", name)
     if not frames:
         result["latency_ms"] = inference_ms  # The rest was Python, making up the signal.
-    report = Report(session.name, models=models, results=[result])
+    report = Report(session.name, models=[*models.values()], results=[result])
     report.known_answer_test = facts["tested"]
     report.not_checked = [
         *["the arithmetic: this model has no known-answer test"] * (not facts["tested"]),

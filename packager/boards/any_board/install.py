@@ -1,12 +1,13 @@
 """Puts a module on a board, or takes it off. A file that we did not write is never touched."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from packager.base.errors import InputError, PackError
 from packager.boards.any_board import romfs
-from packager.boards.any_board.check import list_modules, row_of, try_import
+from packager.boards.any_board.check import list_modules, module_called
 from packager.boards.any_board.romfs import Romfs, find_romfs
-from packager.boards.any_board.session import TEMPORARY, Session
+from packager.boards.any_board.session import Session
 from packager.card.names import c_name
 from packager.outputs.micropython.architectures import USE_C_MODULE
 from packager.outputs.micropython.native_module import NativeModule
@@ -41,17 +42,18 @@ def require_free_names(session: Session, name: str, title: str) -> None:
             "Give the model another name with --name.",
         )
     session.our_copies(name, _OTHER_NAME)
-    for row in list_modules(session):
-        if row["name"] == title and row["module"] != name:
+    for module, row in list_modules(session).items():
+        if row["name"] == title and module != name:
             raise InputError(
-                f'{session.name} has a model titled "{title}" already: {row["module"]}.',
+                f'{session.name} has a model titled "{title}" already: {module}.',
                 "Give this one another with --title, or remove that one.",
             )
 
 
 def place(session: Session, module: NativeModule, use_romfs: bool | None, yes: bool) -> Placement:
     """With `use_romfs` None, the user is asked. `yes` agrees only if the heap is too small."""
-    name, folder = module.blueprint.name, session.call("os.getcwd").rstrip("/")
+    name = module.blueprint.name
+    folder = session.call("os.getcwd").rstrip("/")  # An import looks there first.
     file = f"{name}.mpy"
     rom = find_romfs(session)
     copies = session.our_copies(name, _OTHER_NAME)
@@ -66,55 +68,47 @@ def place(session: Session, module: NativeModule, use_romfs: bool | None, yes: b
     free, fits = session.heap(blocks)
     if not fits:
         raise _too_little_heap(session, module, blocks, free, bool(use_romfs), obstacle)
-    writable = [path for path in copies if not _is_in_rom(path)]
-    path = f"{romfs.FOLDER}/{file}" if use_romfs else min(writable, default=f"{folder}/{file}")
-    edge_ai_path = next(iter(edge_ai), f"{folder}/edge_ai.py")
-    is_current = edge_ai.get(edge_ai_path) == digest_of(edge_ai_file())
+    is_current = next(iter(edge_ai.values()), None) == digest_of(edge_ai_file())
     return Placement(
         module,
-        path,
+        f"{romfs.FOLDER if use_romfs else folder}/{file}",
         rom if use_romfs else None,
         sum(blocks),
         free,
         copies,
-        None if is_current else edge_ai_path,
+        None if is_current else f"{folder}/edge_ai.py",
     )
 
 
 def install(session: Session, placement: Placement) -> None:
-    """Outside ROMFS, an earlier version stays until this one has passed its test on the board."""
+    """Outside ROMFS, nothing is replaced until the model has passed its test on the board."""
     module, path = placement.module, placement.path
     name = module.blueprint.name
     with session.interaction.step(f"Copying {name}.mpy to {session.name}"):
-        if placement.is_there:
-            pass
-        elif placement.rom:
+        if placement.rom and not placement.is_there:
             placement.rom.store(f"{name}.mpy", module.data)
-        else:
-            with session.replacing(path, module.data):
-                try_import(session, TEMPORARY, f"{name}.mpy")
-                session.call("forget", TEMPORARY)
+        with ExitStack() as trials:
+            if placement.edge_ai_path:
+                trials.enter_context(session.replacing(placement.edge_ai_path, edge_ai_file()))
+            if not (placement.rom or placement.is_there):
+                trials.enter_context(session.replacing(path, module.data))
         for stale in placement.copies.keys() - {path}:
-            if not _is_in_rom(stale):  # A copy in ROMFS is hidden by any other.
+            if not _is_in_rom(stale):  # A copy in ROMFS is hidden by the new one.
                 session.call("os.remove", stale)
-        if placement.edge_ai_path:
-            with session.replacing(placement.edge_ai_path, edge_ai_file()):
-                pass
-    session.restart()  # The old edge_ai is imported, and the collector may still see the trial.
 
 
 def uninstall(session: Session, name: str, dry_run: bool) -> list[str]:
     """Gives the paths that go. edge_ai.py goes with the last model."""
     rom, models = find_romfs(session), list_modules(session)
     is_file_name = c_name(name) == name != "edge_ai" and session.importable(name)
-    module = name if is_file_name else row_of(session, models, name)["module"]
+    module = name if is_file_name else module_called(session, models, name)
     paths = [*session.our_copies(module, "If you mean to, delete it with `mpremote rm`.")]
     if any(map(_is_in_rom, paths)) and rom and (obstacle := rom.obstacle(f"{module}.mpy")):
         raise InputError(
             f"{module} cannot be removed from {session.name}: {obstacle}.",
             "Write the partition again without it, with `mpremote romfs deploy`.",
         )
-    if [row["module"] for row in models] == [module]:
+    if [*models] == [module]:
         paths += [path for path in session.importable("edge_ai")[:1] if not _is_in_rom(path)]
     for path in () if dry_run else paths:
         if rom and _is_in_rom(path):

@@ -27,7 +27,7 @@ def rom_image(modules: Mapping[str, bytes]) -> bytes:
             _FILE, encode_uint(len(name.encode())) + name.encode() + _record(_DATA, data)
         )
         before = _record(_MAGIC, body) + _record(_PADDING, b"")
-        weights_at = len(before) + len(file) - len(data) + seal.facts_of(data)["weights_at"]
+        weights_at = len(before) + len(file) - len(data) + seal.facts_of(data).get("weights_at", 0)
         body += _record(_PADDING, bytes(-weights_at % ALIGNMENT)) + file
     return _record(_MAGIC, body)
 

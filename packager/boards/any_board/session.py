@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.resources import files
+from pathlib import PurePosixPath
 from typing import Any
 
 from packager.base.errors import InputError, PackError
@@ -16,8 +17,9 @@ from packager.boards.repl import Repl, ScriptError
 from packager.outputs.micropython import seal
 
 CHUNK_BYTES = 1024  # On its way in, a chunk is in the board's heap about six times over.
-TEMPORARY = "_bento_pack_new"  # edge_ai.models() leaves out names that start so.
+RUN_SECONDS = 120.0  # A large model on a slow core, with its known-answer tests.
 
+_TEMPORARY = "_bento_pack_"  # edge_ai.models() leaves out names that start with an underscore.
 _WINDOW_BITS = 10  # Deflate looks back over one chunk.
 
 
@@ -58,8 +60,8 @@ class Session:
         digests = {path: self.call("sealed_digest", path) for path in self.importable(module)}
         if foreign := [path for path, digest in digests.items() if not digest]:
             raise InputError(
-                f"{self.name} has {foreign[0]}, which bento-pack did not write, or which was "
-                "changed since. Nothing was changed.",
+                f"{self.name} has {foreign[0]}, which bento-pack did not write, "
+                "or which was changed since. It is left as it is.",
                 advice,
             )
         return digests
@@ -102,19 +104,40 @@ class Session:
                 "Try again. If it happens again, the board's flash or file system is damaged.",
             )
 
+    def import_module(self, module: str, shown: str) -> None:
+        """A model's import runs its known-answer test."""
+        try:
+            self.repl.call(f"__import__({module!a}) and None", RUN_SECONDS)
+        except ScriptError as error:
+            free, _ = self.heap([])
+            raise PackError(
+                f"{shown} does not import on {self.name}: {error.kind}: {error.message}.",
+                f"The heap has {free:,} bytes free, perhaps in pieces. Import less in boot.py, or "
+                "use a smaller model."
+                if error.kind == "MemoryError"
+                else "Add it again with `bento-pack add-model`. If that fails too, report it with "
+                "the model and the board's name.",
+            ) from None
+
     @contextmanager
     def replacing(self, path: str, data: bytes) -> Iterator[None]:
-        """Inside the block, a checked copy is TEMPORARY. If all goes well, it becomes `path`."""
-        folder = self.call("os.getcwd").rstrip("/")
-        temporary = f"{folder}/{TEMPORARY}.mpy"
+        """Copies a module under a temporary name, checks its hash, and imports it.
+
+        If the block succeeds too, the copy becomes `path`, and what was imported takes its name.
+        """
+        file = PurePosixPath(path)
+        temporary = file.with_stem(_TEMPORARY + file.stem)
         try:
-            self._write(temporary, data)
-            self.verify(temporary, data)
+            self._write(str(temporary), data)
+            self.verify(str(temporary), data)
+            self.call("forget", temporary.stem)
+            self.import_module(temporary.stem, file.name)
             yield
-            self.call("os.rename", temporary, path)
+            self.call("os.rename", str(temporary), path)
+            self.call("rename_module", temporary.stem, file.stem)
         except (PackError, KeyboardInterrupt):
             with suppress(PackError):
-                self.call("os.remove", temporary)
+                self.call("os.remove", str(temporary))
             raise
 
     def _write(self, path: str, data: bytes) -> None:

@@ -6,7 +6,7 @@ architecture's relocation types need to be known.
 """
 
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files as package_files
 from typing import NamedTuple
@@ -52,13 +52,13 @@ class Image:
     arena_bytes: int
 
 
-def build_image(files: Mapping[str, str], module: CompiledModule) -> Image:
-    """`files` are those of `module`, and the C that defines `entry`."""
-    cpu, prefix = module.options.cpu, module.options.prefix
+def build_image(files: Mapping[str, str], modules: Sequence[CompiledModule]) -> Image:
+    """`files` are those of `modules`, and the C that defines `entry`."""
+    cpu, prefix = modules[0].options.cpu, modules[0].options.prefix
     with building(
         {**files, **runtime_files(cpu)}, module_compiler(cpu), [f"-D{prefix}_NO_SECTIONS"]
     ) as build:
-        first, second = (_link(build, addresses, module) for addresses in (_FIRST, _SECOND))
+        first, second = (_link(build, addresses, modules) for addresses in (_FIRST, _SECOND))
     if first.weights != second.weights:
         raise PackError("The model's weights hold an address.", USE_C_MODULE)
     word = np.dtype("<u8" if cpu is Cpu.HOST else "<u4")
@@ -87,9 +87,9 @@ def module_compiler(cpu: Cpu) -> Compiler:
     )
 
 
-def _link(build: Build, addresses: _Addresses, module: CompiledModule) -> Image:
+def _link(build: Build, addresses: _Addresses, modules: Sequence[CompiledModule]) -> Image:
     script = build.folder / f"{addresses.code}.ld"
-    script.write_text(render(__package__, "image.ld.j2", at=addresses, module=module))
+    script.write_text(render(__package__, "image.ld.j2", at=addresses, modules=modules))
     linked, flags = script.with_suffix(".elf"), ["-T", str(script)]
     try:
         build.compiler.link(build.objects, linked, [*flags, "-nostdlib", "-rtlib=none"])

@@ -34,7 +34,7 @@ class NativeModule:
 
 def make_native_module(blueprint: Blueprint, arch: Arch, cpu: Cpu) -> NativeModule:
     name, sources = blueprint.name, Sources(blueprint, cpu)
-    image = build_image(sources.files("native.c.j2", alignment=ALIGNMENT), sources.module)
+    image = build_image(sources.files("native.c.j2", alignment=ALIGNMENT), sources.modules)
     python = sources.render(
         "wrapper.py.j2",
         alignment=ALIGNMENT,

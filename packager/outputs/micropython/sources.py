@@ -56,6 +56,12 @@ class Sources:
             model = _with_whole_entry(step, model)
         return compile_model(model, CompileOptions(blueprint.name, self.cpu, rules=blueprint.rules))
 
+    @property
+    def modules(self) -> list[CompiledModule]:
+        """The model's, and then any front end's."""
+        front_end = self._wrapper and self._wrapper.front_end_code.module
+        return [self.module, front_end] if front_end else [self.module]
+
     @cached_property
     def answer(self) -> ModuleAnswer | None:
         return module_answer(self.blueprint.model)

@@ -104,6 +104,15 @@ def test_too_little_heap_is_refused_with_the_figures_before_any_copy(modules, tm
     assert not contents(tmp_path)
 
 
+def test_a_heap_with_room_for_one_copy_takes_each_model_in_turn(modules, tmp_path):
+    with session_with(tmp_path, heap="110K") as session:
+        for module in modules:
+            add(session, module)
+            assert check_module(session, module.blueprint.name).report.known_answer_test
+        session.repl.call("import edge_ai")
+        assert all(session.call("edge_ai.select", index) for index in (0, 1, 0))
+
+
 def test_a_version_that_fails_its_test_leaves_the_old_one_working(modules, tmp_path):
     good, facts = modules[0], seal.facts_of(modules[0].data)
     body = bytearray(good.data[: -seal.tail_size(good.data)])
@@ -151,7 +160,7 @@ def test_romfs_keeps_the_weights_out_of_the_heap_if_the_user_agrees(modules, tmp
             session.repl.call(f"import {name}")
             assert before - session.heap([])[0] < one.weights_bytes / 4
         assert uninstall(session, "one", dry_run=False) == ["/rom/one.mpy"]
-        assert [row["module"] for row in list_modules(session)] == ["other"]
+        assert [*list_modules(session)] == ["other"]
 
 
 def test_a_romfs_with_someone_else_s_file_is_never_erased(modules, tmp_path):
