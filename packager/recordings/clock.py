@@ -26,6 +26,8 @@ ONE_WAY_IF_NAMED, ONE_WAY_IF_UNNAMED = 2 / 3, 0.95
 FEWEST_UNNAMED_STEPS = 4
 UNIX_SECONDS = (1e9, 4e9)  # The years 2001 to 2096.
 
+NEWEST_FIRST = "Its newest row comes first, so it was read from the end."
+
 _TIME_OF_DAY = re.compile(
     r"(?P<date>\d[-/.]\w+[-/.]\d+\D+)?(?P<first>\d\d?):(?P<second>\d\d?)(?::(?P<third>\d\d?))?"
     r"(?:[.,:](?P<fraction>\d+))?"
@@ -126,7 +128,7 @@ def _as_clock(name: str, column: TextColumn) -> tuple[_Evidence, Clock] | None:
     if is_stated and not rate and rates[0]:
         raise InputError(
             f"The rows of {name} are {1 / rates[0] / sizes[0]:g} {unit} apart by its column "
-            f"{column.heading!r}, which is no IMU's rate.",
+            f"{column.heading!r}, which is no sensor's rate.",
             "Correct the column's unit, as in `time (ms)`, or delete the column.",
         )
     ticks = np.flatnonzero(np.r_[True, steps != 0, True])

@@ -18,7 +18,7 @@ from packager.engine.feed import (
     IMU_LIMITS,
     unit_of_gravity,
 )
-from packager.recordings.clock import RATE_SLACK, Clock, TextColumn, find_clock
+from packager.recordings.clock import NEWEST_FIRST, RATE_SLACK, Clock, TextColumn, find_clock
 from packager.recordings.columns import (
     LABEL,
     TIME,
@@ -142,7 +142,7 @@ def read_imu_table(path: Path) -> ImuLog:
     clock = find_clock(path.name, candidates, FEED_RATE_HZ)
     if clock and clock.newest_first:
         values, labels = values[::-1], labels[::-1]
-        notes.append("Its newest row comes first, so it was read from the end.")
+        notes.append(NEWEST_FIRST)
     stated_units = {axis: units[axis] for axis in axes if units[axis]}
     return ImuLog(path, dict(zip(axes, values.T, strict=True)), stated_units, labels, clock, notes)
 

@@ -165,3 +165,13 @@ def test_a_row_of_128_is_a_chirp(read, header, start):
     assert recording.sensor is Sensor.RADAR
     np.testing.assert_array_equal(frames(recording), CHIRPS)
     assert recording.spans == ((Span(0, 3, "push"),) if start else ())
+
+
+def test_a_radar_log_is_put_in_order_and_held_to_the_radars_rate(read):
+    def log(stamps):
+        rows = (f"{t}," + ",".join(map(str, row)) for t, row in zip(stamps, CHIRPS, strict=True))
+        return "\n".join(["uptime_ms," + ",".join(f"s{n}" for n in range(128)), *rows])
+
+    np.testing.assert_array_equal(frames(read(log([10, 5, 0]))), CHIRPS[::-1])
+    with pytest.raises(InputError, match="50 chirps a second"):
+        read(log([0, 20, 40]))
