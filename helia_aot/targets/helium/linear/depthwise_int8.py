@@ -53,7 +53,8 @@ DEPTHWISE = KernelHelper(
     tile_count="uint32_t",
     weights="const int32_t *: For each group: a zero word, [pair][vector][2][16], the constants.",
     channels="int32_t",
-    line_skip="uint32_t: In the output, from a line's last pixel to the next line's first.",
+    pixel_step="int32_t: In the output, within a line.",
+    line_skip="int32_t: From a line's last pixel to the next line's first.",
     look_up=LOOK_UP,
 )
 _WORD = 4  # The transposition gathers four channels of a pixel at once.
@@ -109,10 +110,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
 
     @cached_property
     def _plan(self) -> DepthwisePlan:
-        rows, columns = self.axes
-        if rows.length == rows.taps == 1:  # A signal runs down its strip, whichever axis it is on.
-            rows, columns = columns, rows
-        return plan_depthwise(rows, columns, ceil_div(self.channels, _WORD), self.node.budget)
+        return plan_depthwise(*self.axes, ceil_div(self.channels, _WORD), self.node.budget)
 
     @cached_property
     def _tiles(self) -> list[_Tile]:
@@ -121,7 +119,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         tiles = []
         for top, left in plan.tile_corners():
             pixels, wanted = plan.source_pixels(top, left)
-            output = (top * plan.columns.outputs + left) * self.channels
+            output = (top * plan.output_steps[0] + left * plan.output_steps[1]) * self.channels
             offsets = (pixels - pixels.min()) * depth // _WORD
             tiles.append(_Tile(int(pixels.min()) * depth, output, offsets, wanted))
         return [
@@ -156,7 +154,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         already read, so only the later tiles count.
         """
         plan, depth = self._plan, self.node.input().shape[3]
-        extent = ((plan.tile_rows - 1) * plan.columns.outputs + plan.line[1]) * self.channels
+        extent = plan.output_extent * self.channels
         ends = np.array([tile.first_output + extent for tile in self._tiles])
         reads = np.minimum.accumulate([tile.first_input for tile in self._tiles][::-1])[::-1]
         anywhere = int((reads - ends).min())
@@ -188,6 +186,8 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
             last_advance=plan.line_step - sum(load.advance for load in loads),
             line_outputs=plan.line_outputs,
         )
+        down, across = plan.output_steps
+        step = across if plan.line[1] > 1 else down
         tables: dict[bytes, int] = {}
         records = []
         for tile in self._tiles:
@@ -207,7 +207,8 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
             "tile_count": len(records),
             "weights": self._packed(),
             "channels": self.channels,
-            "line_skip": (plan.columns.outputs - plan.line[1] + 1) * self.channels,
+            "pixel_step": step * self.channels,
+            "line_skip": (plan.line[0] * down - (plan.line_outputs - 1) * step) * self.channels,
         }
         return [KernelCall(helper, fields)]
 

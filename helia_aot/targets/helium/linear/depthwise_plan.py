@@ -4,11 +4,16 @@ A dot product can sum a whole window only if one channel's taps lie within 16 by
 *tile* of the output, and each group of 8 channels, the input is first transposed into *planes*: a
 narrow strip for each channel, padding included. A 3x3 window fits one vector in a strip up to 6
 wide. The kernel then steps down the strip, making a *line* of outputs in each iteration.
+
+A plan may be *turned*, so that what it calls rows are the image's columns. Its strips then run
+across the image, and the output need be only a few rows ahead of the input.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import product
 
 import numpy as np
 
@@ -31,6 +36,22 @@ class DepthwisePlan:
     columns: Axis
     line: tuple[int, int]  # Rows and columns of output in each iteration. One of them is 1.
     iterations: int
+    is_turned: bool = False
+
+    @property
+    def input_steps(self) -> tuple[int, int]:
+        """In pixels, to the plan's next row and column."""
+        return (1, self.rows.length) if self.is_turned else (self.columns.length, 1)
+
+    @property
+    def output_steps(self) -> tuple[int, int]:
+        return (1, self.rows.outputs) if self.is_turned else (self.columns.outputs, 1)
+
+    @property
+    def output_extent(self) -> int:
+        """The pixels from a tile's first output to its last."""
+        down, across = self.output_steps
+        return (self.tile_rows - 1) * down + (self.line[1] - 1) * across + 1
 
     @property
     def line_outputs(self) -> int:
@@ -52,7 +73,8 @@ class DepthwisePlan:
     @cached_property
     def tap_offsets(self) -> np.ndarray:
         down = self.rows.dilation * self.pitch * np.arange(self.rows.taps)
-        return (down[:, None] + self.columns.dilation * np.arange(self.columns.taps)).reshape(-1)
+        offsets = down[:, None] + self.columns.dilation * np.arange(self.columns.taps)
+        return (offsets.T if self.is_turned else offsets).reshape(-1)
 
     @cached_property
     def vector_offsets(self) -> list[int]:
@@ -97,14 +119,16 @@ class DepthwisePlan:
     def is_in_reach(self, pixel_words: int) -> bool:
         """Of the immediate offsets in the weights, and the 16-bit offsets in the input."""
         rows = min((self.tile_rows - 1) * self.rows.stride + self.rows.span, self.rows.length)
-        words = ((rows - 1) * self.columns.length + self.pitch) * pixel_words
+        down, across = self.input_steps
+        words = ((rows - 1) * down + self.pitch * across) * pixel_words
         return len(self.vector_offsets) <= MOST_VECTORS and words < 2**16
 
     def tile_corners(self) -> list[tuple[int, int]]:
         """Each tile's first output row and column."""
         tops = overlapping_starts(self.rows.outputs, self.tile_rows).tolist()
         lefts = overlapping_starts(self.columns.outputs, self.line[1]).tolist()
-        return [(top, left) for top in tops for left in lefts]
+        corners = [*product(tops, lefts)]
+        return sorted(corners, key=lambda corner: corner[::-1]) if self.is_turned else corners
 
     def source_pixels(self, top: int, left: int) -> tuple[np.ndarray, np.ndarray]:
         """For each position of a tile's planes: an input pixel, and whether it is really wanted."""
@@ -114,7 +138,7 @@ class DepthwisePlan:
         x += left * self.columns.stride - self.columns.pads[0]
         inside = (y >= 0) & (y < self.rows.length) & (x >= 0) & (x < self.columns.length)
         inside &= position < self.positions
-        pixel = y * self.columns.length + x
+        pixel = y * self.input_steps[0] + x * self.input_steps[1]
         return np.where(inside, pixel, pixel[inside].min() if inside.any() else 0), inside
 
     @property
@@ -136,27 +160,25 @@ class DepthwisePlan:
         tables = min(bands, 3) * min(strips, 3) * self.plane_vectors * costs.PLANES_TABLE
         flash = tables + 12 * bands * strips + groups * GROUP * VECTOR * vectors
         flash += self.line_outputs * (costs.PLANES_OUTPUT_CODE + 32 * vectors)
-        # A later strip still needs the input, so the output runs a whole band ahead of it.
-        lead = self.tile_rows * self.columns.outputs * groups * GROUP if strips > 1 else 0
+        # A later strip still needs the input, so the output runs a whole tile ahead of it.
+        lead = self.output_extent * groups * GROUP if strips > 1 else 0
         return budget.price(self.cycles(groups), flash, self.scratch_bytes, lead)
 
 
 @cache
 def plan_depthwise(rows: Axis, columns: Axis, pixel_words: int, budget: Budget) -> DepthwisePlan:
     groups = ceil_div(pixel_words, 2)
-    lines = [(1, width) for width in range(1, min(columns.outputs, _WIDEST_STRIP) + 1)]
-    lines += [(height, 1) for height in range(2, min(rows.outputs, 5) + 1) if columns.outputs == 1]
-    most = TARGET.costs.most_scratch // (
-        6 * GROUP
-    )  # Outputs in a tile: each takes a sum, and some of a plane.
-    plans = (
-        DepthwisePlan(rows, columns, line, iterations)
-        for line in lines
-        for iterations in even_sizes(
-            ceil_div(rows.outputs, line[0]), most // (line[0] * line[1]) + 1
-        )
-        if iterations * line[0] <= rows.outputs
-    )
+    plans = [*_plans(rows, columns, is_turned=False), *_plans(columns, rows, is_turned=True)]
     return min(
         plans, key=lambda plan: (not plan.is_in_reach(pixel_words), plan.cost(groups, budget))
     )
+
+
+def _plans(rows: Axis, columns: Axis, is_turned: bool) -> Iterator[DepthwisePlan]:
+    lines = [(1, width) for width in range(1, min(columns.outputs, _WIDEST_STRIP) + 1)]
+    lines += [(height, 1) for height in range(2, min(rows.outputs, 5) + 1) if columns.outputs == 1]
+    most = TARGET.costs.most_scratch // (6 * GROUP)  # Outputs: each takes a sum, and some plane.
+    for line in lines:
+        for iterations in even_sizes(ceil_div(rows.outputs, line[0]), most // math.prod(line) + 1):
+            if iterations * line[0] <= rows.outputs:
+                yield DepthwisePlan(rows, columns, line, iterations, is_turned)
