@@ -17,7 +17,8 @@ from helia_aot.air.options import Pair
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium.costs import MOST_CHANNELS
-from helia_aot.targets.helium.linear.conv_plan import ConvGeometry, ConvPlan, plan_convolution
+from helia_aot.targets.helium.linear.conv_plan import ConvPlan, plan_convolution
+from helia_aot.targets.helium.linear.conv_windows import ConvGeometry
 from helia_aot.targets.helium.linear.requantize import GROUP
 
 _FOLDS = (2, 3, 4, 8)
@@ -92,8 +93,9 @@ class Folded:
         if lines[0] * pool[0] == 1:  # Images are then as good as lines.
             images, lines = (1, 0), images
         starts, folds = tuple(runs[:, 0].tolist()), len(self.filters) // self.channels
-        walk = images, lines, columns, pool
-        return ConvGeometry(starts, runs.shape[1], *walk, channels, node.budget, overhang, folds)
+        walk, bias = (images, lines, columns, pool), int(np.abs(self.layer.folded_bias).max())
+        length, budget = runs.shape[1], node.budget
+        return ConvGeometry(starts, length, *walk, channels, budget, overhang, folds, bias)
 
 
 def cheapest_folding(layer: ConvInt8) -> Folded:

@@ -15,13 +15,11 @@ from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHe
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
 from helia_aot.aot.operators.linear.int8_lowering import lower_convolution
 from helia_aot.arithmetic import ceil_div
-from helia_aot.targets.helium.linear import conv_tile
+from helia_aot.targets.helium.linear import bias_lanes, conv_tile
 from helia_aot.targets.helium.linear.conv_folding import Folded, cheapest_folding
-from helia_aot.targets.helium.linear.conv_plan import (
-    VECTOR,
-    ConvPlan,
-)
+from helia_aot.targets.helium.linear.conv_plan import ConvPlan
 from helia_aot.targets.helium.linear.conv_tables import conv_tables
+from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import (
     GROUP,
     LOOK_UP,
@@ -33,7 +31,7 @@ from helia_aot.targets.helium.linear.requantize import (
 
 CONV = KernelHelper("conv_s8", headers=("fixed_point", "dot_s8", "requantize")).taking(
     weights="const int8_t *: For each pass: [pair of channels][vector][2][16]",
-    bias="const int32_t *: Even channels, then odd ones, like the weights and the sums.",
+    bias="const int32_t *: Even channels, then odd ones, like the weights and the sums. Or NULL.",
     ctx=CTX.field("A chunk's sums, and then its patches."),
     input="const int8_t *",
     output="int8_t *",
@@ -109,6 +107,7 @@ class Conv(ConvInt8):
             steps=conv_tile.tile_steps(window, geometry.sums_pitch),
             pointers=conv_tile.extra_pointers(window),
             copies=conv_tile.patch_copies(geometry, window),
+            pattern=int(bias_lanes.PATTERN.view("<i4")[0]),
             pairs=geometry.sums_pitch // 8,
             entry={
                 "bytes": table.itemsize,
@@ -119,10 +118,11 @@ class Conv(ConvInt8):
         groups = slice(block.start // GROUP, ceil_div(block.stop, GROUP))
         order = folded.order(block)
         bias = np.resize(self.folded_bias, len(folded.filters))[order].astype(np.int32)
+        # Later passes start from each pixel's own sums, so the first reads a bias for each too.
+        copies = window.pixels if len(window.pass_offsets) > 1 else 1
         fields: dict[str, Any] = {
-            "weights": self._packed(plan, folded.filters[order].reshape(len(order), -1)),
-            # Later passes start from each pixel's own sums, so the first reads a bias for each too.
-            "bias": np.tile(bias, window.pixels if len(window.pass_offsets) > 1 else 1),
+            "weights": self._packed(plan, folded.filters[order].reshape(len(order), -1), bias),
+            "bias": None if window.bias_lanes else np.tile(bias, copies),
             "ctx": self.ctx,
             "input": self.node.input(),
             "output": Address(self.node.output, block.start),
@@ -136,20 +136,20 @@ class Conv(ConvInt8):
         }
         return KernelCall(helper, fields)
 
-    def _packed(self, plan: ConvPlan, rows: np.ndarray) -> np.ndarray:
+    def _packed(self, plan: ConvPlan, rows: np.ndarray, bias: np.ndarray) -> np.ndarray:
         """For each pass: [pair, vector, channel, 16], and the step to any next pass."""
         window, length = plan.window, plan.geometry.run_length
         offsets = self._folded.window_bytes
         if window.gather_pitch:
             run, within = np.divmod(np.arange(len(offsets)), length)
             offsets = run * window.gather_pitch + within
-        lanes = np.add.outer(
-            np.add.outer(window.pass_offsets, window.vector_offsets), range(VECTOR)
-        )
+        lanes = window.lanes()
         # Each weight goes in the first lane that covers its byte; every other lane is zero.
         covered, first_lane = np.unique(lanes, return_index=True)
         packed = np.zeros((len(rows), lanes.size), np.int8)
         packed[:, first_lane[np.searchsorted(covered, offsets)]] = rows
+        if window.bias_lanes:
+            packed[:, -window.bias_lanes :] = bias_lanes.as_weights(bias, window.bias_lanes)
         packed = (
             packed.reshape(-1, 2, *lanes.shape).transpose(2, 0, 3, 1, 4).reshape(len(lanes), -1)
         )

@@ -10,7 +10,8 @@ from itertools import product
 
 import numpy as np
 
-from helia_aot.targets.helium.linear.conv_plan import ConvPlan, overlapping_starts
+from helia_aot.targets.helium.linear.conv_plan import ConvPlan
+from helia_aot.targets.helium.linear.conv_windows import overlapping_starts
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ vectors again for each pair. So the first and the last vectors of each pixel are
 
 from dataclasses import dataclass
 
-from helia_aot.targets.helium.linear.conv_plan import VECTOR, ConvGeometry, Window
+from helia_aot.targets.helium.linear.conv_windows import VECTOR, ConvGeometry, Window
 
 _POINTERS = ("r1", "r3", "r5")
 _SUMS = (("r0", "r2"), ("r4", "r6"))
@@ -21,6 +21,7 @@ class Operand:
     address: str | None  # None if it is held.
     sums: tuple[str, str]
     start: str | None  # Where the sums come from before the step, if this is their first.
+    from_zero: bool
     end: str | None  # Where they go after it, if this is their last.
 
 
@@ -53,6 +54,7 @@ def tile_steps(window: Window, sums_pitch: int) -> list[Step]:
                     None if held else _address(window, offset + pixel * window.pixel_step),
                     _SUMS[pixel % 2],
                     _start(window, pair, pixel, sums_pitch) if index == 0 else None,
+                    index == 0 and window.bias_lanes > 0,
                     _row("r8", window, pair, pixel * sums_pitch) if index == last else None,
                 )
                 for pixel in range(window.pixels)
@@ -63,7 +65,9 @@ def tile_steps(window: Window, sums_pitch: int) -> list[Step]:
     return steps
 
 
-def _start(window: Window, pair: int, pixel: int, sums_pitch: int) -> str:
+def _start(window: Window, pair: int, pixel: int, sums_pitch: int) -> str | None:
+    if window.bias_lanes:
+        return None
     if window.unrolled:
         return f"[r9, #{8 * pair}]"
     if len(window.pass_offsets) > 1:

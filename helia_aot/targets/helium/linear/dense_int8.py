@@ -12,7 +12,7 @@ from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHe
 from helia_aot.aot.operators.linear.int8_layer import DenseInt8
 from helia_aot.aot.operators.linear.int8_lowering import lower_dense
 from helia_aot.arithmetic import ceil_div
-from helia_aot.targets.helium.linear.conv_plan import VECTOR
+from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import GROUP, requantize_constants, requantize_form
 
 SUMS_OFFSET = 8

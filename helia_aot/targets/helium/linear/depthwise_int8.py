@@ -18,7 +18,7 @@ from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET
 from helia_aot.targets.helium.costs import WORD_PLANES
-from helia_aot.targets.helium.linear.conv_plan import VECTOR
+from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise_lanes import BY_LANES, DepthwiseByLanes
 from helia_aot.targets.helium.linear.depthwise_line import line_loads
 from helia_aot.targets.helium.linear.depthwise_plan import (

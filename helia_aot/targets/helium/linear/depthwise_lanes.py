@@ -15,7 +15,7 @@ from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv_plan import VECTOR
+from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import (
     LOOK_UP,
     finishing_fields,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from itertools import count, cycle
 
-from helia_aot.targets.helium.linear.conv_plan import VECTOR
+from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise_plan import DepthwisePlan
 
 _BYTE_REACH = 127

@@ -1,0 +1,192 @@
+"""The ways in which a tile of an int8 convolution can bring its windows into vectors.
+
+A window is a few runs of adjacent bytes. A vector that takes a short run, or the short tail of a
+long one, is mostly idle. So short runs may first be *gathered* into a dense patch, or some tails
+may be *inserted* into the idle lanes of others.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from helia_aot.air.budget import Budget
+from helia_aot.air.options import Pair
+from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.targets.helium.linear import bias_lanes
+
+_POINTERS = 3  # Registers for a tile's input.
+_MOST_PASS_VECTORS = 18
+_STRD_REACH = 1020
+_LDR_REACH = 4095
+_LARGEST_PATCH = 128  # What an immediate offset reaches.
+_WORD = 4
+VECTOR = 16
+
+
+@dataclass(frozen=True)
+class ConvGeometry:
+    """A convolution with no padding, in bytes of its input."""
+
+    run_starts: tuple[int, ...]  # The window, as runs of adjacent bytes.
+    run_length: int
+    images: Pair  # (count, step), like the next two, which count outputs after pooling.
+    lines: Pair
+    columns: Pair
+    pool: Pair
+    channels: int
+    budget: Budget
+    # The lines and columns that pools cover beyond the edges, half of them (rounded down) in front.
+    overhang: Pair = (0, 0)
+    folds: int = 1  # Pixels of one pool that each window makes, besides those in `pool`.
+    largest_bias: int = 0  # In magnitude.
+
+    @property
+    def sums_pitch(self) -> int:
+        return 4 * self.folds * (self.channels + self.channels % 2)
+
+
+def overlapping_starts(length: int, size: int) -> np.ndarray:
+    """Covers `length` with pieces of one size, by letting the last two overlap."""
+    return np.minimum(np.arange(0, length, size), max(length - size, 0))
+
+
+def even_sizes(length: int, largest: int) -> list[int]:
+    """The sizes that cut `length` into pieces with little left over."""
+    counts = (ceil_div(length, size) for size in range(1, min(length, largest) + 1))
+    return sorted({ceil_div(length, count) for count in counts})
+
+
+@dataclass(frozen=True)
+class Insert:
+    """A scalar load into the first (0) or last (-1) vector of a window. Units are bytes."""
+
+    vector: int
+    lane: int
+    size: int
+    source: int
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a tile reads its pixels' windows."""
+
+    pixels: int
+    pixel_step: int
+    vector_offsets: tuple[int, ...]  # Within a pass.
+    pass_offsets: tuple[int, ...]
+    aligned: bool  # Every load is on a word boundary.
+    gather_pitch: int  # Bytes from one run to the next in a patch; 0 if there are no patches.
+    unrolled: bool = False  # One iteration does all of a tile's channels, rather than a pair.
+    bias_lanes: int = 0  # At the end of the last vector, as `bias_lanes` explains.
+    inserts: tuple[Insert, ...] = ()
+
+    @property
+    def products(self) -> int:
+        """For each pair of channels, in each pass."""
+        return 2 * self.pixels * len(self.vector_offsets)
+
+    @property
+    def runs_ahead(self) -> bool:
+        """A long loop starts one iteration too many, rather than have a copy to finish the last."""
+        return self.unrolled or len(self.vector_offsets) > 3
+
+    @property
+    def reach(self) -> int:
+        return 508 if self.aligned else 127
+
+    @cached_property
+    def pointers(self) -> tuple[int, ...]:
+        """Offsets from which immediates reach every load."""
+        pointers = [0]
+        pixels = range(self.pixels)
+        for offset in sorted(
+            {v + p * self.pixel_step for v in self.vector_offsets for p in pixels}
+        ):
+            if offset > pointers[-1] + self.reach:
+                pointers.append(offset + self.reach)
+        return tuple(pointers)
+
+    def lanes(self) -> np.ndarray:
+        """[pass, vector, lane]: the offset of the byte that each lane gets, or -1."""
+        starts = np.add.outer(self.pass_offsets, self.vector_offsets)
+        lanes = np.add.outer(starts, range(VECTOR))
+        for insert in self.inserts:
+            taken = insert.source + np.arange(insert.size)
+            lanes[0, insert.vector, insert.lane : insert.lane + insert.size] = taken
+        lanes[0, -1, VECTOR - self.bias_lanes :] = -1
+        return lanes
+
+
+def windows_for(geometry: ConvGeometry) -> Iterator[Window]:
+    starts, length = geometry.run_starts, geometry.run_length
+    steps = [step for count, step in (geometry.images, geometry.lines) if count > 1]
+    steps += [geometry.lines[1]] if geometry.pool[0] > 1 else []
+    # A line of one pixel has no neighbour for its tile, so both halves read the same window.
+    step = geometry.columns[1] if geometry.columns[0] * geometry.pool[1] > 1 else 0
+    aligned = not any(offset % _WORD for offset in (*starts, *steps, step))
+    direct = Window(2, step, (), (0,), aligned, gather_pitch=0)
+    for window in *_in_passes(direct, starts, length), *_with_inserts(direct, starts, length):
+        yield from _tiles(geometry, window, length)
+    for pitch in sorted({length, align_up(length, _WORD)}) if len(starts) > 1 else ():
+        total = pitch * (len(starts) - 1) + length
+        gathered = Window(2, align_up(total, VECTOR), (), (0,), True, pitch)
+        for window in _in_passes(gathered, (0,), total) if total <= _LARGEST_PATCH else ():
+            yield from _tiles(geometry, window, total)
+
+
+def _in_passes(window: Window, starts: tuple[int, ...], length: int) -> Iterator[Window]:
+    in_run = ceil_div(length, VECTOR)
+    splits = []
+    most_runs = min(len(starts), _MOST_PASS_VECTORS // in_run)
+    for runs in range(1, most_runs + 1):  # Whole runs in a pass.
+        grid = np.reshape(starts, (-1, runs)) if len(starts) % runs == 0 else None
+        if grid is not None and (grid - grid[:, :1] == grid[0]).all():
+            splits.append((grid[0][:, None] + VECTOR * np.arange(in_run), grid[:, 0]))
+    for vectors in even_sizes(in_run, min(in_run - 1, _MOST_PASS_VECTORS)):  # Part of one run.
+        pieces = np.array(starts)[:, None] + VECTOR * overlapping_starts(in_run, vectors)
+        splits.append((VECTOR * np.arange(vectors), pieces))
+    for split in splits:
+        offsets, passes = (tuple(part.reshape(-1).tolist()) for part in split)
+        yield replace(window, vector_offsets=offsets, pass_offsets=passes)
+
+
+def _with_inserts(window: Window, starts: tuple[int, ...], length: int) -> Iterator[Window]:
+    """Only a tile's first and last vectors stay in registers, so only they can take inserts."""
+    body, tail = divmod(length, VECTOR)
+    words, rest = divmod(tail, _WORD)
+    whole = [start + VECTOR * index for start in starts for index in range(body)]
+    for hosts in ((-1,), (-1, 0)) if tail else ():
+        tails = [start + VECTOR * body for start in starts]
+        kept, others, inserts = tails[: len(hosts)], tails[len(hosts) :], []
+        lanes = range(align_up(tail, _WORD), VECTOR, _WORD)
+        places = [(host, lane, _WORD) for host in hosts for lane in lanes]
+        gaps = [(host, tail, rest) for host in hosts if rest in (1, 2)]
+        while others and len(places) >= words + (rest > 0 and not gaps):
+            source = others.pop()
+            for at in range(0, tail, _WORD):
+                host, lane, size = (gaps if gaps and tail - at < _WORD else places).pop(0)
+                inserts.append(Insert(host, lane, size, source + at))
+        offsets = (*kept[1:], *whole, *others, kept[0])
+        reach = starts[-1] + length + 3 * window.pixel_step
+        if inserts and len(offsets) <= _MOST_PASS_VECTORS and reach <= _LDR_REACH:
+            yield replace(window, vector_offsets=offsets, inserts=tuple(inserts))
+
+
+def _tiles(geometry: ConvGeometry, window: Window, length: int) -> Iterator[Window]:
+    """`window` with each size of tile, place for the biases and form of loop that it can have."""
+    vectors, is_one_pass = len(window.vector_offsets), len(window.pass_offsets) == 1
+    ends = (insert.lane + insert.size for insert in window.inserts if insert.vector)
+    idle = VECTOR - max([length % VECTOR or VECTOR, *ends])
+    holds_biases = is_one_pass and vectors <= 2 and bias_lanes.fits(geometry.largest_bias, idle)
+    four_fit = is_one_pass and vectors == 1 and 3 * geometry.sums_pitch <= _STRD_REACH
+    sizes = (2, 4) if four_fit and window.pixel_step else (2,)
+    for pixels, lanes in product(sizes, (0, idle) if holds_biases else (0,)):
+        tile = replace(window, pixels=pixels, bias_lanes=lanes)
+        if len(tile.pointers) <= _POINTERS:
+            yield tile
+        is_short = tile.products * geometry.sums_pitch // 8 <= geometry.budget.most_unrolled
+        if is_short and is_one_pass and len(tile.pointers) < _POINTERS:
+            yield replace(tile, unrolled=True)
