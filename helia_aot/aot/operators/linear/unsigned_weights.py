@@ -12,7 +12,7 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType, Padding
 from helia_aot.air.graph import Node, Quantization, Tensor
-from helia_aot.air.options import ConcatenationOptions, GatherOptions
+from helia_aot.air.options import ConcatenationOptions
 from helia_aot.aot.operators.base import CtxBufUsage, rule
 from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.weighted import (
@@ -24,6 +24,7 @@ from helia_aot.aot.operators.linear.weighted import (
 from helia_aot.errors import RECONVERT
 
 _WORD = 4  # Kernels are fastest on a whole number of words of channels.
+_MOST_RUNS = 4  # Of repeated channels. With more, the channels between them are repeated too.
 _CHANNELS_PER_PATCH = 8  # Patching one channel of a depthwise layer costs as much as this many.
 
 
@@ -58,24 +59,30 @@ class _UnsignedWeights(WeightedLayer):
         return replace(self.node, inputs=[source, stored, self.bias])
 
     def with_repeated_channels(self, source: Tensor) -> list[Node]:
-        """Each input channel under a split weight comes again, after the last channel."""
-        first, *rest = self.parts
-        over_taps = tuple(range(first.ndim - 1))
-        needed = [np.flatnonzero(part.any(over_taps)) for part in rest]
-        if not needed:
+        """The input channels under a split weight come again, after the last channel."""
+        (first, *rest), nodes = self.parts, list[Node]()
+        sources, weights, outer = [source], [first], source.shape[:-1]
+        for part in rest:
+            for run in _runs_of(part.any(tuple(range(part.ndim - 1)))):
+                begin = (*[0] * len(outer), run.start)
+                nodes.append(rewrites.sliced(source, begin, (*outer, len(run))))
+                sources.append(nodes[-1].output)
+                weights.append(part[..., run])
+        if not rest:
             return [self.signed_layer(source, first)]
-        repeats, depth = np.concatenate(needed), source.shape[-1]
-        spare = 0 if depth % _WORD else -len(repeats) % _WORD
-        columns = [part[..., channels] for part, channels in zip(rest, needed, strict=True)]
-        weights = np.concatenate([first, *columns, np.zeros_like(first[..., :spare])], -1)
-        picks = rewrites.indices("repeats", np.pad(repeats, (0, spare), "edge"))
-        again = source.like("again", (*source.shape[:-1], picks.size))
-        wide = source.like("widened", (*source.shape[:-1], depth + picks.size))
-        return [
-            Node(OpType.GATHER, [source, picks], [again], GatherOptions(-1)),
-            Node(OpType.CONCATENATION, [source, again], [wide], ConcatenationOptions(-1)),
-            self.signed_layer(wide, weights),
-        ]
+        wide = source.like("widened", (*outer, sum(part.shape[-1] for part in weights)))
+        join = Node(OpType.CONCATENATION, [*sources], [wide], ConcatenationOptions(-1))
+        return [*nodes, join, self.signed_layer(wide, np.concatenate(weights, -1))]
+
+
+def _runs_of(needed: np.ndarray) -> list[range]:
+    """A few runs that cover the channels that are needed, in whole words if the pixels are."""
+    unit = 1 if len(needed) % _WORD else _WORD
+    edges = unit * np.flatnonzero(np.diff(needed.reshape(-1, unit).any(1), prepend=0, append=0))
+    starts, stops = edges[::2].tolist(), edges[1::2].tolist()
+    return (
+        [range(starts[0], stops[-1])] if len(starts) > _MOST_RUNS else [*map(range, starts, stops)]
+    )
 
 
 class UnsignedDense(_UnsignedWeights, Dense):
