@@ -26,9 +26,20 @@ def run_initialisers(model: Model, registry: RegistryContext) -> None:
         elif node.touches_state:
             break
     written = {tensor for node in model.nodes for tensor in node.outputs}
-    for tensor in (tensor for node in model.nodes for tensor in node.present_inputs):
-        if tensor.is_state and tensor not in written:  # Then it keeps its first value.
-            tensor.data, tensor.is_state = tensor.initial_value(), False
+    for node in model.nodes:
+        for tensor in node.present_inputs:
+            if tensor.is_state and tensor not in written:  # Then it keeps its first value.
+                if tensor.data is None:
+                    raise CompileError(_no_value(tensor).at(node.describe()))
+                tensor.is_state = False
+
+
+def _no_value(variable: Tensor) -> Unsupported:
+    return Unsupported(
+        f"the file holds no value for the variable {variable.name!r}",
+        "The converter left the weights out. Convert from a SavedModel: model.export(folder), and "
+        "then tf.lite.TFLiteConverter.from_saved_model(folder).",
+    )
 
 
 def start_each_run_afresh(model: Model) -> None:

@@ -188,3 +188,12 @@ def test_a_loop_that_turns_out_not_to_end_fails_the_run():
         run_module(module, [runs], "host")
     with pytest.raises(CompileError, match="has not ended"):
         Interpreter(model).run(runs[0])
+
+
+def test_a_variable_that_nothing_gives_a_value_is_refused():
+    g = GraphBuilder()
+    handle = g.op("VAR_HANDLE", [], g.tensor([], "resource"), options("VarHandle", sharedName="w"))
+    weights = g.op("READ_VARIABLE", [handle], g.tensor([4], "float32"))
+    g.op("ADD", [g.input([4], "float32"), weights], g.output([4], "float32"))
+    with pytest.raises(CompileError, match="no value for the variable '/w'"):
+        load_model(g.build())

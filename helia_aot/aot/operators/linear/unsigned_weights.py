@@ -53,9 +53,9 @@ class _UnsignedWeights(WeightedLayer):
         return parts
 
     def signed_layer(self, source: Tensor, weights: np.ndarray) -> Node:
-        # For uint8, LiteRT rounds the product of the two scales to float32.
-        scale = float(np.float32(source.scale * self.weights.scale)) / source.scale
-        stored = Tensor.constant(self.weights.name, weights, Quantization((scale,), (0,)))
+        stored = Tensor.constant(
+            self.weights.name, weights, Quantization((self.weights.scale,), (0,))
+        )
         return replace(self.node, inputs=[source, stored, self.bias])
 
     def with_repeated_channels(self, source: Tensor) -> list[Node]:
