@@ -33,10 +33,15 @@ def run_script():
     namespace = _boot(open(_STDIN, "rb"), open(_STDERR, "wb"))  # noqa: SIM115
     sys.path.insert(0, BESIDE_SCRIPT)
     virtual_script.run_file("boot.py", namespace)
-    succeeded = virtual_script.run(_compile_script, namespace)
-    if warning := virtual_heap.warning():
-        cm55_link.call("note", warning)
-    sys.exit(0 if succeeded else 1)
+    sys.exit(0 if virtual_script.run(_compile_script, namespace, _weigh_script) else 1)
+
+
+def _weigh_script():
+    """Buffers and text are no smaller on the kit, so what fits here may not fit there."""
+    held_kb = virtual_heap.grow() // 1024
+    if held_kb > virtual_heap.KIT_BYTES // 1024:
+        note = "The script holds %d KB here, and the kit's heap is 64 KB." % held_kb
+        cm55_link.call("note", note)
 
 
 def _compile_script():

@@ -7,8 +7,8 @@ the amounts that it is told are halved.
 import gc as _gc
 from gc import collect, disable, enable, isenabled, threshold  # noqa: F401
 
-_KIT_BYTES = 64 * 1024
-_ALLOWED_BYTES = 2 * _KIT_BYTES
+KIT_BYTES = 64 * 1024
+_ALLOWED_BYTES = 2 * KIT_BYTES
 _BALLAST_PIECE_BYTES = 1024
 _BYTES_BETWEEN_COLLECTIONS = 16 * 1024
 
@@ -20,7 +20,7 @@ def mem_free():
 
 
 def mem_alloc():
-    return _KIT_BYTES - mem_free()
+    return KIT_BYTES - mem_free()
 
 
 def free_bytes():
@@ -38,9 +38,8 @@ def shrink(script_bytes=0):
     threshold(_BYTES_BETWEEN_COLLECTIONS)
 
 
-def warning():
-    """Buffers and text are no smaller on the kit, so what fits here may not fit there."""
+def grow():
+    """Makes room to report on a script that filled its share. Gives the bytes that it holds."""
     held = _ALLOWED_BYTES - free_bytes()
-    if held > _KIT_BYTES:
-        return "The script holds %d KB here, and the kit's heap is 64 KB." % (held // 1024)
-    return None
+    _ballast.clear()
+    return held

@@ -17,16 +17,21 @@ def run_file(name, namespace):
         run(lambda: compile(source, name, "exec"), namespace)
 
 
-def run(compiled, namespace):
+def run(compiled, namespace, on_end=lambda: None):
     """Runs the code that `compiled()` gives. False if it ended with an error, which is printed."""
     try:
-        exec(compiled(), namespace)
+        try:
+            exec(compiled(), namespace)
+        finally:
+            on_end()
     except SystemExit as leaving:
         return not any(leaving.args)
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt) and cm55_link.was_interrupted:
             return True
         _print_traceback(error)
+        if isinstance(error, MemoryError):
+            print("The kit's heap is 64 KB.")
         return False
     return True
 

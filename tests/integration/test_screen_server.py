@@ -35,7 +35,7 @@ def test_it_listens_on_loopback_and_serves_the_page_and_all_that_it_names(server
     status, page, headers = get(server, f"/?token={server.token}")
     assert status == 200 and "default-src 'self'" in headers["Content-Security-Policy"]
     named = re.findall(r'(?:href|src)="(?!data:)([^"]+)', page)
-    assert [get(server, path)[0] for path in named] == [200] * 3
+    assert {get(server, path)[0] for path in named} == {200}
 
 
 def test_it_refuses_a_wrong_token_host_or_origin(server):

@@ -164,7 +164,7 @@ class VirtualBoard(Board):
 
     @contextmanager
     def kept_running(self, interaction: Interaction) -> Iterator[None]:
-        """Held by `sim`, while other commands come and go."""
+        """Marks the board as `sim`'s, without keeping other commands from using it."""
         with self.claimed(interaction):
             self.image(interaction)
             self.sim.begin()

@@ -16,7 +16,7 @@ from packager.native.qemu import QEMU_HINT, find_qemu, qemu_command
 
 ANSWER_SECONDS = 15.0  # As long as the kit's select() waits.
 
-_ELF_MACHINE = slice(18, 20)
+_ELF_MACHINE = slice(18, 20)  # The header's e_machine field.
 _ELF_ARM = b"\x28\0"
 _EXITS = {
     98: "a model overflowed the inference task's stack of 6 KB",
@@ -36,7 +36,7 @@ class Operation(IntEnum):
 
 
 class CoreStoppedError(PackError):
-    """The kit's words for a dead engine, and the cause, which only the virtual board can know."""
+    """Begins as a kit's error for a dead engine does, and adds the cause, which a kit cannot."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(f"edge_ai: model link timeout: {cause}")
@@ -49,7 +49,7 @@ def is_for_cortex_m(image: bytes) -> bool:
 class Cm55:
     def __init__(self, process: subprocess.Popen) -> None:
         self.on_verdict: Callable[[bytes], None] = lambda verdict: None
-        self.servers: dict[bytes, Callable[[bytes], bytes]] = {}  # By the mark of their calls.
+        self.servers: dict[bytes, Callable[[bytes], bytes]] = {}  # By a call's first character.
         self._process = process
         self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         self._stopped: str | None = None
@@ -76,20 +76,21 @@ class Cm55:
     def close(self) -> None:
         assert self._process.stdin
         self._stopped = "the board is off"
-        self._process.kill()  # QEMU hears no other signal while the firmware waits for input.
-        with suppress(OSError):  # A request may have been left unsent.
+        self._process.kill()  # While the firmware waits for input, QEMU ignores gentler signals.
+        with suppress(OSError):  # Closing flushes any unsent request to a process that has gone.
             self._process.stdin.close()
 
     def _serve(self, serve: Callable[[bytes], bytes], call: bytes) -> None:
         try:
             self._send(serve(call))
-        except RuntimeError as error:  # Exports ignore error codes, and would repeat old scores.
+        except RuntimeError as error:
+            # A Studio export would ignore an error code and repeat its old scores, so stop it.
             self._stopped = f"LiteRT cannot run a model's network: {error}"
             raise CoreStoppedError(self._stopped) from None
 
     def _send(self, message: bytes) -> None:
         assert self._process.stdin
-        with suppress(OSError, ValueError):  # The reader tells why the core has gone.
+        with suppress(OSError, ValueError):  # If the core has gone, _next_line() says why.
             self._process.stdin.write(message.hex().encode() + b"\n")
             self._process.stdin.flush()
 
@@ -122,7 +123,7 @@ def start_cm55(image: bytes) -> Iterator[Cm55]:
         if not is_for_cortex_m(image):
             command = [str(copy)]
         elif find_qemu():
-            command = [*qemu_command(copy), "-icount", "shift=0"]  # Time counts instructions.
+            command = [*qemu_command(copy), "-icount", "shift=0"]  # 1 ns for each instruction.
         else:
             raise PackError(
                 "The virtual board's firmware was built for QEMU, which is not installed now.",

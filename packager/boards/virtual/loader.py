@@ -28,7 +28,7 @@ from packager.outputs.staged.container import (
 
 _CALL = struct.Struct(f"<II{FEED.width}f")
 _UNSIGNED, _NO_VERIFIER = -1, -10
-_INIT, _ENQUEUE, _DEQUEUE = range(3)  # Then finalize, as in model_link.c.
+_INIT, _ENQUEUE, _DEQUEUE = range(3)  # As in model_link.c. The fourth, finalize, has no work.
 _NO_DATA, _ERROR = -1, -2
 _PORT_TYPES = (np.int8, np.int16, np.float32)
 

@@ -12,7 +12,7 @@ from packager.base.libraries import check_litert
 
 _CALL = struct.Struct("<II")
 _PORT = struct.Struct("<3if")
-_LOAD = 0  # Otherwise, run.
+_LOAD = 0  # The only other function runs a network.
 _SUCCESS, _FAILED = struct.pack("<I", 0), struct.pack("<I", 1)
 
 

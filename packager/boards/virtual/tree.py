@@ -19,7 +19,7 @@ BUILD = f"{CM55}/build"
 IMAGE = f"{BUILD}/KIT_PSE84_AI/Release/proj_cm55.elf"
 LINKER_SCRIPT = "bsps/TARGET_KIT_PSE84_AI/pse84_ns_cm55.ld"
 
-# Tells a pack that it is in the firmware. The host has no such sections, so it goes without.
+# These put a pack's weights in the kit's sections, which a build for the host does not have.
 _PLACEMENT = ("BENTO_HAS_EDGE_AI=1", "CY_ML_MODEL_MEM=.ml_weights", "CY_ML_ARENA_MEM=.ml_weights")
 _COMPONENTS = ("COMPONENT_ML_TFLM", "COMPONENT_ML_INT8x8")  # Studio exports insist on these.
 
@@ -42,7 +42,7 @@ def create_tree(tree: Path, *, with_engine_source: bool = False) -> Path:
 
 
 def refresh_library(tree: Path) -> None:
-    """Brings the parts that no install edits up to this release, whose link they must speak."""
+    """Updates the engine and the link of a tree from an earlier release. No install edits them."""
     for source in [*STUBS.glob("lib/*/*"), STUBS / LINKER_SCRIPT]:
         copy = tree / source.relative_to(STUBS)
         if not (tree / MODELS / source.name).exists():

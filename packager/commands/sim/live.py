@@ -96,7 +96,9 @@ class LiveBoard:
             if simulation.row or (simulation.recordings and not self.scripts.path):
                 try:
                     simulation.select(engine, simulation.recordings)
-                except PackError as error:  # The model may be added while the board runs.
+                except PackError as error:  # A model may be added or removed while it runs.
+                    if simulation.row and self._started_at is None:
+                        raise
                     self.interaction.note(str(error))
             prompt = cm33.running(hardware, run_main=not self.scripts.path) if cm33 else None
             with engine.sensing(), prompt or nullcontext(), closing(self.scripts):

@@ -97,3 +97,6 @@ def test_the_heap_stands_for_the_kits(run):
     """)
     assert ran.shown == [[pytest.approx(62, abs=2), "MemoryError"]]
     assert "and the kit's heap is 64 KB" in ran.notes[0]
+    ran = run("chain = None\nwhile True:\n  chain = (chain, 0.5)")
+    assert ran.has_failed and 'File "lab.py", line 3' in ran.printed
+    assert ran.printed.endswith("The kit's heap is 64 KB.\n")

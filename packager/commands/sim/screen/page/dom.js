@@ -32,10 +32,14 @@ const ECHO_MS = 300;
 // While the user moves a control, the board's echoes of its earlier positions must not pull it
 // back. So `show` waits until the user has paused, and is then given only the newest value.
 export function patient(control, show) {
-  let newest, timer = null;
+  let newest;
+  let timer = null;
   control.addEventListener("input", () => {
     clearTimeout(timer);
-    timer = setTimeout(() => { timer = null; show(newest); }, ECHO_MS);
+    timer = setTimeout(() => {
+      timer = null;
+      show(newest);
+    }, ECHO_MS);
   });
   return (value) => {
     newest = value;
@@ -47,7 +51,8 @@ export function patient(control, show) {
 export function whileHeld(button, onChange) {
   let held = false;
   const set = (down) => {
-    if (held !== down) onChange(held = down);
+    if (held !== down) onChange(down);
+    held = down;
   };
   button.addEventListener("pointerdown", () => set(true));
   button.addEventListener("keydown", (event) => [" ", "Enter"].includes(event.key) && set(true));
@@ -57,7 +62,9 @@ export function whileHeld(button, onChange) {
 }
 
 export function toBase64(buffer) {
-  const bytes = new Uint8Array(buffer), pieces = [], PIECE = 8192;
+  const bytes = new Uint8Array(buffer);
+  const pieces = [];
+  const PIECE = 8192;
   for (let start = 0; start < bytes.length; start += PIECE) {
     pieces.push(String.fromCharCode(...bytes.subarray(start, start + PIECE)));
   }

@@ -13,7 +13,8 @@ new ResizeObserver(([{ target }]) => {
 }).observe(byId("kit-holder"));
 
 on("widgets", (widgets) => {
-  const keys = new Set(widgets.map(({ key }) => key)), byHandle = new Map();
+  const keys = new Set(widgets.map(({ key }) => key));
+  const byHandle = new Map();
   for (const [key, { element }] of drawn) {
     if (!keys.has(key)) {
       element.remove();
@@ -40,9 +41,15 @@ function drawSpan([text, styles]) {
   return span;
 }
 
-const drawer = byId("drawer"), consoleButton = byId("console");
-on("console", follow(drawer, (spans) => make("span", {}, ...spans.map(drawSpan))));
-on("console", ({ items }) => consoleButton.classList.toggle("unread", drawer.hidden && items.length > 0));
+const drawer = byId("drawer");
+const consoleButton = byId("console");
+on(
+  "console",
+  follow(drawer, (spans) => make("span", {}, ...spans.map(drawSpan))),
+);
+on("console", ({ items }) =>
+  consoleButton.classList.toggle("unread", drawer.hidden && items.length > 0),
+);
 on("theme", (theme) => drawer.classList.toggle("light", theme === "light"));
 consoleButton.onclick = () => {
   drawer.hidden = !drawer.hidden;
@@ -52,7 +59,10 @@ consoleButton.onclick = () => {
 };
 
 function light(id, name, [red, green, blue], percent) {
-  byId(id).style.setProperty("--light", `rgb(${red}% ${green}% ${blue}% / ${Math.sqrt(percent / 100)})`);
+  byId(id).style.setProperty(
+    "--light",
+    `rgb(${red}% ${green}% ${blue}% / ${Math.sqrt(percent / 100)})`,
+  );
   byId(id).ariaLabel = `${name} is ${percent ? "on" : "off"}`;
 }
 
@@ -60,12 +70,20 @@ on("leds", ([first, second, red, blue, green]) => {
   light("led1", "LED1", [100, 30, 25], first);
   light("led2", "LED2", [30, 100, 50], second);
   const brightest = Math.max(red, green, blue);
-  light("rgb", "RGB", [red, green, blue].map((part) => 20 + 80 * part / (brightest || 1)), brightest);
+  light(
+    "rgb",
+    "RGB",
+    [red, green, blue].map((part) => 20 + (80 * part) / (brightest || 1)),
+    brightest,
+  );
 });
 
-const speaker = byId("speaker"), LEAST_SHOWN_MS = 400;
+const speaker = byId("speaker");
+const LEAST_SHOWN_MS = 400;
 let fading;
-speaker.onclick = () => { speaker.ariaPressed = speaker.ariaPressed !== "true"; };
+speaker.onclick = () => {
+  speaker.ariaPressed = speaker.ariaPressed !== "true";
+};
 on("tones", ({ items, fresh }) => {
   if (fresh) return; // These sounded before the page was opened.
   const last = items.at(-1);
@@ -73,5 +91,8 @@ on("tones", ({ items, fresh }) => {
   byId("tone").textContent = "effect" in last ? `Effect ${last.effect}` : `Note ${last.note}`;
   speaker.classList.add("sounding");
   clearTimeout(fading);
-  fading = setTimeout(() => speaker.classList.remove("sounding"), Math.max(last.ms ?? 0, LEAST_SHOWN_MS));
+  fading = setTimeout(
+    () => speaker.classList.remove("sounding"),
+    Math.max(last.ms ?? 0, LEAST_SHOWN_MS),
+  );
 });

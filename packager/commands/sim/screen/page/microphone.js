@@ -26,10 +26,14 @@ async function toggle() {
     stopListening?.();
     stopListening = stopListening ? null : await listen();
   } catch (error) {
-    showProblem(`The microphone did not start: ${error.message}\nAllow it for this page in the browser's address bar.`);
+    showProblem(
+      `The microphone did not start: ${error.message}\nAllow it for this page in the browser's address bar.`,
+    );
   }
   button.ariaPressed = stopListening !== null;
 }
 
 let toggling = Promise.resolve(); // Clicks take turns, since the browser may be asking its user.
-button.onclick = () => { toggling = toggling.then(toggle); };
+button.onclick = () => {
+  toggling = toggling.then(toggle);
+};
