@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.thumb.code import OPPOSITES, Code, Register, Value
+from helia_aot.targets.thumb.code import Code, Register, Value
+from helia_aot.targets.thumb.listing import OPPOSITES
 
 _SPARES = ("r12", "lr", "r8", "r9", "r10", "r11")
 _BYTE = range(256)
@@ -23,7 +24,7 @@ class Armv6mCode(Code):
     _spares: tuple[str, ...] = _SPARES
 
     def take_spares(self, number: int) -> list[str]:
-        """High registers that the caller names itself. With lr, no branch may go beyond 2 KB."""
+        """High registers that the caller names itself. A branch beyond 2 KB overwrites lr."""
         order = sorted(self._spares, key=lambda name: name == "lr")
         self._spares = tuple(name for name in self._spares if name not in order[:number])
         return order[:number]
@@ -32,6 +33,7 @@ class Armv6mCode(Code):
         lines, used, stack_bytes = self._allocated(self._spares)
         if sum(map(_most_bytes, lines)) > _PLAIN_REACH:  # The longest branches overwrite lr.
             lines, used, stack_bytes = self._allocated([r for r in self._spares if r != "lr"])
+        assert all(map(_lists_registers_in_order, lines))
         high = [f"r{number}" for number in range(8, 12) if f"r{number}" in used]
         through = [f"r{4 + index}" for index in range(len(high))]
         low = "".join(f"{r}, " for r in self.REGISTERS[4:] if r in used or r in through)
@@ -176,6 +178,12 @@ def _built(bits: int) -> list[str]:
         return [*_built(bits & ~0xFF), f"adds {{0}}, #{bits & 0xFF}"]
     zeros = (bits & -bits).bit_length() - 1
     return [*_built(bits >> zeros), f"lsls {{0}}, {{0}}, #{zeros}"]
+
+
+def _lists_registers_in_order(line: str) -> bool:
+    """LDM and STM fill their registers from the lowest, however the list is written."""
+    registers = re.findall(r"r\d", line.partition("{")[2]) if line[:3] in ("ldm", "stm") else []
+    return registers == sorted(registers)
 
 
 def _most_bytes(line: str) -> int:

@@ -3,23 +3,14 @@
 The library takes several hundred cycles for each.
 """
 
+from helia_aot.targets.armv6m.float_bits import FRACTION_BITS, exponent_of, mantissa_of
 from helia_aot.targets.thumb.code import Code, Register
 from helia_aot.targets.thumb.maps import map_each
 from helia_aot.targets.thumb.routine import LeftToC, Record, Values
 
-_FRACTION_BITS = 23
 _BIAS = 127  # Of an exponent.
 _MOST_DOUBLINGS = 11  # From half the scale. Any larger value is beyond the range of a byte.
 _MOST_HALF_STEPS = 2 << _MOST_DOUBLINGS
-
-
-def _exponent(bits: Register) -> Register:
-    return (bits << 1).unsigned_shift(_FRACTION_BITS + 1)
-
-
-def _mantissa(bits: Register) -> Register:
-    """With its leading 1, in 24 bits."""
-    return (bits << 32 - _FRACTION_BITS).unsigned_shift(32 - _FRACTION_BITS) + (1 << _FRACTION_BITS)
 
 
 def quantize(code: Code, op: Record, values: Values) -> None:
@@ -28,21 +19,21 @@ def quantize(code: Code, op: Record, values: Values) -> None:
     if dtype.size > 1 or not values["ordinary_scale"]:
         raise LeftToC
     scale, reciprocal, zero_point = op["scale"], op["reciprocal"], op["zero_point"]
-    half_exponent, divisor = _exponent(scale) - 1, _mantissa(scale)
-    rough = _mantissa(reciprocal) >> 8
-    rough_shift = -(half_exponent + _exponent(reciprocal)) + 2 * (_BIAS + _FRACTION_BITS - 8)
+    half_exponent, divisor = exponent_of(scale) - 1, mantissa_of(scale)
+    rough = mantissa_of(reciprocal, 16)
+    rough_shift = -(half_exponent + exponent_of(reciprocal)) + 2 * (_BIAS + FRACTION_BITS - 8)
 
     def compute(real: Register) -> Register:
-        doublings, steps = _exponent(real) - half_exponent, code.copy(0)
+        doublings, steps = exponent_of(real) - half_exponent, code.copy(0)
         with code.when(doublings, "ge", 0):
             code.set_if(doublings, "gt", _MOST_DOUBLINGS)
-            mantissa = _mantissa(real)
+            mantissa = mantissa_of(real)
             steps.set(((mantissa >> 8) * rough).unsigned_shift(rough_shift - doublings))
             tie = (steps << 1) + 1  # In half steps.
             shortfall = tie * divisor - (mantissa << doublings) - 1
             with code.when(shortfall, "lo", _MOST_HALF_STEPS):
                 # The reference's quotient has 24 bits, so one just below the tie rounds up to it.
-                shortfall -= divisor >> code.leading_zeros(tie) - (31 - _FRACTION_BITS - 1)
+                shortfall -= divisor >> code.leading_zeros(tie) - (31 - FRACTION_BITS - 1)
             steps -= shortfall >> 31
         sign = real >> 31
         return code.saturate((steps ^ sign) - sign + zero_point, dtype)
@@ -55,7 +46,7 @@ def dequantize(code: Code, op: Record, values: Values) -> None:
     if values["map"].inputs[0].dtype.size > 1 or not values["ordinary_scale"]:
         raise LeftToC
     scale, zero_point = op["scale"], op["zero_point"]
-    mantissa, exponent = _mantissa(scale), _exponent(scale) + 7
+    mantissa, exponent = mantissa_of(scale), exponent_of(scale) + 7
 
     def compute(stored: Register) -> Register:
         real = stored - zero_point
@@ -67,7 +58,7 @@ def dequantize(code: Code, op: Record, values: Values) -> None:
             kept = product.unsigned_shift(8)
             is_odd = (kept << 31).unsigned_shift(31)  # Ties go to the even neighbour.
             kept += (code.compute("uxtb", product) + is_odd + 127) >> 8
-            real.set((((exponent - zeros) << _FRACTION_BITS) + kept) | (sign << 31))
+            real.set((((exponent - zeros) << FRACTION_BITS) + kept) | (sign << 31))
         return real
 
     map_each(op, values, compute, lanes=1)

@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 from helia_aot.air.enums import DType
 from helia_aot.c_text import float_bits
+from helia_aot.targets.armv6m.float_bits import FRACTION_BITS, SIGN, exponent_of, mantissa_of
 from helia_aot.targets.thumb.code import Code, Register
 from helia_aot.targets.thumb.routine import LeftToC, Record, Values
 from helia_aot.targets.thumb.walk import WalkWriter
 
-_SIGN = 1 << 31
-_FRACTION_BITS = 23
 _LOW_BITS = 9  # A mantissa is multiplied in two parts, of 15 bits and of these.
 _NOT_FINITE = 255  # A float's exponent.
 _POISON = 1 << 12  # Stands for such an exponent, and is far above that of any sum.
-# A float is its mantissa times 2^(exponent - 150), and a product drops 18 bits. So a sum stands for
-# total * 2^(exponent - _SUM_BIAS), where its exponent is those of two factors together.
-_SUM_BIAS = 2 * 150 - 2 * _LOW_BITS
+_UNIT_BIAS = 127 + FRACTION_BITS  # A float is its whole mantissa times 2^(exponent - this).
+_PRODUCT_BITS = 2 * (FRACTION_BITS + 1 - _LOW_BITS)
+# A sum is total * 2^(exponent - this), where its exponent is those of two factors together.
+_SUM_BIAS = 2 * (_UNIT_BIAS - _LOW_BITS)
 _INFINITY, _NAN = 0x7F800000, 0x7FC00000
 
 
@@ -29,18 +29,10 @@ class _Sum(NamedTuple):
     exponent: Register
 
 
-def _exponent(bits: Register) -> Register:
-    return (bits << 1).unsigned_shift(_FRACTION_BITS + 1)
-
-
-def _top_aligned_mantissa(bits: Register) -> Register:
-    return (bits << 31 - _FRACTION_BITS) | _SIGN
-
-
 def _parts(bits: Register) -> tuple[Register, Register]:
     """The mantissa's top 15 bits, and the rest."""
     low = (bits << 32 - _LOW_BITS).unsigned_shift(32 - _LOW_BITS)
-    return _top_aligned_mantissa(bits).unsigned_shift(8 + _LOW_BITS), low
+    return mantissa_of(bits, FRACTION_BITS + 1 - _LOW_BITS), low
 
 
 def _in_order(bits: Register) -> Register:
@@ -64,11 +56,13 @@ class _Writer(WalkWriter):
         code, biases, sums = self.code, self.op["bias"] + self.offset(DType.FLOAT32), []
         for index in range(channels):
             bits = code.word(biases, 4 * index)
-            sign, exponent = bits >> 31, _exponent(bits)
-            total = (_top_aligned_mantissa(bits).unsigned_shift(2) ^ sign) - sign
+            sign, exponent = bits >> 31, exponent_of(bits)
+            total = (mantissa_of(bits, _PRODUCT_BITS) ^ sign) - sign
             with code.when(exponent, "eq", 0):
                 total.set(0)
-            sums.append(_Sum(total, exponent + (_SUM_BIAS - 150 - 6)))
+            sums.append(
+                _Sum(total, exponent + (_SUM_BIAS - _UNIT_BIAS - _PRODUCT_BITS + FRACTION_BITS + 1))
+            )
         return sums
 
     def step(self, sums: list[_Sum], source: Register, weights: Register) -> None:
@@ -78,7 +72,7 @@ class _Writer(WalkWriter):
             if self.values["depthwise"]
             else code.load_next(DType.INT32, source, 1)[0]
         )
-        exponent = _exponent(bits)
+        exponent = exponent_of(bits)
         with code.when(exponent, "ne", 0):
             with code.when(exponent, "eq", _NOT_FINITE):
                 exponent.set(_POISON)
@@ -92,7 +86,7 @@ class _Writer(WalkWriter):
     ) -> None:
         code, (total, largest) = self.code, running
         done, aligned = code.label("added"), code.label("aligned")
-        own = _exponent(weight)
+        own = exponent_of(weight)
         code.jump(done, "eq")
         weight_high, weight_low = _parts(weight)
         middle = (weight_low * high + low * weight_high) >> _LOW_BITS
@@ -109,7 +103,7 @@ class _Writer(WalkWriter):
         code.emit(f"asrs +{product}, {gap}")
         code.emit(f"adcs +{total}, {product}")
         code.jump(done, "vc")
-        total.set((total >> 1) ^ _SIGN)  # It overflowed, so its true sign is the other.
+        total.set((total >> 1) ^ SIGN)  # It overflowed, so its true sign is the other.
         largest += 1
         code.place(done)
 
@@ -120,7 +114,7 @@ class _Writer(WalkWriter):
             if high is not None:
                 code.set_if(bits, "gt", float_bits(high))
             if low is not None:
-                with code.when(bits, "hi", float_bits(low) | _SIGN):
+                with code.when(bits, "hi", float_bits(low) | SIGN):
                     bits.set(float_bits(low))
             if self.values["walk"]["pool"]:
                 with code.when(self.pooled, "ne", 0):
@@ -136,10 +130,10 @@ class _Writer(WalkWriter):
             size = (total ^ sign) - sign
             zeros = code.leading_zeros(size)
             # Less 1, which the mantissa's leading bit adds back.
-            field = exponent - zeros + (150 + 8 - _SUM_BIAS - 1)
+            field = exponent - zeros + (_UNIT_BIAS + 31 - FRACTION_BITS - _SUM_BIAS - 1)
             with code.when(field, "ge", 0):
                 mantissa = ((size << zeros).unsigned_shift(7) + 1) >> 1
-                bits.set((field << _FRACTION_BITS) + mantissa)
+                bits.set((field << FRACTION_BITS) + mantissa)
                 with code.when(field, "ge", _NOT_FINITE - 1):
                     bits.set(_INFINITY)
                 bits.set(bits | (sign << 31))

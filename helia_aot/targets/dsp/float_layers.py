@@ -63,13 +63,13 @@ class FloatWriter(WalkWriter):
         if self.values["depthwise"]:
             accumulate([], 0)
         elif self.values["skips_zeros"]:
-            bits = code.load_next(DType.INT32, source, 1)
-            with code.when(bits[0], "ne", 0):
-                accumulate(floats.from_bits(bits), 0)
+            for row, bits in enumerate(code.load_next(DType.INT32, source, self.unroll)):
+                with code.when(bits, "ne", 0):
+                    accumulate(floats.from_bits([bits]), row)
         else:
-            for row in range(self.values["unroll"]):
+            for row in range(self.unroll):
                 accumulate(floats.load(source, 1, 4 * row), row)
-            source += 4 * self.values["unroll"]
+            source += 4 * self.unroll
 
     def finish(self, sums: list[str], output: Register) -> None:
         code, floats, low, high = self.code, self.floats, self.values["low"], self.values["high"]

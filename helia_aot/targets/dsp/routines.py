@@ -3,6 +3,7 @@
 from helia_aot.targets.dsp import float_functions, float_maps, spectrum
 from helia_aot.targets.dsp.code import DspCode
 from helia_aot.targets.dsp.depthwise import DspDepthwiseWriter
+from helia_aot.targets.dsp.fixed_fft import fixed_fft
 from helia_aot.targets.dsp.float_layers import FloatWriter
 from helia_aot.targets.dsp.products.layers import WRITERS as PRODUCT_WRITERS
 from helia_aot.targets.thumb.routine import generators
@@ -23,6 +24,7 @@ GENERATORS = generators(
         "fft_radix4": spectrum.fft_radix4,
         "fft_split": spectrum.fft_split,
         "fft_square_roots": spectrum.fft_square_roots,
+        "fixed_fft": fixed_fft,
         "float_function": float_functions.float_function,
         "plain_map": float_maps.plain_map,
         "pool": float_maps.pool,

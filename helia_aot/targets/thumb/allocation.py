@@ -48,9 +48,8 @@ def allocate(
     arguments: Mapping[str, str],
     registers: Sequence[str],
     spares: Sequence[str],
-    stack_bytes: int,
 ) -> tuple[list[str], int]:
-    """The lines with real registers, and the stack that they need, from `stack_bytes` up.
+    """The lines with real registers, and the bytes of stack that they need.
 
     `arguments` says in which real register some virtual ones arrive.
     """
@@ -59,7 +58,7 @@ def allocate(
     crowded_out = _crowded_out(lives, len(registers), arguments)
     for value in sorted(crowded_out, key=lambda value: -lives[value].weight):
         taken = {home for other, home in homes.items() if lives[other].meets(lives[value])}
-        slots = (f"[sp, #{offset}]" for offset in count(stack_bytes, 4))
+        slots = (f"[sp, #{offset}]" for offset in count(0, 4))
         free = [spare for spare in spares if spare not in taken]
         homes[value] = free[0] if free else next(slot for slot in slots if slot not in taken)
     fresh = (f"%r{number}" for number in count(10**6))
@@ -67,7 +66,7 @@ def allocate(
     real = _colour(lines, arguments, registers)
     texts = (_MENTION.sub(lambda mention: real[mention[2]], line.text) for line in lines)
     needed = [text for text in texts if not re.fullmatch(r"mov (\w+), \1", text)]
-    return needed, stack_bytes + 4 * len({*homes.values()} - {*spares})
+    return needed, 4 * len({*homes.values()} - {*spares})
 
 
 def _lives(lines: Sequence[Line], arguments: Mapping[str, str]) -> dict[str, _Life]:

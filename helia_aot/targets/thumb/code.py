@@ -11,20 +11,17 @@
 `a + b` makes a new value, and `a += b` changes `a`. Any operation may change the flags.
 """
 
-import re
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
 from typing import ClassVar, Self
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.thumb.allocation import Line, allocate
+from helia_aot.targets.thumb.listing import OPPOSITES, Listing
 
 HALFWORD = DType.FLOAT16  # Sixteen bits that load with no sign.
-OPPOSITES = {"eq": "ne", "lt": "ge", "gt": "le", "lo": "hs", "hi": "ls", "mi": "pl", "vs": "vc"}
-OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
+EACH_BYTE = 0x01010101  # Times a byte, it fills a word with that byte.
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,25 +80,14 @@ class Register:
 Value = Register | int
 
 
-class Code(ABC):
-    REGISTERS: ClassVar[tuple[str, ...]]
+class Code(Listing):
     HAS_SIMD: ClassVar[bool]  # The DSP extension, and unaligned words.
 
     def __init__(self, name: str) -> None:
-        self._name = name
-        self._numbers = count()
-        self._lines: list[Line] = []
-        self._loops: tuple[int, ...] = ()
-        self._arguments: dict[str, str] = {}
-        self._stack_bytes = 0
-        self._hoisted: dict[int, Register] = {}
-        self._outer_loop_start = 0
+        super().__init__(name)
+        self._hoisted: dict[tuple[int, int], Register] = {}  # By outermost loop and number.
 
-    # Lines and values
-
-    def emit(self, text: str) -> None:
-        """One line, as `allocation` describes it. Instructions joined by "; " stay together."""
-        self._lines.append(Line(text, self._loops))
+    # Values
 
     def new(self) -> Register:
         return Register(self, f"%r{next(self._numbers)}")
@@ -135,16 +121,10 @@ class Code(ABC):
             return value
         if not self._loops:
             return self.copy(value)
-        if value not in self._hoisted:
-            self._hoisted[value] = self.new()
-            text = self._constant(self._hoisted[value], value & 0xFFFFFFFF)
-            self._lines.insert(self._outer_loop_start, Line(text))
-        return self._hoisted[value]
-
-    def reserve(self, size: int) -> int:
-        """Whole words of the stack, as their offset from sp."""
-        self._stack_bytes += size
-        return self._stack_bytes - size
+        if (key := (self._loops[0], value)) not in self._hoisted:
+            self._hoisted[key] = self.new()
+            self._emit_before_loops(self._constant(self._hoisted[key], value & 0xFFFFFFFF))
+        return self._hoisted[key]
 
     @staticmethod
     def width(dtype: DType) -> str:
@@ -171,15 +151,6 @@ class Code(ABC):
 
     # Control
 
-    def label(self, purpose: str) -> str:
-        return f".L{self._name}_{purpose}{next(self._numbers)}"
-
-    def place(self, label: str) -> None:
-        self.emit(f"{label}:")
-
-    def jump(self, label: str, condition: str = "") -> None:
-        self.emit(f"b{condition} {label}")
-
     def jump_if(self, a: Register, condition: str, b: Value, label: str) -> None:
         self.emit(f"cmp {a}, {self._comparand(b)}")
         self.jump(label, condition)
@@ -190,17 +161,6 @@ class Code(ABC):
         self.jump_if(a, OPPOSITES[condition], b, skip)
         yield
         self.place(skip)
-
-    @contextmanager
-    def loop(self) -> Iterator[str]:
-        """Gives the label of its start, to which the body jumps back."""
-        outer, start = self._loops, self.label("loop")
-        if not outer:
-            self._hoisted, self._outer_loop_start = {}, len(self._lines)
-        self._loops += (next(self._numbers),)
-        self.place(start)
-        yield start
-        self._loops = outer
 
     @contextmanager
     def repeat(self, times: Value) -> Iterator[None]:
@@ -227,24 +187,7 @@ class Code(ABC):
         self.place(done)
         left += step
 
-    # The result
-
-    def finish(self) -> str:
-        """The body of an AAPCS function."""
-        instructions = (part for line in self._finished_lines() for part in line.split("; "))
-        return "".join(f"{'' if text.endswith(':') else '    '}{text}\n" for text in instructions)
-
-    def _allocated(self, spares: Sequence[str] = ()) -> tuple[list[str], set[str], int]:
-        """The lines, the registers that they name, and the bytes of stack that they use."""
-        lines, stack_bytes = allocate(
-            self._lines, self._arguments, self.REGISTERS, spares, self._stack_bytes
-        )
-        return lines, {*re.findall(r"\b(?:[rs]\d+|lr)\b", "\n".join(lines))}, stack_bytes
-
     # What each core does its own way
-
-    @abstractmethod
-    def _finished_lines(self) -> list[str]: ...
 
     @abstractmethod
     def _constant(self, target: Register, bits: int) -> str: ...

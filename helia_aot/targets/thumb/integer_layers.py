@@ -12,7 +12,9 @@ _RECORD_BYTES = 12  # A channel's bias, multiplier and shift.
 def weighted_integers(code: Code, op: Record, values: Values) -> None:
     if values["wide"] or not (values["rounds_twice"] or values["down"]):
         raise LeftToC
-    (_PairedWriter if values.get("paired") else _Writer)(code, op, values, values["dtype"]).write()
+    in_words = code.HAS_SIMD and values["dtype"] is DType.INT8 and values["channels"] % 4 == 0
+    writer = _PairedWriter if values.get("paired") else _BytesWriter if in_words else _Writer
+    writer(code, op, values, values["dtype"]).write()
 
 
 class _Writer(WalkWriter):
@@ -29,7 +31,7 @@ class _Writer(WalkWriter):
     def step(self, sums: list[Register], source: Register, weights: Register) -> None:
         code, depthwise = self.code, self.values["depthwise"]
         together = len(sums) if code.HAS_SIMD else 1  # Loads that follow each other are faster.
-        for index in range(self.values["unroll"]):
+        for index in range(self.unroll):
             shared = [] if depthwise else code.load_next(self.dtype, source, 1) * together
             for first in range(0, len(sums), together):
                 lanes, row = range(first, first + together), index * self.weights_step
@@ -58,12 +60,27 @@ class _Writer(WalkWriter):
             code.store_next(self.dtype, [result], output)
 
 
+class _BytesWriter(_Writer):
+    """With the DSP extension, for int8 depthwise layers. A word holds four channels."""
+
+    def step(self, sums: list[Register], source: Register, weights: Register) -> None:
+        code, zero_point = self.code, self.values["input_zero_point"]
+        values, factors = code.word(source), code.word(weights)
+        offsets = code.held((-zero_point & 0xFFFF) * 0x10001) if zero_point else None
+        for odd in 0, 1:
+            turn = f"ror #{8 * odd}"
+            widen = ("sxtab16", offsets) if offsets else ("sxtb16",)
+            x, w = code.compute(*widen, values, turn), code.compute("sxtb16", factors, turn)
+            for total, halves in zip(sums[odd::2], ("bb", "tt"), strict=True):
+                code.emit(f"smla{halves} ={total}, {x}, {w}, {total}")
+
+
 class _PairedWriter(_Writer):
     """With the DSP extension. A word of weights holds two channels for two values."""
 
     def step(self, sums: list[Register], source: Register, weights: Register) -> None:
         code = self.code
-        for index in range(0, self.values["unroll"], 2):
+        for index in range(0, self.unroll, 2):
             row = index * self.weights_step
             words = [code.word(weights, row + 2 * lane) for lane in range(0, len(sums), 2)]
             (pair,) = code.load_next(DType.INT32, source, 1)

@@ -8,12 +8,11 @@ from helia_aot.air.enums import DType
 from helia_aot.aot.operators.elementwise.broadcast import Layout
 from helia_aot.aot.operators.elementwise.line_fit import FRACTION_BITS
 from helia_aot.aot.operators.elementwise.map_loop import MapLoop
-from helia_aot.targets.thumb.code import Code, Register, Value
+from helia_aot.targets.thumb.code import EACH_BYTE, Code, Register, Value
 from helia_aot.targets.thumb.rescaling import rescaler
 from helia_aot.targets.thumb.routine import LeftToC, Record, Values
 
 _SUM_BITS = 24  # Of fraction in an affine sum that has no headroom.
-_EACH_BYTE = 0x01010101
 
 
 class Memory(Protocol):
@@ -189,7 +188,7 @@ def offset_bytes(code: Code, op: Record, values: Values) -> None:
         return
     # With no clamp, the offset can only flip each byte's top bit, or do nothing.
     source, output, left = op["inputs.0"], op["output"], op["count"]
-    flips = (offset & 0xFF) * _EACH_BYTE
+    flips = (offset & 0xFF) * EACH_BYTE
     for dtype, count in (DType.INT32, 2), (DType.UINT8, 1):
         with code.consume(left, count * dtype.size):
             code.store_next(

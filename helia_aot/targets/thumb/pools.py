@@ -7,13 +7,12 @@ from typing import Any
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.reduction.windows import Fold
-from helia_aot.targets.thumb.code import Code, Register
+from helia_aot.targets.thumb.code import EACH_BYTE, Code, Register
 from helia_aot.targets.thumb.rescaling import two_way_rescaler
 from helia_aot.targets.thumb.routine import LeftToC, Record, Values
 
 _INTEGERS = {"u8": DType.UINT8, "s8": DType.INT8, "s16": DType.INT16}
 _RECIPROCAL_BITS = 20
-_EACH_BYTE = 0x01010101
 
 
 class Folder(ABC):
@@ -57,7 +56,7 @@ class _PackedExtreme(Folder):
     """Four bytes in each register."""
 
     def _splat(self, bound: str) -> Register:
-        return (self.op[bound] & 0xFF) * _EACH_BYTE
+        return (self.op[bound] & 0xFF) * EACH_BYTE
 
     def _keep(self, total: Register, value: Register, larger: bool) -> None:
         subtract = "ssub8" if self.dtype is DType.INT8 else "usub8"

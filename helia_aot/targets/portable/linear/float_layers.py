@@ -27,7 +27,9 @@ WEIGHTED_F32 = KernelHelper("weighted_f32", headers=("float_words", "float_sum")
     scales="const float *: Of int8 weights.",
 )
 _FEWEST_HALVED = 1024  # Widening costs time, so a layer with fewer weights keeps float32.
-_WIDE = 8  # Channels or values. A layer with fewer of either is unrolled, and skips no zeros.
+_WIDE = (
+    8  # Channels or values. A layer with fewer of either is unrolled further, and skips no zeros.
+)
 _MOST_UNROLLED = 48  # Products in one step.
 
 
@@ -47,7 +49,7 @@ class FloatKernel:
         finite = isinstance(weights, np.ndarray) and bool(np.isfinite(weights).all())
         finite &= bool(np.isfinite(self.bias).all())
         is_wide = min(product.depth, product.channels) >= _WIDE
-        most = 1 if is_wide else min(_WIDE, max(1, _MOST_UNROLLED // product.channels))
+        most = 2 if is_wide else min(_WIDE, max(1, _MOST_UNROLLED // product.channels))
         unroll = product.largest_unroll(most)
         return {"unroll": unroll, "finite": finite, "skips_zeros": finite and is_wide}
 
