@@ -1,7 +1,8 @@
 """The float FFT in 32-bit integers, which is several times faster on a core with no FPU.
 
-No value in an FFT exceeds the sum of the frame's magnitudes. So each frame is scaled once, to put
-that sum just under 2^29, and every bin is then as precise as it would be in floats.
+No value in an FFT exceeds the sum of the frame's magnitudes, so each frame is scaled down until
+that sum is under 2^29. It is scaled a little before each pass, by as much as that pass can grow it,
+which keeps early rounding errors small.
 """
 
 import math
@@ -11,6 +12,7 @@ import numpy as np
 
 from helia_aot.aot.operators import KernelCall, KernelHelper
 from helia_aot.aot.operators.descriptor import CTX
+from helia_aot.aot.operators.signal.fft_plan import later_passes
 from helia_aot.aot.operators.signal.spectrum import Spectrum
 from helia_aot.fixed_point import INT32_MAX
 
@@ -39,6 +41,7 @@ class IntegerSpectrum(Spectrum):
             f"{self.options.fft_length}_{self.options.part}",
             **{key: form[key] for key in ("size", "buffer", "frame_length", "split_twiddles")},
             passes=[one | {"routine": _of_integers(one["routine"])} for one in form["passes"]],
+            growths=[(one.radix - 1).bit_length() for one in later_passes(self.size)],
             part=str(self.options.part),
             bins=self.options.bins,
             taper_power=taper_power,

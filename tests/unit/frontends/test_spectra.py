@@ -12,6 +12,10 @@ from packager.frontends.radar import radar_front_end
 from packager.native import toolchain
 from tests.support.front_ends import CPUS, compiled_windows, first_window_frames, numpy_window
 
+SLOW_CORES = [
+    pytest.param(cpu, marks=[pytest.mark.qemu, pytest.mark.slow])
+    for cpu in ("cortex-m4", "cortex-m0plus")
+]
 NOISE = np.random.default_rng(0).normal(0, 0.2, 12_000)
 CHIRPS = np.random.default_rng(0).integers(1000, 3000, (4, 128)).astype(float)
 
@@ -27,7 +31,7 @@ def assert_c_is_numpy(front_end, frames, cpu):
     assert np.median(allowed) < 1e-3 * np.abs(found).max()
 
 
-@pytest.mark.parametrize("cpu", CPUS)
+@pytest.mark.parametrize("cpu", [*CPUS, *SLOW_CORES])
 @pytest.mark.parametrize(
     ("fft_length", "frame_length", "frame_step"),
     [(16, 16, 16), (48, 31, 7), (224, 200, 301), (4096, 4001, 2000), (5, 5, 3), (255, 201, 99)],

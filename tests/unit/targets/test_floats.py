@@ -49,7 +49,7 @@ def test_a_sum_that_is_not_finite_shows(cpu):
 
 
 @pytest.mark.parametrize("cpu", WITHOUT_FPU)
-def test_the_integer_fft_is_within_a_millionth_of_the_frame_s_sum(cpu):
+def test_the_integer_fft_is_as_precise_as_floats(cpu):
     g, length = GraphBuilder(), 1024
     inputs = [g.input([1, length], "float32"), g.constant([1, length], "int32")]
     bins = g.op("RFFT2D", inputs, g.tensor([1, length // 2 + 1], "complex64"))
@@ -58,7 +58,7 @@ def test_the_integer_fft_is_within_a_millionth_of_the_frame_s_sum(cpu):
     runs = [noise, 1e-15 * noise, 1e15 * noise, time == 5, -np.ones(length), 0 * noise]
     runs = np.array([*runs, np.sin(time) + 1e-4 * noise], "float32").astype(float)
     exact = np.abs(np.fft.rfft(runs))
-    allowed = 1e-6 * np.abs(runs).sum(-1, keepdims=True) + 2e-6 * exact
+    allowed = 1e-7 * np.abs(runs).sum(-1, keepdims=True) + 2e-6 * exact
     assert (np.abs(outputs_of(g.build(), runs, cpu) - exact) <= allowed).all()
 
 

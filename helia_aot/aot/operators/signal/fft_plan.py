@@ -41,6 +41,7 @@ def split_routine(part: str) -> KernelHelper:
 
 @dataclass(frozen=True)
 class Pass:
+    radix: int
     routine: KernelHelper
     twiddles: np.ndarray | None  # With none, it takes no table.
     numbers: tuple[int, ...] = ()  # Its arguments after the size.
@@ -62,12 +63,13 @@ def later_passes(size: int) -> list[Pass]:
     while (left := size // stride) > 1:
         radix = next((r for r in (4, *range(3, left + 1, 2)) if left % r == 0), 2)
         if radix == left and radix in LAST:
-            passes.append(Pass(LAST[radix], None))
+            passes.append(Pass(radix, LAST[radix], None))
         elif radix == 4:  # w, w^2 and w^3, each twice, for each group.
             twiddles = _powers(np.arange(0, size // 4, stride).repeat(2), size)
-            passes.append(Pass(RADIX_4, twiddles, (stride,)))
+            passes.append(Pass(radix, RADIX_4, twiddles, (stride,)))
         else:  # Every root of unity, twice.
-            passes.append(Pass(ANY_RADIX, _roots(np.arange(size).repeat(2), size), (stride, radix)))
+            roots = _roots(np.arange(size).repeat(2), size)
+            passes.append(Pass(radix, ANY_RADIX, roots, (stride, radix)))
         stride *= radix
     return passes
 
