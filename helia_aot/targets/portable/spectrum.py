@@ -16,7 +16,7 @@ from helia_aot.aot.operators.signal.fft_plan import later_passes
 from helia_aot.aot.operators.signal.spectrum import Spectrum
 from helia_aot.fixed_point import INT32_MAX
 
-_HEADERS = "float_words", "integer_complex"
+_HEADERS = "float_bits", "integer_complex"
 TRANSFORM = KernelHelper("integer_spectrum", headers=_HEADERS).taking(
     ctx=CTX,
     input="const float *",

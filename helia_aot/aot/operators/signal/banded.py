@@ -10,7 +10,7 @@ from helia_aot.aot.operators.base import AotOperator, CtxBufUsage
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.signal.fft_plan import LANES
 
-PRODUCT = KernelHelper("banded", headers=("float_words", "float_sum")).taking(
+PRODUCT = KernelHelper("banded", headers=("float_bits", "float_sum")).taking(
     output="float *",
     input="const float *",
     runs="const int32_t *: For each four channels, the length of their runs and each one's start.",

@@ -1,6 +1,5 @@
 """int8 DEPTHWISE_CONV_2D. `depthwise_plan` explains the kernel's walk."""
 
-import math
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -12,8 +11,10 @@ from helia_aot.air.graph import Node
 from helia_aot.aot.operators import CTX, CtxBufUsage, Descriptor, KernelCall, KernelHelper, Overlap
 from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.int8_layer import DepthwiseInt8
+from helia_aot.aot.operators.linear.tile_overlap import tile_overlap
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.fixed_point import wrap32
+from helia_aot.targets.portable import TARGET
 from helia_aot.targets.portable.linear.depthwise_plan import Strip, Tile, plan_tiles
 from helia_aot.targets.portable.linear.integer_layers import DEPTHWISE_BY_PIXELS
 from helia_aot.targets.portable.scaling import scaling
@@ -42,7 +43,6 @@ PLANES = Descriptor(
 _MOST_SCRATCH = 2048  # Bytes. More gains under 1%.
 _FEW_OUTPUTS = 3  # For each channel. They do not repay the making of a plane.
 _MOST_TAPS = 81  # Each takes up to two words of the stack.
-_TENSOR_ALIGNMENT = 16
 
 
 class PlanarDepthwise(DepthwiseInt8):
@@ -83,19 +83,8 @@ class PlanarDepthwise(DepthwiseInt8):
         return align_up(self.VALUE_BYTES * max(tile.plane_values for tile in self._tiles), 4)
 
     def overlap(self, input_index: int) -> Overlap:
-        """A tile must end before what it and later tiles read.
-
-        If output and input are whole pixels apart, a channel is written only where it has already
-        been read, so only the later tiles count.
-        """
-        depth, ends = self.node.input().shape[3], np.array([t.output_end for t in self._tiles])
-        reads = np.minimum.accumulate([tile.first_input for tile in self._tiles][::-1])[::-1]
-        anywhere = int((reads - ends).min())
-        in_step = int((reads[1:] - ends[:-1]).min(initial=0))
-        in_step -= in_step % math.lcm(depth, _TENSOR_ALIGNMENT)
-        if depth == self.channels and in_step - anywhere > self.node.output.nbytes // 8:
-            return Overlap(at_most=in_step, at_least=in_step)
-        return Overlap(at_most=anywhere)
+        reads, ends = zip(*((t.first_input, t.output_end) for t in self._tiles), strict=True)
+        return tile_overlap(self.node, reads, ends, TARGET.alignment)
 
     def kernel_calls(self) -> list[KernelCall]:
         runs = groupby(self._tiles, lambda tile: tile.strip)

@@ -20,7 +20,7 @@ from helia_aot.aot.operators.linear.pixel_walk import WALK
 from helia_aot.fixed_point import ACTIVATION_BOUNDS
 from helia_aot.targets.portable.linear.walked import Product, WalkedLayer
 
-WEIGHTED_F32 = KernelHelper("weighted_f32", headers=("float_words", "float_sum")).taking(
+WEIGHTED_F32 = KernelHelper("weighted_f32", headers=("float_bits", "float_sum")).taking(
     walk=WALK.field("Its weights are [tap, depth, channel]."),
     steps="int32_t: A tap's depth, over the number of values that the kernel takes at once.",
     bias="const float *",
