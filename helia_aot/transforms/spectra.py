@@ -20,6 +20,7 @@ _PARTS: dict[str, Part] = {
     OpType.REAL: Part.REAL,
     OpType.IMAG: Part.IMAGINARY,
 }
+_PRODUCTS = (OpType.FULLY_CONNECTED, OpType.BATCH_MATMUL)
 _MOST_INDEX_STEPS = 6  # Nodes from constants to a GATHER's indices. tf.signal.frame has four.
 _BANDED_SHARE = 1 / 3  # A weight in a run costs up to three times one of a dense layer.
 
@@ -76,8 +77,8 @@ def fuse_spectra(graph: Graph, registry: RegistryContext) -> None:
             while (before := producers.get(node.input())) and _absorb(node, before):
                 pass
             _keep_only_part(node, readers)
-        elif _is_banded(node):
-            node.type = BANDED
+        elif (weights := _float_weights(node)) and _is_banded(weights.values):
+            node.type, node.inputs[1], node.options = BANDED, weights, None
     drop_dead_nodes(graph, registry)
 
 
@@ -118,10 +119,19 @@ def _keep_only_part(spectrum: Node, readers: dict[Tensor, Node]) -> None:
         reader.type, reader.inputs = OpType.RESHAPE, [spectrum.output]
 
 
-def _is_banded(node: Node) -> bool:
-    if node.type != OpType.FULLY_CONNECTED or node.varying_inputs != node.inputs[:1]:
-        return False
-    weights = node.input(1)
-    if weights.dtype is not DType.FLOAT32 or node.options.activation is not Activation.NONE:
-        return False
-    return bool(LANES * runs_of(weights.values)[:, 0].sum() < _BANDED_SHARE * weights.size)
+def _float_weights(node: Node) -> Tensor | None:
+    """As [channel, depth], for a plain product with a constant matrix."""
+    if node.type not in _PRODUCTS or node.varying_inputs != node.inputs[:1]:
+        return None
+    weights, options = node.input(1), node.options
+    if weights.dtype is not DType.FLOAT32 or len(weights.shape) != 2:
+        return None
+    if node.type == OpType.FULLY_CONNECTED:
+        return weights if options.activation is Activation.NONE else None
+    if options.transpose_left:
+        return None
+    return weights if options.transpose_right else Tensor.constant(weights.name, weights.values.T)
+
+
+def _is_banded(matrix: np.ndarray) -> bool:
+    return bool(LANES * runs_of(matrix)[:, 0].sum() < _BANDED_SHARE * matrix.size)

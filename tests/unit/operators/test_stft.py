@@ -53,12 +53,17 @@ def filter_bank(rng):
     centres = np.linspace(0, depth, channels)[:, None]
     weights = np.maximum(1 - np.abs(np.arange(depth) - centres) / 4, 0)
     g = GraphBuilder()
-    constants = [g.constant(v, "float32") for v in (weights, rng.normal(0, 1, channels))]
-    inputs, output = (
-        [g.input([rows, depth], "float32"), *constants],
-        g.output([rows, channels], "float32"),
-    )
-    g.op("FULLY_CONNECTED", inputs, output, options("FullyConnected"))
+    source, output = g.input([rows, depth], "float32"), g.output([rows, channels], "float32")
+    if rng.random() < 0.5:
+        constants = [g.constant(v, "float32") for v in (weights, rng.normal(0, 1, channels))]
+        g.op("FULLY_CONNECTED", [source, *constants], output, options("FullyConnected"))
+    else:
+        g.op(
+            "BATCH_MATMUL",
+            [source, g.constant(weights.T, "float32")],
+            output,
+            options("BatchMatMul"),
+        )
     return g.build()
 
 
@@ -68,7 +73,7 @@ def test_spectra_match_litert(target):
     lengths = [2, 8, 16, 32, 64, 128, 512]
     count = 35 if target == "numpy" else 10
     cases = [stft(rng, lengths[n % 7], parts[n % 5]) for n, rng in enumerate(seeds(count))]
-    cases += map(filter_bank, seeds(4))
+    cases += map(filter_bank, seeds(6))
     module = check([Case(model, oracle=litert) for model in cases], target)
     assert not module or {"BANDED", "SPECTRUM"} <= {layer.node.type for layer in module.layers}
 
