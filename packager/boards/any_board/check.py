@@ -1,6 +1,7 @@
 """Lists a board's modules, and proves one: it imports, passes its test and gives a verdict."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from packager.base.errors import PackError
 from packager.boards.any_board.session import RUN_SECONDS, Session
@@ -45,12 +46,9 @@ def check_module(session: Session, name: str) -> Checked:
     facts = session.facts(session.importable(module)[0])
     session.import_module(module, module)
     session.call("edge_ai.select", models[module]["index"])
-    signals = [f"Signal({size})" for size in facts["sizes"]]
-    feeds = [",".join(signals).join("()")]
-    if frames := facts.get("frames"):  # The last frame goes alone, so that only its work is timed.
-        feeds[:0] = [f"Signal({(frames - 1) * facts['sizes'][0]})"] * (frames > 1)
+    streams = "frames" in facts
     try:
-        for feed in feeds:
+        for feed in _test_signal(facts):
             session.repl.call(f"edge_ai.feed({feed})", RUN_SECONDS)
         result = session.call("edge_ai.result")
         inference_ms = session.repl.call(f"run_micros({module!a})", RUN_SECONDS) / 1000
@@ -60,15 +58,25 @@ def check_module(session: Session, name: str) -> Checked:
             "Try it on real data, with `bento-pack verify` or from a script.",
         ) from None
     session.call("edge_ai.stop")
-    for name in module, "edge_ai":  # The test signal and its verdict must not reach a script.
-        session.call("forget", name)
-    if not frames:
+    for imported in module, "edge_ai":  # The test signal and its verdict must not reach a script.
+        session.call("forget", imported)
+    if not streams:
         result["latency_ms"] = inference_ms  # The rest was Python, making up the signal.
     report = Report(session.name, models=[*models.values()], results=[result])
     report.known_answer_test = facts["tested"]
     report.not_checked = [
-        *["the arithmetic: this model has no known-answer test"] * (not facts["tested"]),
         "your sensor: the verdict is on a test signal, as a script must bring the frames",
         "accuracy: `bento-pack verify` measures it on a recording",
     ]
-    return Checked(report, inference_ms, bool(frames))
+    if not facts["tested"]:
+        report.not_checked.insert(0, "the arithmetic: this model has no known-answer test")
+    return Checked(report, inference_ms, streams)
+
+
+def _test_signal(facts: dict[str, Any]) -> list[str]:
+    """The argument of each call to feed() up to the first verdict, as an expression."""
+    if "frames" in facts:  # The last frame goes alone, so that only its work is timed.
+        (width,) = facts["sizes"]
+        return [f"Signal({count * width})" for count in (facts["frames"] - 1, 1) if count]
+    inputs = ",".join(f"Signal({size})" for size in facts["sizes"])
+    return [f"({inputs})"]  # A tuple, if there are several.

@@ -55,22 +55,21 @@ class Image:
 def build_image(files: Mapping[str, str], modules: Sequence[CompiledModule]) -> Image:
     """`files` are those of `modules`, and the C that defines `entry`."""
     cpu, prefix = modules[0].options.cpu, modules[0].options.prefix
-    with building(
-        {**files, **runtime_files(cpu)}, module_compiler(cpu), [f"-D{prefix}_NO_SECTIONS"]
-    ) as build:
+    sources = {**files, **runtime_files(cpu)}
+    with building(sources, module_compiler(cpu), [f"-D{prefix}_NO_SECTIONS"]) as build:
         first, second = (_link(build, addresses, modules) for addresses in (_FIRST, _SECOND))
     if first.weights != second.weights:
         raise PackError("The model's weights hold an address.", USE_C_MODULE)
     word = np.dtype("<u8" if cpu is Cpu.HOST else "<u4")
-    return replace(
-        first, code=_relocatable(*(np.frombuffer(i.code, word) for i in (first, second)))
-    )
+    code = _relocatable(np.frombuffer(first.code, word), np.frombuffer(second.code, word))
+    return replace(first, code=code)
 
 
 def runtime_files(cpu: Cpu) -> dict[str, str]:
     """The arithmetic that the core lacks. No generated file has a hyphen in its name."""
-    names = ["soft_float.c"] * (not cpu.core.has_fpu)
-    names += ["soft_float_armv6m.S", "soft_integer.c"] * (cpu.core.mpy_arch == Arch.ARMV6M)
+    names = [] if cpu.core.has_fpu else ["soft_float.c"]
+    if cpu.core.mpy_arch == Arch.ARMV6M:
+        names += ["soft_float_armv6m.S", "soft_integer.c"]
     folder = package_files(__package__).joinpath("runtime")
     return {f"runtime-{name}": folder.joinpath(name).read_text() for name in names}
 

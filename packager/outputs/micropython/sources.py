@@ -19,7 +19,7 @@ from packager.outputs.micropython.rounding import rounding_of
 from packager.recipe.recipe import Recipe
 
 _WHOLE = "whole"  # The entry that takes a whole window, where the stream needs one of its own.
-_MOST_WAITING_VERDICTS = 64
+_MOST_WAITING_VERDICTS = 64  # A power of two, so that the count of verdicts may wrap round.
 
 
 class Problem(NamedTuple):
@@ -32,7 +32,7 @@ class Problem(NamedTuple):
 
 PROBLEMS = (
     Problem("WRONG_COUNT", "ValueError", "the input takes {} values, not {}"),
-    Problem("WRONG_FRAME", "ValueError", "a frame has {} values; {} are no whole frames"),
+    Problem("WRONG_FRAME", "ValueError", "a frame has {} values; got {}"),
     Problem("NOT_NUMBERS", "TypeError", "expected numbers, not text"),
     Problem("RAW_BYTES", "TypeError", "expected numbers, not bytes: use array('f') or array('h')"),
     Problem("RESIZED", "ValueError", "the array of results was resized from {} to {}"),
@@ -103,6 +103,9 @@ class Sources:
     @cached_property
     def _values(self) -> dict[str, Any]:
         blueprint, graph = self.blueprint, self.blueprint.model.main
+        argument_counts = {"predict": len(graph.inputs), "run": 0, "reset": 0}
+        if blueprint.recipe:
+            argument_counts |= {"enqueue": 1, "dequeue": 0}
         return {
             "prefix": blueprint.name,
             "title": blueprint.title,
@@ -115,8 +118,7 @@ class Sources:
             "result_sizes": self.result_sizes,
             "rescored": _rescored_output(blueprint.recipe) if blueprint.recipe else None,
             "stream": _stream_values(self._wrapper) if self._wrapper else None,
-            "functions": {"predict": len(graph.inputs), "run": 0, "reset": 0}
-            | ({"enqueue": 1, "dequeue": 0} if blueprint.recipe else {}),
+            "functions": argument_counts,
             "problems": PROBLEMS,
             "answer": self.answer,
             "noise_function": NOISE_IN_C,
