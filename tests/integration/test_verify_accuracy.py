@@ -1,12 +1,13 @@
 """What `verify` says of a model's accuracy, beyond its agreement with the desktop."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 
-from packager.commands.verify import stream
+from packager.commands.verify import diagnosis, stream
 from packager.commands.verify.report import write_report
 from packager.commands.verify.run import verify
 from tests.integration.test_verify import (
@@ -38,6 +39,15 @@ def test_always_giving_the_common_label_is_chance_however_accurate(tmp_path):
     assert findings.accuracy == 0.95 and "no better than chance" in findings.failures[0]
     findings.min_accuracy = 0
     assert findings.last_line().startswith("Passed")
+    assert "the output never changed" in findings.lines()["Agreement"]
+
+
+def test_a_state_that_drifts_only_after_the_examined_runs_fails():
+    litert = SimpleNamespace(keep_state=True)
+    found = diagnosis.Diagnosis(None, litert, None, list, list, "the outputs")
+    for number in range(diagnosis.FIRST_RUNS + 1):
+        found.consider(diagnosis.Run(0.5 * (number == diagnosis.FIRST_RUNS), number, [], []))
+    assert not found.first_difference().is_rounding
 
 
 def test_a_hop_that_skips_the_data_cannot_pass_min_accuracy():

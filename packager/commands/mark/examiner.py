@@ -92,8 +92,6 @@ def sit(entry: Entry, exam: Exam, answers: Card) -> np.ndarray:
 
 def _recipe(model: Path, folder: Path, answers: Card) -> tuple[Recipe, SubmissionDraft]:
     draft = SubmissionDraft(model, folder, answers)
-    if not (draft.card.mic or draft.card.radar or draft.card.units or draft.card.imu):
-        draft.infer("sensor", answers.sensor, "the recording")
     return resolve_recipe(draft, PackOptions(allow_guesses=True, save_card=False)), draft
 
 

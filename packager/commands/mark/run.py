@@ -104,9 +104,7 @@ def mark(
             _judge(marks[n], entry.labels, scores[n], scorer, ends)
     for group in twins.values():
         _note_twins(group)
-    method = (
-        f"Every model was asked each {hop / rate_hz:g} s, about {window / rate_hz:g} s of data."
-    )
+    method = f"Every model was asked each {hop / rate_hz:g} s, on {window / rate_hz:g} s of data."
     return Marks(folder, marks, [*recording.notes, *scorer.notes, *notes, method])
 
 

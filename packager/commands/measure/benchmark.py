@@ -44,7 +44,7 @@ class Result:
     name: str
     sha256: str
     counts: dict[str, int] = field(default_factory=dict)  # Cycles and bytes; lower is better.
-    hop: int | None = None  # Of `verdict_cycles`.
+    hop: int | None = None  # The one at which a verdict was measured.
     error: str = ""
     cpu: Cpu = Cpu.CORTEX_M55
 

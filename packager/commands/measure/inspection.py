@@ -30,7 +30,7 @@ from packager.recipe.resolve import resolve_recipe
 from packager.recipe.units import WrongUnitsError
 from packager.sdk.limits import WEIGHTS_FREE_WITH_SIX_MODELS
 
-# The room below the flash wall is not published. This much more has broken the vendor's own link.
+# The room below the flash wall is not published. Adding this much code broke the vendor's link.
 CODE_THAT_BROKE_THE_LINK = 36 * 1024
 
 _ENGINE_HEADERS = STUBS / "proj_cm55/modules/ai_models"
@@ -74,7 +74,7 @@ class Inspection:
     pack: Pack | None
     placement: Placement | None  # The pack's, or else the module's. Only for the kit's core.
     comparison: Comparison | None  # With the kit's NPU. None for another core.
-    obstacles: list[str]  # To `add-model`. Those to compiling are a CompileError.
+    obstacles: list[str]  # What would stop `add-model`. What stops compiling is raised instead.
 
     @property
     def macs(self) -> int:
@@ -82,7 +82,7 @@ class Inspection:
 
 
 def inspect(draft: Draft, options: PackOptions = FOR_THE_KIT) -> Inspection:
-    """With `npu`, the model may be a Vela file. The pack is then the NPU's, but not the module."""
+    """With `npu`, the pack is for the NPU, and the module is still the CPU's."""
     cpu, interaction = Cpu(options.cpu), draft.interaction
     draft.interaction = SILENT  # Nothing is asked.
     options = replace(options, allow_guesses=True, save_card=False)
@@ -130,7 +130,7 @@ def _pack(
         pack = wrap_module(recipe, module, settings)
     except (InputError, WrongUnitsError) as refusal:
         return None, None, [str(refusal)]
-    except CompileError as refusal:  # A pack keeps columns, so it may break a budget of its own.
+    except CompileError as refusal:  # A pack needs more RAM than its model, so may break a budget.
         return None, None, [*map(str, refusal.obstacles)]
     is_altered = recipe.reuses or recipe.model.has_state or len(recipe.model.main.outputs) > 1
     return pack, None if is_altered or options.npu or options.config else module, []

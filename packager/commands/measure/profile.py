@@ -60,4 +60,4 @@ def _random_values(tensor: Tensor, random: np.random.RandomState) -> np.ndarray:
         return random.normal(size=tensor.size).astype(dtype)
     if tensor.quant and dtype.itemsize <= 2:
         return random.randint(*tensor.dtype.limits, size=tensor.size).astype(dtype)
-    return np.zeros(tensor.size, dtype)  # It may be an index, or a count of turns.
+    return np.zeros(tensor.size, dtype)  # A plain integer may be an index or a loop's count.

@@ -25,7 +25,7 @@ _PLAIN_ROUNDING = 1e-6  # Of a value that float32 has only scaled.
 
 
 def column_width(front_end: FrontEnd) -> int:
-    """A column that is yet to be revised may be wider than the model's."""
+    """Where the window's loudness comes before the DCT, a column is still the mel bands."""
     if isinstance(front_end, SpectralFrontEnd) and front_end.revises_window:
         return front_end.steps.bands
     return front_end.geometry.features
@@ -37,7 +37,7 @@ class _DesktopFrontEnd:
     def __init__(self, front_end: FrontEnd) -> None:
         self._front_end = front_end
         self._frames = np.empty((0, FEEDS[front_end.sensor].width), np.float32)
-        self._given = 0  # Of the columns that `_frames` makes.
+        self._given = 0  # How many of the columns that `_frames` makes were given already.
         self._stream = front_end.stream()
 
     def push(self, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

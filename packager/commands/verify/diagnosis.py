@@ -21,17 +21,19 @@ from packager.native.litert import LiteRt
 from packager.native.toolchain import Compiler
 from packager.outputs.aim.self_test import is_integer_inside
 
-WORST_RUNS = 8  # Of a model without state, these are examined.
-FIRST_RUNS = 2_000  # With state, a run needs all those before it, so these are kept.
-RUNS_AFTER_FIRST = 100  # That differs.
-NUDGES = 16
-NUDGE = 2e-6  # Of the largest input: more than float32 loses on the way to the model.
+WORST_RUNS = 8  # Of a model without state, the runs that differ most are examined.
+# With state, a run can be examined only after all those before it. So this many are kept from the
+# start, and they are examined until this many after the first that differs.
+FIRST_RUNS, RUNS_AFTER_FIRST = 2_000, 100
+# float32 may round an input the other way. To see what that can do, the inputs are moved this many
+# times, each by this share of the largest.
+NUDGES, NUDGE = 16, 2e-6
 
-# As shares of a tensor's largest value, or of 1.
-FLOAT_NOISE = 1e-5  # Not worth a mention.
+# Differences, as shares of a tensor's largest value, or of 1 if that is larger.
+FLOAT_NOISE = 1e-5  # Smaller ones are not reported.
 FLOAT_ROUNDING = 1e-3
-DYNAMIC_RANGE_ROUNDING = 0.05  # LiteRT quantises the activations as it goes.
-INT16_STEPS = 8  # Tables of different lengths stand for the same curves.
+DYNAMIC_RANGE_ROUNDING = 0.05  # LiteRT quantises such a model's activations, and the C does not.
+INT16_STEPS = 8  # LiteRT interpolates int16 curves from tables of another length.
 
 Arrays = list[np.ndarray]
 
@@ -53,18 +55,25 @@ class Diagnosis:
     to_results: Callable[[Arrays], Arrays]  # From the model's outputs to what the C gives.
     outside: str  # The stage to blame if the C is wrong and no layer is.
     _runs: list[Run] = field(default_factory=list)
+    _largest_later: float = 0.0  # The largest difference after FIRST_RUNS.
 
     def consider(self, run: Run) -> None:
         if self.litert.keep_state:
-            self._runs += [run] if len(self._runs) < FIRST_RUNS else []
+            if len(self._runs) < FIRST_RUNS:
+                self._runs.append(run)
+            else:
+                self._largest_later = max(self._largest_later, run.difference)
         elif run.difference > FLOAT_NOISE:
             push = heapq.heappush if len(self._runs) < WORST_RUNS else heapq.heappushpop
             push(self._runs, run)
 
     def first_difference(self) -> Difference | None:
-        """A fault if there is one, and otherwise the first rounding."""
+        """A fault if there is one, and otherwise the first place where the two round apart."""
         if not any(run.difference > FLOAT_NOISE for run in self._runs):
-            return None
+            if self._largest_later <= DYNAMIC_RANGE_ROUNDING:
+                return None
+            late = f"it drifts by {self._largest_later:.2g}, after the first {FIRST_RUNS:,} runs"
+            return Difference("the model's state", late)
         rounding = []
         for runs in self._histories():
             inputs = [self.to_inputs(run.source) for run in runs]
@@ -86,7 +95,7 @@ class Diagnosis:
         return [self._runs[: first + RUNS_AFTER_FIRST]]
 
     def _c_follows_interpreter(self, runs: Sequence[Run]) -> bool:
-        """A value on a rounding tie may go either way, so nudged inputs show what that can do."""
+        """The C may be as far from the interpreter as a nudge of the inputs can move that."""
         compiled = _joined([run.compiled for run in runs])
         expected = self._interpret([run.source for run in runs])
         share = FLOAT_NOISE / 10 if is_integer_inside(self.model) else FLOAT_ROUNDING
@@ -122,7 +131,7 @@ class Diagnosis:
                         yield difference
 
     def faulty_layer(self, history: Sequence[Arrays]) -> Difference | None:
-        """Layers are fused and reshaped in the C, so ever shorter models are compiled instead."""
+        """The C keeps no layer's output, so this bisects, compiling the model up to a layer."""
         nodes = self.model.main.nodes
         cuts = [i for i, node in enumerate(nodes) if node.outputs and not node.output.is_state]
         fault_at = cache(lambda cut: self._fault_at(cut, history))

@@ -30,9 +30,7 @@ class Difference:
 class FeatureMatch:
     matches: bool
     detail: str
-    card: dict[str, object] | None = (
-        None  # A `mic` section that does match, or a card with `features`.
-    )
+    card: dict[str, object] | None = None  # What would match: a `mic` section, or a whole card.
 
     def card_text(self) -> str:
         if self.card and "features" in self.card:
@@ -110,7 +108,8 @@ class Findings:
         if self.accuracy is not None:
             accuracy = f"{self.accuracy:.1%}" + ", with data skipped by the hop" * self.skips_data
         verdict = "Failed." if self.failures else "Passed: the compiled C agrees with the desktop."
-        return f"{verdict} Agreement {agreement}; accuracy {accuracy}."
+        guessed = " Some settings are ASSUMED." if self.pack and self.pack.assumptions else ""
+        return f"{verdict} Agreement {agreement}; accuracy {accuracy}.{guessed}"
 
     def lines(self) -> dict[str, str]:
         """The findings in words, by heading."""
@@ -166,6 +165,8 @@ class Findings:
                 f"{self.agreement:.1%} have LiteRT's top class; "
                 f"scores differ by {self.largest_difference:.2g} at most"
             )
+        if self.runs > 1 and self.timeline and self.timeline.scores.is_constant:
+            agreement += ". That shows little, since the output never changed"
         lines = {
             "Ran": f"{self.runs} {self.unit if self.runs > 1 else self.unit[:-1]} on {place}",
             "Agreement": agreement,

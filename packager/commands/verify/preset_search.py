@@ -8,6 +8,7 @@ from itertools import product
 
 import numpy as np
 
+from helia_aot.arithmetic import ceil_div
 from packager.base.errors import InputError
 from packager.card.front_end_sections import MicCard
 from packager.frontends.framed import split_frames
@@ -16,7 +17,7 @@ from packager.frontends.mic import PRESETS, RATE_HZ, settle, spectrum_of
 MATCH = 0.002  # RMS error, as a share of the features' own spread.
 MOST_COLUMNS = 32  # Compared while searching, unless the whole clip's loudness matters.
 TIE = 1e-4  # Errors under this are float32's own, and favour neither of two sections.
-STARTS_REFINED = 3  # Of each preset.
+STARTS_REFINED = 3  # For each preset, this many of the best framings are searched from.
 
 _LENGTHS = (256, 320, 400, 480, 512, 640, 800, 1024, 2048, 255, 200, 500, 1000)
 _STEPS = (64, 80, 100, 128, 160, 200, 240, 256, 320, 400, 480, 512, 640, 1024)
@@ -76,7 +77,7 @@ class Sample:
 
 
 def search_presets(sample: Sample, known: Mapping[str, object]) -> tuple[Section, float]:
-    """The best section and its error. From the likeliest starts, one step at a time is changed."""
+    """The best section and its error. It changes one setting at a time in the likeliest few."""
     starts = sorted(
         ((_misfit(card, sample, theirs), card, theirs) for card, theirs in _starts(sample, known)),
         key=lambda start: start[0],
@@ -144,11 +145,11 @@ def _starts(sample: Sample, known: Mapping[str, object]) -> Iterator[tuple[Secti
         count, width = theirs.shape
         for preset, center in [*((name, False) for name in PRESETS), ("librosa", True)]:
             made = (len(sample.frames) - (0 if center else length)) // step + 1
-            if count not in (made, -(-len(sample.frames) // step)):  # The end may be padded.
+            if count not in (made, ceil_div(len(sample.frames), step)):  # The end may be padded.
                 continue
             key = "fft_length" if preset == "librosa" else "frame_length"
             card: Section = {"preset": preset, key: length, "frame_step": step, "center": center}
-            if width % 8 == 1:
+            if width % 8 == 1:  # As the bins of a whole FFT are, and mel bands seldom are.
                 yield {**card, "mel_bands": 0, "spectrum": "magnitude", "log": "none"}, theirs
             else:
                 yield {**card, "mel_bands": width}, theirs
@@ -186,7 +187,7 @@ def _neighbours(card: Section, known: Mapping[str, object]) -> Iterator[Section]
 
 
 def _misfit(card: Section, sample: Sample, theirs: np.ndarray, exact: bool = False) -> float:
-    """While searching, a wrong scale or offset counts for little, as one later step mends it."""
+    """Unless `exact`, a wrong scale or offset counts for little, since one setting mends it."""
     try:
         framing, spectrum = spectrum_of(settle(MicCard.model_validate(card)))
     except (InputError, ValueError):
@@ -205,7 +206,7 @@ def _misfit(card: Section, sample: Sample, theirs: np.ndarray, exact: bool = Fal
 
 
 def _liveliest(features: np.ndarray, count: int) -> int:
-    """Where `count` columns start that hold the clip's loudest."""
+    """The start of `count` columns round the loudest moment of the clip."""
     return int(np.clip(features.max(axis=1).argmax() - count // 2, 0, len(features) - count))
 
 

@@ -110,7 +110,9 @@ def _verify_recording(
 
 def _labelled(recording: Recording, label: str) -> Recording:
     spans = (Span(extent.start, extent.stop, label) for extent in recording.extents)
-    return replace(recording, spans=tuple(spans))
+    is_overruled = any(span.label != label for span in recording.spans)
+    notes = ("--true-label stands in place of the data's own labels.",) * is_overruled
+    return replace(recording, spans=tuple(spans), notes=recording.notes + notes)
 
 
 def _shows_a_microphone(data: Path, card: Card, graph: Graph, options: VerifyOptions) -> bool:

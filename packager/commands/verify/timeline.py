@@ -29,6 +29,11 @@ class Track:
         self.high[touched] = np.fmax(self.high[touched], np.fmax.reduceat(values, starts))
 
     @property
+    def is_constant(self) -> bool:
+        at = self.filled
+        return len(at) > 0 and np.array_equal(self.low[at].min(axis=0), self.high[at].max(axis=0))
+
+    @property
     def filled(self) -> np.ndarray:
         return np.flatnonzero(np.isfinite(self.high).any(axis=1))
 

@@ -33,7 +33,7 @@ def stranger_note(strangers: Sequence[str], labels: Sequence[str], none_match: b
 
 
 class Truth:
-    """A window shows an event if it holds most of it, and otherwise its most common label."""
+    """A window that holds most of a short event has its label. Any other has its commonest."""
 
     def __init__(
         self,
@@ -67,7 +67,7 @@ class Truth:
 
 
 def _joined(spans: Sequence[Span], cuts: Set[int]) -> list[Span]:
-    """Neighbours that were spelt differently become one."""
+    """Joins neighbours that have one label, which the file may have spelt in two ways."""
     joined: list[Span] = []
     for span in spans:
         if (

@@ -1,0 +1,2 @@
+# A card that was handed in without its model.
+labels: [normal, fall]
