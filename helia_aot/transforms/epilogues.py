@@ -39,10 +39,10 @@ def fuse_look_ups(graph: Graph, registry: RegistryContext) -> None:
     """An activation that is a table then needs no pass of its own."""
     readers = graph.sole_consumers()
     for node in graph.nodes:
-        layer, reader = registry.operator_for(node), readers.get(node.output)
+        layer = registry.operator_for(node)
         if not (isinstance(layer, WeightedLayer) and layer.takes_table()):
             continue
-        views = []
+        reader, views = readers.get(node.output), []
         while reader and reader.type in RESHAPES:
             views.append(reader)
             reader = readers.get(reader.output)
