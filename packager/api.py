@@ -105,7 +105,6 @@ def add_model(
     npu: bool = False,
     original: AnyPath | None = None,
     config: AnyPath | None = None,
-    romfs: bool | None = None,
     **keywords: Any,
 ) -> Added:
     """Packs, installs, builds, flashes and checks. Flashing a kit needs `yes=True`.
@@ -124,7 +123,7 @@ def add_model(
     draft = _draft(_model_file(model, choices.allow_user_code), keywords)
     with board_that_is_no_kit(choices, works_offline=True) as board:
         if board:
-            return _added_module(add_module(board, draft, options, choices, _optional(data), romfs))
+            return _added_module(add_module(board, draft, options, choices, _optional(data)))
     job = prepare(draft, options, choices, _optional(data))
     outcome = add(job)
     first = outcome.reports[0] if outcome.reports else Report("no board")

@@ -17,6 +17,7 @@ CONF_FLOOR = 0.5
 _MARK = b"\n# bento-pack "
 _SEAL_BYTES = 86  # The mark, the size of the facts before it, and a hash.
 _REPEAT_MS = 1000
+_MOST_COPIED = 256  # As a list, a larger output such as an image could fill the heap.
 
 _built_in = {}
 _row = _module = _callback = _told = _told_at = _scores = _scored_row = None
@@ -89,7 +90,8 @@ def result():
     """The last verdict of any model, which outlasts stop() and select()."""
     if not _seq:
         return None
-    scores, labels = list(_scores), _scored_row["labels"]
+    labels = _scored_row["labels"]
+    scores = list(_scores) if len(_scores) <= _MOST_COPIED else _scores
     if len(scores) == 1 and len(labels) == 2:
         scores.insert(0, 1 - scores[0])
     top = max(range(len(scores)), key=lambda index: scores[index])

@@ -105,6 +105,12 @@ class Signal:
         return index % 7 & 1
 
 
+def last_result(most_scores):
+    result = __import__("edge_ai").result()
+    result["scores"] = list(result["scores"][:most_scores])
+    return result
+
+
 def run_micros(name):
     module = __import__(name)
     started = time.ticks_us()

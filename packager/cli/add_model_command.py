@@ -15,13 +15,6 @@ Data = Annotated[
         help="A recording to check the declared units against. The virtual board replays it.",
     ),
 ]
-Romfs = Annotated[
-    bool | None,
-    Option(
-        "--romfs/--no-romfs",
-        help="On a board that is no kit: keep the weights in its ROMFS, and out of its heap.",
-    ),
-]
 
 
 def command(
@@ -29,7 +22,6 @@ def command(
     options: Packing,
     choices: Installing,
     data: Data = None,
-    romfs: Romfs = None,
     as_json: Json = False,
 ) -> None:
     """Pack a model, install it, build, flash, and get a verdict from the board.
@@ -50,6 +42,6 @@ def command(
 
     with board_that_is_no_kit(choices, draft.interaction, works_offline=True) as board:
         if board:
-            show_added(add_module(board, draft, options, choices, data, romfs), as_json)
+            show_added(add_module(board, draft, options, choices, data), as_json)
             return
     add_and_report(prepare(draft, options, choices, data), draft.interaction, as_json)

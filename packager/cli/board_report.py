@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from packager.base.errors import PackError
 from packager.cli.terminal import out, print_json
-from packager.engine.contract import Sensor
+from packager.engine.contract import MAX_CLASSES, Sensor
 
 if TYPE_CHECKING:
     from packager.boards.check import Model, Result
@@ -67,6 +67,9 @@ def _show_board(report: Report) -> None:
         scores = zip(row["labels"], result["scores"], strict=False)
         detail = ", ".join(f"{label} {score:.2f}" for label, score in scores)
         line = f'Verdict from "{row["name"]}": {verdict_text(result)}  [{detail}]'
+        if not row["labels"]:  # A module need not be a classifier.
+            values = [f"{value:.4g}" for value in result["scores"][:MAX_CLASSES]]
+            line = f'Output of "{row["name"]}" starts with: {", ".join(values)}'
         out.print(printable(line), style="bold green")
     if report.known_answer_test:
         out.print("The known-answer test passed on the board.")

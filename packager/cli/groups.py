@@ -72,6 +72,7 @@ Installing = Annotated[
         slot=options.Slot,
         port=options.Port,
         all_kits=options.AllKits,
+        romfs=options.Romfs,
         no_build=options.NoBuild,
         no_flash=options.NoFlash,
         dry_run=options.DryRun,

@@ -72,6 +72,13 @@ Route = Annotated[RouteName | None, Option("--route", help="How the model joins 
 Slot = Annotated[str | None, Option("--slot", help="The built-in row to fill, such as cough.")]
 Port = Annotated[str | None, Option("--port", help="The board's serial port.")]
 AllKits = Annotated[bool, Option("--all", help="Every kit that is plugged in.")]
+Romfs = Annotated[
+    bool | None,
+    Option(
+        "--romfs/--no-romfs",
+        help="On a board that is no kit: keep the weights in its ROMFS, and out of its heap.",
+    ),
+]
 NoBuild = Annotated[bool, Option("--no-build", help="Install into the tree, and stop.")]
 NoFlash = Annotated[bool, Option("--no-flash", help="Install and build, and stop.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Show the changes, and make none.")]

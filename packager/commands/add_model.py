@@ -41,6 +41,7 @@ class Choices:
     dry_run: bool = False
     yes: bool = False
     allow_user_code: bool = False
+    romfs: bool | None = None  # For a board that is no kit. With None, the user is asked.
 
     def target(self) -> Target:
         return find_target(find_sdk(self.sdk), self.port, allow_user_code=self.allow_user_code)
@@ -83,6 +84,8 @@ class Outcome:
 def prepare(draft: Draft, options: PackOptions, choices: Choices, data: Path | None = None) -> Job:
     """`data` is a recording, which must agree with the declared units."""
     model, interaction = draft.model, draft.interaction
+    if choices.romfs:
+        raise InputError("--romfs is for a board that is no kit.", "Name that board with --port.")
     target = choices.target()
     options = replace(
         options,

@@ -62,12 +62,7 @@ def board_that_is_no_kit(
 
 
 def add_module(
-    session: Session,
-    draft: Draft,
-    options: PackOptions,
-    choices: Choices,
-    data: Path | None,
-    romfs: bool | None,
+    session: Session, draft: Draft, options: PackOptions, choices: Choices, data: Path | None
 ) -> ModuleOutcome:
     """The board is asked for its core, so `options.cpu` plays no part."""
     kit_only = {"--route": choices.route, "--slot": choices.slot, "--npu": options.npu}
@@ -84,7 +79,7 @@ def add_module(
     arch, cpu = best_build(session.identity, session.repl)
     with session.interaction.step(f"Compiling {draft.model.name} for {arch}"):
         module = make_native_module(blueprint, arch, cpu)
-    placement = place(session, module, romfs, choices.yes)
+    placement = place(session, module, choices.romfs, choices.yes)
     if choices.dry_run:
         return ModuleOutcome(session.name, placement, None)
     install(session, placement)

@@ -4,8 +4,10 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.any_board import needs_x64, plugged_in
-from tests.support.cli import EXAMPLES, ROOT, bento_pack
+from tests.support.cli import EXAMPLES, MODELS, ROOT, bento_pack
 
 pytestmark = needs_x64
 
@@ -72,3 +74,20 @@ def test_mpy_writes_the_file_that_is_named(tmp_path):
     with plugged_in(tmp_path / "out") as port:  # As if both files were copied by hand.
         checked = bento_pack("check", "m", "--port", port, "--json", cwd=tmp_path)
     assert json.loads(checked.stdout)["known_answer_test"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "model",
+    [
+        MODELS / "misc_unet_int8.tflite",
+        ROOT / "tests/keras_exports/two_inputs_three_outputs_int8.tflite",
+    ],
+    ids=["an image out", "several inputs"],
+)
+def test_a_model_that_is_no_classifier_is_added_too(model, tmp_path):
+    with plugged_in(tmp_path) as port:
+        done = bento_pack("add-model", model, "--port", port, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "starts with:" in done.stdout
+    assert "The known-answer test passed" in done.stdout

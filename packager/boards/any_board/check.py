@@ -10,6 +10,8 @@ from packager.boards.deploy import Report
 from packager.boards.repl import ScriptError
 from packager.card.names import c_name
 
+_MOST_SCORES = 256  # To report. An output may be a whole image.
+
 
 @dataclass(frozen=True)
 class Checked:
@@ -50,7 +52,7 @@ def check_module(session: Session, name: str) -> Checked:
     try:
         for feed in _test_signal(facts):
             session.repl.call(f"edge_ai.feed({feed})", RUN_SECONDS)
-        result = session.call("edge_ai.result")
+        result = session.call("last_result", _MOST_SCORES)
         inference_ms = session.repl.call(f"run_micros({module!a})", RUN_SECONDS) / 1000
     except ScriptError as error:
         raise PackError(
