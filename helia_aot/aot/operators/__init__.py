@@ -1,4 +1,4 @@
-"""An operator, or a family of them, to a file. Every class here that sets TYPES is a built-in."""
+"""An operator, or a family of them, to a file. Every class here that has TYPES is a built-in."""
 
 import pkgutil
 from importlib import import_module
@@ -29,7 +29,7 @@ class _Registry(Protocol):
 
 
 def operators_in(package: str) -> tuple[type[AotOperator], ...]:
-    """The classes in a package's modules that set TYPES."""
+    """The classes in a package's modules that have TYPES, of their own or inherited."""
     return tuple(
         member
         for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
@@ -37,7 +37,7 @@ def operators_in(package: str) -> tuple[type[AotOperator], ...]:
         if isinstance(member, type)
         and issubclass(member, AotOperator)
         and member.__module__ == module.name
-        and vars(member).get("TYPES")
+        and member.TYPES
     )
 
 

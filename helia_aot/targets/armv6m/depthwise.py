@@ -18,7 +18,6 @@ from helia_aot.targets.thumb.depthwise import DepthwiseWriter, Taps, Term
 
 
 class Armv6mDepthwise(PlanarDepthwise):
-    TYPES = PlanarDepthwise.TYPES
     TEMPLATE_NAME = "depthwise_words"
     VALUE_BYTES = 2
 

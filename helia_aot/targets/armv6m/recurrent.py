@@ -5,10 +5,8 @@ from helia_aot.targets.portable.recurrent import lstm, svdf
 
 
 class Step(lstm.Step):
-    TYPES = lstm.Step.TYPES
     KERNELS = KERNELS
 
 
 class Int8Svdf(svdf.Int8Svdf):
-    TYPES = svdf.Int8Svdf.TYPES
     KERNELS = KERNELS

@@ -17,7 +17,6 @@ _OPERAND_REGISTERS = 11  # Shared by a block's sums and its operands. Three more
 
 
 class DspDepthwise(PlanarDepthwise):
-    TYPES = PlanarDepthwise.TYPES
     TEMPLATE_NAME = "depthwise_words"
     VALUE_BYTES = 2
 

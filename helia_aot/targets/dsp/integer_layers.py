@@ -22,8 +22,8 @@ class _Paired(portable.WalkedInt16Layer):
 
 
 class Int16Dense(_Paired, portable.Int16Dense):
-    TYPES = portable.Int16Dense.TYPES
+    pass
 
 
 class Int16Conv(_Paired, portable.Int16Conv):
-    TYPES = portable.Int16Conv.TYPES
+    pass

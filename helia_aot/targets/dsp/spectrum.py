@@ -16,8 +16,6 @@ _TWIDDLE_STEP = 2 * _POINT  # From w to w^2, and on to w^3.
 class FloatSpectrum(Spectrum):
     """The operator's own kernels, in place of the portable ones in integers."""
 
-    TYPES = Spectrum.TYPES
-
 
 def _times(floats: Floats, z: Lanes, w: Lanes) -> list[str]:
     products = floats.each("vmul", [z[0], z[1], z[0], z[1]], [w[0], w[1], w[1], w[0]])

@@ -39,8 +39,6 @@ class Step:
 
 
 class LaneLines(ChannelLines):
-    TYPES = ChannelLines.TYPES
-
     def call(self) -> KernelCall:
         output = self.node.output
         rows, channels = output.size // output.shape[-1], output.shape[-1]

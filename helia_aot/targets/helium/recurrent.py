@@ -26,8 +26,8 @@ class _LaneSums(UsesSums):
 
 
 class Step(_LaneSums, lstm.Step):
-    TYPES = lstm.Step.TYPES
+    pass
 
 
 class Int8Svdf(_LaneSums, svdf.Int8Svdf):
-    TYPES = svdf.Int8Svdf.TYPES
+    pass

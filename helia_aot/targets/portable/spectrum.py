@@ -30,8 +30,6 @@ TRANSFORM = KernelHelper("integer_spectrum", headers=_HEADERS).taking(
 
 
 class IntegerSpectrum(Spectrum):
-    TYPES = Spectrum.TYPES
-
     def kernel_calls(self) -> list[KernelCall]:
         (floats,) = super().kernel_calls()
         form, fields = floats.helper.values, floats.fields

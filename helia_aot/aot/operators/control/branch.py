@@ -16,7 +16,7 @@ BRANCH = "BRANCH"
 
 class If(AotOperator):
     TYPES: ClassVar[tuple[str, ...]] = (OpType.IF,)
-    INPUT_TYPES: ClassVar = {0: (DType.BOOL,)}
+    INPUT_TYPES = {0: (DType.BOOL,)}
     OUTPUTS = None
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It has no kernel.
 

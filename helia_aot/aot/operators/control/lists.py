@@ -43,7 +43,7 @@ class FromTensor(_ListOperator):
 
 class SetItem(_ListOperator):
     TYPES = (ListOp.SET_ITEM,)
-    INPUT_TYPES: ClassVar = {0: _LIST, 1: _INDEX}
+    INPUT_TYPES = {0: _LIST, 1: _INDEX}
     REQUIRED_INPUTS = 3
 
     def infer_shapes(self) -> Sequence[Shape]:
@@ -55,7 +55,7 @@ class SetItem(_ListOperator):
 
 class GetItem(_ListOperator):
     TYPES = (ListOp.GET_ITEM,)
-    INPUT_TYPES: ClassVar = {0: _LIST, 1: _INDEX}
+    INPUT_TYPES = {0: _LIST, 1: _INDEX}
     REQUIRED_INPUTS = 2
     GIVES_LIST = False
 
@@ -65,13 +65,13 @@ class GetItem(_ListOperator):
 
 class Stack(_ListOperator):
     TYPES = (ListOp.STACK,)
-    INPUT_TYPES: ClassVar = {0: _LIST}
+    INPUT_TYPES = {0: _LIST}
     GIVES_LIST = False
 
 
 class Length(_ListOperator):
     TYPES = (ListOp.LENGTH,)
-    INPUT_TYPES: ClassVar = {0: _LIST}
+    INPUT_TYPES = {0: _LIST}
     GIVES_LIST = False
 
     def infer_shapes(self) -> Sequence[Shape]:

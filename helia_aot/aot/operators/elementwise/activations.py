@@ -2,7 +2,6 @@
 
 import math
 from functools import lru_cache
-from typing import ClassVar
 
 import numpy as np
 
@@ -12,11 +11,7 @@ from helia_aot.aot.operators.activation_runtime import activation_s16_helper
 from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.curves.fixed_point_functions import exp_of_negative, reciprocal
 from helia_aot.aot.operators.curves.inverse_sqrt import inverse_sqrt
-from helia_aot.aot.operators.curves.sigmoid_s16 import (
-    input_scaling,
-    sigmoid_s16,
-    sigmoid_table,
-)
+from helia_aot.aot.operators.curves.sigmoid_s16 import input_scaling, sigmoid_s16, sigmoid_table
 from helia_aot.aot.operators.elementwise.byte_table import BYTES
 from helia_aot.aot.operators.elementwise.formulas import RELU_BOUNDS
 from helia_aot.aot.operators.elementwise.quantized import Scaled
@@ -69,7 +64,7 @@ class ByteSigmoid(Function):
     """The output's scale is taken to be the usual one: 1/256 for logistic, and 1/128 for tanh."""
 
     TYPES = _SIGMOIDS
-    INPUT_TYPES: ClassVar = {0: (DType.INT8,)}
+    INPUT_TYPES = {0: (DType.INT8,)}
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         source = self.node.input()
@@ -96,12 +91,12 @@ def _byte_sigmoid(op_type: str, scale: float, zero_point: int) -> np.ndarray:
 
 class UnsignedSigmoid(SampledFunction):
     TYPES = _SIGMOIDS
-    INPUT_TYPES: ClassVar = {0: (DType.UINT8,)}
+    INPUT_TYPES = {0: (DType.UINT8,)}
 
 
 class WideSigmoid(Function):
     TYPES = _SIGMOIDS
-    INPUT_TYPES: ClassVar = {0: (DType.INT16,)}
+    INPUT_TYPES = {0: (DType.INT16,)}
 
     @rule("An int16 logistic or tanh has zero points of 0 and an output scale of 1/32768")
     def usual_quantization(self) -> object:
@@ -134,7 +129,7 @@ class WideSigmoid(Function):
 
 class ByteHardSwish(Function):
     TYPES = (OpType.HARD_SWISH,)
-    INPUT_TYPES: ClassVar = {0: BYTES}
+    INPUT_TYPES = {0: BYTES}
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         source, output = self.node.input(), self.node.output
@@ -169,7 +164,7 @@ class ByteRsqrt(Function):
     """An input that is not positive gives the highest value."""
 
     TYPES = (OpType.RSQRT,)
-    INPUT_TYPES: ClassVar = {0: (DType.INT8,)}
+    INPUT_TYPES = {0: (DType.INT8,)}
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         source, output = self.node.input(), self.node.output

@@ -145,7 +145,7 @@ class Lookup(Elementwise):
     """A fused chain of operators. Its options are the table."""
 
     TYPES = ("LOOKUP",)
-    INPUT_TYPES: ClassVar = {0: BYTES}
+    INPUT_TYPES = {0: BYTES}
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         return self.node.options[values[0].view(np.int8).astype(int) + 128]

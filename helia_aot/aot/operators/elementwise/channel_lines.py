@@ -6,7 +6,6 @@ On each side of the input's zero point, such a function is one rounded line, or 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import ClassVar
 
 import numpy as np
 
@@ -51,7 +50,7 @@ class ChannelLines(Elementwise):
     """It goes down the rows once for each channel, so it runs exactly in place or not at all."""
 
     TYPES = ("CHANNEL_LINES",)
-    INPUT_TYPES: ClassVar = {0: (DType.INT8,)}
+    INPUT_TYPES = {0: (DType.INT8,)}
     table_source = None
 
     def compute(self, *values: np.ndarray) -> np.ndarray:

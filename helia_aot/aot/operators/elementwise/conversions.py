@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -39,7 +38,7 @@ def _is_ordinary(tensor: Tensor) -> bool:
 
 class Quantize(Elementwise):
     TYPES = (OpType.QUANTIZE,)
-    INPUT_TYPES: ClassVar = {0: FLOAT}
+    INPUT_TYPES = {0: FLOAT}
 
     def output_types(self) -> Sequence[DType]:
         return QUANTIZED
@@ -80,7 +79,7 @@ class Quantize(Elementwise):
 
 class Requantize(Scaled):
     TYPES = (OpType.QUANTIZE,)
-    INPUT_TYPES: ClassVar = {0: (*QUANTIZED, DType.INT32)}
+    INPUT_TYPES = {0: (*QUANTIZED, DType.INT32)}
 
     def output_types(self) -> Sequence[DType]:
         return self.INPUT_TYPES[0]
@@ -92,7 +91,7 @@ class Requantize(Scaled):
 
 class Dequantize(Elementwise):
     TYPES = (OpType.DEQUANTIZE,)
-    INPUT_TYPES: ClassVar = {0: (*QUANTIZED, DType.FLOAT16)}
+    INPUT_TYPES = {0: (*QUANTIZED, DType.FLOAT16)}
 
     def output_types(self) -> Sequence[DType]:
         return FLOAT
@@ -123,7 +122,7 @@ class Cast(Elementwise):
     """Integers wrap. A float is truncated, and first saturates at 32 bits (64, for int64)."""
 
     TYPES = (OpType.CAST,)
-    INPUT_TYPES: ClassVar = {0: (*_CASTABLE, DType.UINT32)}
+    INPUT_TYPES = {0: (*_CASTABLE, DType.UINT32)}
 
     def output_types(self) -> Sequence[DType]:
         source = self.node.input().dtype

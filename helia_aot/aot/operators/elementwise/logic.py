@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from helia_aot.errors import Unsupported
 
 class Comparison(Plain):
     TYPES = tuple(COMPARISONS)
-    INPUT_TYPES: ClassVar = {0: (*NUMBERS, DType.BOOL)}
+    INPUT_TYPES = {0: (*NUMBERS, DType.BOOL)}
     REQUIRED_INPUTS = 2
 
     def output_types(self) -> Sequence[DType]:
@@ -26,18 +25,18 @@ class Comparison(Plain):
 
 class Logic(Plain):
     TYPES = (OpType.LOGICAL_AND, OpType.LOGICAL_OR)
-    INPUT_TYPES: ClassVar = {0: (DType.BOOL,)}
+    INPUT_TYPES = {0: (DType.BOOL,)}
     REQUIRED_INPUTS = 2
 
 
 class LogicalNot(Plain):
     TYPES = (OpType.LOGICAL_NOT,)
-    INPUT_TYPES: ClassVar = {0: (DType.BOOL,)}
+    INPUT_TYPES = {0: (DType.BOOL,)}
 
 
 class SelectV2(Elementwise):
     TYPES = (OpType.SELECT_V2,)
-    INPUT_TYPES: ClassVar = {0: (DType.BOOL,), 1: (*NUMBERS, *QUANTIZED, DType.BOOL)}
+    INPUT_TYPES = {0: (DType.BOOL,), 1: (*NUMBERS, *QUANTIZED, DType.BOOL)}
     REQUIRED_INPUTS = 3
 
     def matching_inputs(self) -> Sequence[Tensor]:

@@ -33,7 +33,7 @@ class Arithmetic(Plain):
     """Integers wrap, and dividing one by zero gives 0."""
 
     TYPES = (OpType.ADD, OpType.SUB, OpType.MUL, OpType.DIV, OpType.SQUARED_DIFFERENCE)
-    INPUT_TYPES: ClassVar = {0: NUMBERS}
+    INPUT_TYPES = {0: NUMBERS}
     REQUIRED_INPUTS = 2
 
 
@@ -46,24 +46,24 @@ class StoredArithmetic(Plain):
         OpType.FLOOR_DIV,
         OpType.FLOOR_MOD,
     )
-    INPUT_TYPES: ClassVar = {0: (*NUMBERS, DType.INT8, DType.INT16)}
+    INPUT_TYPES = {0: (*NUMBERS, DType.INT8, DType.INT16)}
     REQUIRED_INPUTS = 2
 
 
 class UnsignedExtreme(StoredArithmetic):
     TYPES = (OpType.MINIMUM, OpType.MAXIMUM)
-    INPUT_TYPES: ClassVar = {0: (DType.UINT8,)}
+    INPUT_TYPES = {0: (DType.UINT8,)}
 
 
 class FloatPrelu(Plain):
     TYPES = (OpType.PRELU,)
-    INPUT_TYPES: ClassVar = {0: FLOAT}
+    INPUT_TYPES = {0: FLOAT}
     REQUIRED_INPUTS = 2
 
 
 class Power(Plain):
     TYPES = (OpType.POW,)
-    INPUT_TYPES: ClassVar = {0: FLOAT}
+    INPUT_TYPES = {0: FLOAT}
     REQUIRED_INPUTS = 2
 
     def simplify(self) -> list[Node] | None:
@@ -90,7 +90,7 @@ class FloatPair(Plain):
     """second(first(a, b), c), in one pass."""
 
     TYPES = ("FLOAT_PAIR",)
-    INPUT_TYPES: ClassVar = {0: FLOAT}
+    INPUT_TYPES = {0: FLOAT}
     REQUIRED_INPUTS = 3
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
@@ -105,7 +105,7 @@ class FloatPair(Plain):
 
 class AddMany(Elementwise):
     TYPES = (OpType.ADD_N,)
-    INPUT_TYPES: ClassVar = {0: NUMBERS}
+    INPUT_TYPES = {0: NUMBERS}
     REQUIRED_INPUTS = 2
     VARIADIC = True
 
@@ -126,17 +126,17 @@ class AddMany(Elementwise):
 
 class Signs(Plain):
     TYPES = (OpType.ABS, OpType.NEG, OpType.SQUARE, OpType.SIGN)
-    INPUT_TYPES: ClassVar = {0: NUMBERS}
+    INPUT_TYPES = {0: NUMBERS}
 
 
 class FloatFormula(Plain):
     TYPES = (OpType.FLOOR, OpType.CEIL, OpType.ROUND, OpType.HARD_SWISH)
-    INPUT_TYPES: ClassVar = {0: FLOAT}
+    INPUT_TYPES = {0: FLOAT}
 
 
 class FloatRelu(Elementwise):
     TYPES = tuple(RELU_BOUNDS)
-    INPUT_TYPES: ClassVar = {0: FLOAT}
+    INPUT_TYPES = {0: FLOAT}
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         return clamp(values[0], RELU_BOUNDS[self.node.type])
@@ -147,7 +147,7 @@ class FloatRelu(Elementwise):
 
 class FloatLeakyRelu(Elementwise):
     TYPES = (OpType.LEAKY_RELU,)
-    INPUT_TYPES: ClassVar = {0: FLOAT}
+    INPUT_TYPES = {0: FLOAT}
 
     @property
     def alpha(self) -> Tensor:

@@ -13,7 +13,6 @@ from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.elementwise.affine_fit import AffineSum, fit_affine
 from helia_aot.aot.operators.elementwise.base import QUANTIZED, Elementwise
 from helia_aot.aot.operators.elementwise.byte_table import BYTES
-from helia_aot.aot.operators.elementwise.formulas import COMPARISONS
 from helia_aot.aot.operators.elementwise.logic import Comparison
 from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.elementwise.plain import AddMany
@@ -45,7 +44,7 @@ AFFINE_SUM = map_routine(
 class Scaled(Elementwise):
     """Its arithmetic is one of the forms in scaled.py."""
 
-    INPUT_TYPES: ClassVar = {0: QUANTIZED}
+    INPUT_TYPES = {0: QUANTIZED}
 
     def scaled_tensors(self) -> Sequence[Tensor]:
         return [*self.inputs, self.node.output]
@@ -150,7 +149,7 @@ class QuantizedQuotient(Scaled):
 
 class QuantizedPrelu(Scaled):
     TYPES = (OpType.PRELU,)
-    INPUT_TYPES: ClassVar = {0: QUANTIZED, 1: QUANTIZED}
+    INPUT_TYPES = {0: QUANTIZED, 1: QUANTIZED}
     REQUIRED_INPUTS = 2
 
     def matching_inputs(self) -> Sequence[Tensor]:
@@ -180,8 +179,7 @@ def _wide(tensor: Tensor, suffix: str) -> Tensor:
 class QuantizedComparison(Comparison):
     """Bytes are compared in 256ths of a real unit, and int16 in 8192nds of the larger scale."""
 
-    TYPES = tuple(COMPARISONS)
-    INPUT_TYPES: ClassVar = {0: QUANTIZED}
+    INPUT_TYPES = {0: QUANTIZED}
 
     def scaled_tensors(self) -> Sequence[Tensor]:
         first, second = self.inputs
@@ -214,8 +212,7 @@ class QuantizedComparison(Comparison):
 class QuantizedAddMany(AddMany):
     """As in TFLite-Micro, the sum starts from minus the zero point, and so counts it once more."""
 
-    TYPES = (OpType.ADD_N,)
-    INPUT_TYPES: ClassVar = {0: (DType.INT8,)}
+    INPUT_TYPES = {0: (DType.INT8,)}
 
     def scaled_tensors(self) -> Sequence[Tensor]:
         return [*self.inputs, self.node.output]

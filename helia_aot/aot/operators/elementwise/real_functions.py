@@ -74,7 +74,7 @@ class FloatFunction(Function):
         *(OpType.EXP, OpType.LOG, OpType.SQRT, OpType.RSQRT, OpType.SIN, OpType.COS),
         *(OpType.LOGISTIC, OpType.TANH, OpType.ELU, OpType.GELU),
     )
-    INPUT_TYPES: ClassVar = {0: FLOAT}
+    INPUT_TYPES = {0: FLOAT}
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         return self.function(values[0])
@@ -85,7 +85,7 @@ class FloatFunction(Function):
 
 class SampledFunction(Function):
     TYPES: ClassVar[tuple[str, ...]] = (OpType.EXP, OpType.LOG, OpType.ELU, OpType.GELU)
-    INPUT_TYPES: ClassVar = {0: BYTES}
+    INPUT_TYPES = {0: BYTES}
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         return sample(self.function, values[0].astype(int), self.node.input(), self.node.output)
@@ -93,7 +93,7 @@ class SampledFunction(Function):
 
 class InterpolatedFunction(Function):
     TYPES = (OpType.EXP, OpType.LOG, OpType.RSQRT, OpType.GELU)
-    INPUT_TYPES: ClassVar = {0: (DType.INT16,)}
+    INPUT_TYPES = {0: (DType.INT16,)}
 
     @cached_property
     def samples(self) -> np.ndarray:
@@ -111,7 +111,7 @@ class QuantizedSqrt(Function):
     """As in LiteRT, the result is truncated. An input below zero counts as zero."""
 
     TYPES = (OpType.SQRT,)
-    INPUT_TYPES: ClassVar = {0: QUANTIZED}
+    INPUT_TYPES = {0: QUANTIZED}
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         source, output = self.scaled_tensors()

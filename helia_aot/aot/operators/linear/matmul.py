@@ -228,7 +228,6 @@ class MatmulInt8(Matmul):
 
 
 class MatmulInt16(MatmulInt8):
-    TYPES = (OpType.BATCH_MATMUL,)
     INPUT_TYPES = {0: (DType.INT16,), 1: (DType.INT16, DType.INT8)}
 
     @rule("Every zero point is 0", RECONVERT)

@@ -6,7 +6,6 @@ outside int8. Each of those is split into parts that fit, and the input under it
 
 from dataclasses import replace
 from functools import cached_property
-from typing import ClassVar
 
 import numpy as np
 
@@ -29,7 +28,7 @@ _CHANNELS_PER_PATCH = 8  # Patching one channel of a depthwise layer costs as mu
 
 
 class _UnsignedWeights(WeightedLayer):
-    INPUT_TYPES: ClassVar = {0: (DType.INT8,), 1: (DType.UINT8,)}
+    INPUT_TYPES = {0: (DType.INT8,), 1: (DType.UINT8,)}
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It has no kernel of its own.
     LOWERED_ON_LOAD = True
 

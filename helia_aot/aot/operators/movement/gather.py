@@ -222,7 +222,7 @@ class OneHot(AotOperator):
 
     TYPES = (OpType.ONE_HOT,)
     REQUIRED_INPUTS = 4
-    INPUT_TYPES: ClassVar = {0: INDEX_TYPES}
+    INPUT_TYPES = {0: INDEX_TYPES}
     CONSTANT_INPUTS = (1,)
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It has no kernel.
 

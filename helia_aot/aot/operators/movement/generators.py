@@ -92,7 +92,7 @@ class Fill(Mover):
     TYPES = (OpType.FILL,)
     REQUIRED_INPUTS = 2
     CONSTANT_INPUTS = (0,)
-    DATA_INPUTS: ClassVar[slice] = slice(1, 2)
+    DATA_INPUTS = slice(1, 2)
 
     @rule("The value is a single number")
     def scalar_value(self) -> object:

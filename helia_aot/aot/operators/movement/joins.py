@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from helia_aot.fixed_point import round_half_away
 
 class Concatenation(Mover):
     TYPES = (OpType.CONCATENATION,)
-    DATA_INPUTS: ClassVar[slice] = slice(None)
+    DATA_INPUTS = slice(None)
     LOWERED_ON_LOAD = True
 
     @rule("It has no fused activation", "Make the activation a layer of its own.")
@@ -71,7 +70,7 @@ def _rescaling(source: Tensor, output: Tensor) -> np.ndarray:
 
 class Pack(Mover):
     TYPES = (OpType.PACK,)
-    DATA_INPUTS: ClassVar[slice] = slice(None)
+    DATA_INPUTS = slice(None)
 
     def infer_shapes(self) -> Sequence[Shape]:
         shape, *others = dict.fromkeys(tensor.shape for tensor in self.sources)

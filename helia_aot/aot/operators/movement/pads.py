@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import ClassVar
 
 import numpy as np
 
@@ -38,7 +37,7 @@ class _Bordered(Mover):
 
 class Pad(_Bordered):
     TYPES = (OpType.PAD, OpType.PADV2)
-    DATA_INPUTS: ClassVar[slice] = slice(0, 3, 2)
+    DATA_INPUTS = slice(0, 3, 2)
 
     @rule("The value to pad with is a single number")
     def scalar_value(self) -> object:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ SCATTER = KernelHelper("scatter_nd", headers=("fixed_point",)).taking(
 
 class ScatterNd(AotOperator):
     TYPES = (OpType.SCATTER_ND,)
-    INPUT_TYPES: ClassVar = {0: (DType.INT32,), 1: _ADDABLE}
+    INPUT_TYPES = {0: (DType.INT32,), 1: _ADDABLE}
     REQUIRED_INPUTS = 3
     CONSTANT_INPUTS = (2,)
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # scatter_nd, on every target.

@@ -6,7 +6,7 @@ and only a better box of that class can. Outputs beyond the last detection are 0
 """
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +47,7 @@ DETECT = KernelHelper("detect", headers=("float_math",)).taking(
 
 class DetectionPostProcess(AotOperator):
     TYPES = (CustomOp.DETECTION_POST_PROCESS,)
-    INPUT_TYPES: ClassVar = dict.fromkeys(range(3), _REAL)
+    INPUT_TYPES = dict.fromkeys(range(3), _REAL)
     REQUIRED_INPUTS = 3
     OUTPUTS = 4
     CONSTANT_INPUTS = (2,)

@@ -1,7 +1,7 @@
 """TOPK_V2: the largest values of each row, in falling order. Of equal ones, the first wins."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,7 @@ TOP_K = KernelHelper("top_k").taking(
 
 class TopK(AotOperator):
     TYPES = (OpType.TOPK_V2,)
-    INPUT_TYPES: ClassVar = {0: (DType.FLOAT32, *_INTEGERS)}
+    INPUT_TYPES = {0: (DType.FLOAT32, *_INTEGERS)}
     REQUIRED_INPUTS = 2
     OUTPUTS = 2
     CONSTANT_INPUTS = (1,)

@@ -1,7 +1,6 @@
 """The fused simple RNN: state = activation(weights x input + recurrent x state + bias)."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.air.graph import Graph, Node, Shape, Tensor
@@ -15,7 +14,7 @@ _FLOAT, _WEIGHTS = (DType.FLOAT32,), (DType.FLOAT32, DType.INT8)
 
 class Rnn(StepLoop):
     TYPES = (OpType.UNIDIRECTIONAL_SEQUENCE_RNN,)
-    INPUT_TYPES: ClassVar = {0: _FLOAT}
+    INPUT_TYPES = {0: _FLOAT}
     REQUIRED_INPUTS = 5
     CONSTANT_INPUTS = (1, 2, 3)
 

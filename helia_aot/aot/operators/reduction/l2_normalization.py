@@ -43,7 +43,6 @@ class L2Normalization(RowOperator, KeepsType):
 
 
 class Int8L2Normalization(L2Normalization, Rescales):
-    TYPES = (OpType.L2_NORMALIZATION,)
     INPUT_TYPES = {0: (DType.INT8,)}
 
     @rule("The output's range is -1 to 1", RECONVERT)

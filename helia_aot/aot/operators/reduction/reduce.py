@@ -149,7 +149,6 @@ class Sum(Reduction):
 
 
 class QuantizedSum(Sum, Rescales):
-    TYPES = (OpType.SUM, OpType.MEAN)
     INPUT_TYPES = {0: QUANTIZED}
 
     @cached_property

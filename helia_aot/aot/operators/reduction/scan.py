@@ -114,7 +114,6 @@ class Cumsum(OverOneAxis, KeepsType):
 class QuantizedCumsum(Cumsum, Rescales):
     """TFLite-Micro starts each sum at minus the input's zero point, and so does this."""
 
-    TYPES = (OpType.CUMSUM,)
     INPUT_TYPES = {0: (DType.INT8,)}
 
     @rule("The input's scale is less than 2**19 times the output's")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class FilterBank(FrameOperator):
     """The file cuts the bins into runs. Band n rises over run n, and falls over run n + 1."""
 
     TYPES = (CustomOp.FILTER_BANK,)
-    INPUT_TYPES: ClassVar = {0: (DType.UINT32,), **dict.fromkeys(range(1, 6), (DType.INT16,))}
+    INPUT_TYPES = {0: (DType.UINT32,), **dict.fromkeys(range(1, 6), (DType.INT16,))}
     REQUIRED_INPUTS = 6
     CONSTANT_INPUTS = (1, 2, 3, 4, 5)
     OUTPUT_TYPES = (DType.UINT64,)
@@ -95,7 +95,7 @@ class SquareRoot(FrameOperator):
     """Rounds the root, and takes back the shift that the frame had before its FFT."""
 
     TYPES = (CustomOp.SQUARE_ROOT,)
-    INPUT_TYPES: ClassVar = {0: (DType.UINT64,), 1: (DType.INT32,)}
+    INPUT_TYPES = {0: (DType.UINT64,), 1: (DType.INT32,)}
     REQUIRED_INPUTS = 2
     OUTPUT_TYPES = (DType.UINT32,)
 
@@ -116,7 +116,7 @@ class SquareRoot(FrameOperator):
 
 class Log(FrameOperator):
     TYPES = (CustomOp.LOG,)
-    INPUT_TYPES: ClassVar = {0: (DType.UINT32,)}
+    INPUT_TYPES = {0: (DType.UINT32,)}
     OUTPUT_TYPES = (DType.INT16,)
 
     def evaluate(self, *inputs: Any) -> Sequence[np.ndarray]:

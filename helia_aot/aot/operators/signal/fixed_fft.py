@@ -6,7 +6,7 @@ if one is needed, and then radix-4 passes. The float FFT's passes would round di
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class FixedFft(SignalFft):
     """In the arithmetic, points are int64 arrays shaped [row, point, real or imaginary]."""
 
     TYPES = (CustomOp.RFFT, CustomOp.IRFFT)
-    INPUT_TYPES: ClassVar = {0: (DType.INT16, DType.INT32)}
+    INPUT_TYPES = {0: (DType.INT16, DType.INT32)}
 
     @property
     def size(self) -> int:

@@ -1,7 +1,7 @@
 """The Signal operators that follow each band's noise, take it off and set the gain by it."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class SpectralSubtraction(FrameOperator):
     """Its second input and its third output are the state that holds the noise."""
 
     TYPES = (CustomOp.SPECTRAL_SUBTRACTION,)
-    INPUT_TYPES: ClassVar = {0: _UINT32, 1: _UINT32}
+    INPUT_TYPES = {0: _UINT32, 1: _UINT32}
     REQUIRED_INPUTS = 2
     OUTPUT_TYPES = _UINT32 * 3
 
@@ -79,7 +79,7 @@ class Pcan(FrameOperator):
     """Per-channel amplitude normalisation. The gain is a parabola for each octave of the noise."""
 
     TYPES = (CustomOp.PCAN,)
-    INPUT_TYPES: ClassVar = {0: _UINT32, 1: _UINT32, 2: (DType.INT16,)}
+    INPUT_TYPES = {0: _UINT32, 1: _UINT32, 2: (DType.INT16,)}
     REQUIRED_INPUTS = 3
 
     def infer_shapes(self) -> Sequence[Shape]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -130,7 +130,7 @@ def _add_fft(steps: Builder, source: Tensor, width: int, length: int, dtype: DTy
 
 class Rfft2d(AotOperator):
     TYPES = (OpType.RFFT2D,)
-    INPUT_TYPES: ClassVar = {0: _FLOAT}
+    INPUT_TYPES = {0: _FLOAT}
     REQUIRED_INPUTS = 2
     CONSTANT_INPUTS = (1,)
     LOWERED_ON_LOAD = True
@@ -159,7 +159,7 @@ class Rfft2d(AotOperator):
 
 class FloatSignalFft(SignalFft):
     TYPES = (CustomOp.RFFT, CustomOp.IRFFT)
-    INPUT_TYPES: ClassVar = {0: _FLOAT}
+    INPUT_TYPES = {0: _FLOAT}
     LOWERED_ON_LOAD = True
 
     def lower(self) -> list[Node]:
@@ -186,7 +186,7 @@ class FloatSignalFft(SignalFft):
 
 
 class _OfComplex(AotOperator):
-    INPUT_TYPES: ClassVar = {0: _COMPLEX}
+    INPUT_TYPES = {0: _COMPLEX}
 
     @rule("The output is float32")
     def same_type(self) -> object:

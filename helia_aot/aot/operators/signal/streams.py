@@ -6,7 +6,6 @@ if zeros had come before the stream.
 
 import math
 from collections.abc import Sequence
-from typing import ClassVar
 
 import numpy as np
 
@@ -25,7 +24,7 @@ def _state(name: str, dtype: DType, *shape: int) -> Tensor:
 
 
 class _Buffered(SignalOperator):
-    INPUT_TYPES: ClassVar = {0: (DType.INT16,)}
+    INPUT_TYPES = {0: (DType.INT16,)}
     LOWERED_ON_LOAD = True
 
     def after_history(self, steps: Builder, count: int) -> Tensor:
@@ -76,7 +75,7 @@ class Stacker(FrameOperator):
     """Gives the last few frames side by side. The first frame also stands for those before it."""
 
     TYPES = (CustomOp.STACKER,)
-    INPUT_TYPES: ClassVar = {0: (DType.INT16,)}
+    INPUT_TYPES = {0: (DType.INT16,)}
     OUTPUT_TYPES = (DType.INT16, DType.BOOL)
     LOWERED_ON_LOAD = True
 
@@ -112,7 +111,7 @@ class Stacker(FrameOperator):
 
 class OverlapAdd(SignalOperator):
     TYPES = (CustomOp.OVERLAP_ADD,)
-    INPUT_TYPES: ClassVar = {0: (DType.INT16, DType.FLOAT32)}
+    INPUT_TYPES = {0: (DType.INT16, DType.FLOAT32)}
     LOWERED_ON_LOAD = True
 
     def infer_shapes(self) -> Sequence[Shape]:

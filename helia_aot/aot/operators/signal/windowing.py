@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import reduce
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +34,7 @@ ENERGY = KernelHelper("signal_energy").taking(
 
 class Window(SignalOperator):
     TYPES = (CustomOp.WINDOW,)
-    INPUT_TYPES: ClassVar = {0: _INT16, 1: _INT16}
+    INPUT_TYPES = {0: _INT16, 1: _INT16}
     REQUIRED_INPUTS = 2
 
     def infer_shapes(self) -> Sequence[Shape]:
@@ -60,7 +60,7 @@ class AutoScale(FrameOperator):
     """Shifts a frame as far left as its peak allows, and says how far."""
 
     TYPES = (CustomOp.FFT_AUTO_SCALE,)
-    INPUT_TYPES: ClassVar = {0: _INT16}
+    INPUT_TYPES = {0: _INT16}
     OUTPUT_TYPES = (DType.INT16, DType.INT32)
 
     def infer_shapes(self) -> Sequence[Shape]:
@@ -92,7 +92,7 @@ class Energy(FrameOperator):
     """The power of a range of bins. TFLite-Micro leaves the others unwritten; here they are 0."""
 
     TYPES = (CustomOp.ENERGY,)
-    INPUT_TYPES: ClassVar = {0: _INT16}
+    INPUT_TYPES = {0: _INT16}
     OUTPUT_TYPES = (DType.UINT32,)
 
     def infer_shapes(self) -> Sequence[Shape]:

@@ -14,10 +14,8 @@ WRITERS = {
 
 
 class Conv(layers.Conv):
-    TYPES = layers.Conv.TYPES
     KERNELS = KERNELS
 
 
 class Dense(layers.Dense):
-    TYPES = layers.Dense.TYPES
     KERNELS = KERNELS

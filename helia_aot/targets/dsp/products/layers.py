@@ -20,7 +20,6 @@ WRITERS = {
 
 
 class Conv(layers.Conv):
-    TYPES = layers.Conv.TYPES
     KERNELS = KERNELS
 
     def plans(self, geometry: Geometry, filters: Filters) -> list[layers.Schedule]:
@@ -31,5 +30,4 @@ class Conv(layers.Conv):
 
 
 class Dense(layers.Dense):
-    TYPES = layers.Dense.TYPES
     KERNELS = KERNELS

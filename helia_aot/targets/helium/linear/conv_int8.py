@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
@@ -53,7 +52,6 @@ _SHALLOW = 16  # Up to this depth, zeros in the weights cost less than splitting
 
 
 class Conv(ConvInt8):
-    TYPES = (OpType.CONV_2D,)
     CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # conv_s8 keeps sums and patches there, on every CPU.
 
     def lower(self) -> list[Node] | None:

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node, Tensor
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.descriptor import CTX
@@ -86,7 +85,6 @@ def dense_sums_calls(
 
 
 class DenseRow(DenseInt8):
-    TYPES = (OpType.FULLY_CONNECTED,)
     CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # dense_sums_s8 keeps its sums there, on every CPU.
 
     def lower(self) -> list[Node] | None:

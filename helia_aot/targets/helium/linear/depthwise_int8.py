@@ -65,7 +65,6 @@ _SMALL_WINDOW = 64  # Up to this many bytes, an ordinary convolution beats rearr
 class Depthwise(DepthwiseInt8):
     """Sees to it that the kernel's input has one channel for each output, in whole words."""
 
-    TYPES = (OpType.DEPTHWISE_CONV_2D,)
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It has no kernel of its own.
 
     def lower(self) -> list[Node]:

@@ -16,18 +16,16 @@ class _Tiled(portable.WalkedFloatLayer):
 
 
 class FloatDense(_Tiled, portable.FloatDense):
-    TYPES = portable.FloatDense.TYPES
+    pass
 
 
 class FloatConv(_Tiled, portable.FloatConv):
-    TYPES = portable.FloatConv.TYPES
+    pass
 
 
 class FloatDepthwise(portable.FloatDepthwise):
-    TYPES = portable.FloatDepthwise.TYPES
     KERNEL = LaneKernel
 
 
 class FloatMatmul(portable.FloatMatmul):
-    TYPES = portable.FloatMatmul.TYPES
     KERNEL = LaneKernel

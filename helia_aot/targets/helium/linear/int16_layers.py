@@ -42,12 +42,10 @@ class _Layer(Int16Layer):
 
 
 class Int16Dense(_Layer, DenseInt16):
-    TYPES = DenseInt16.TYPES
+    pass
 
 
 class Int16Conv(_Layer, ConvInt16):
-    TYPES = ConvInt16.TYPES
-
     def lower(self) -> list[Node] | None:
         if simpler := without_channel_groups(self):
             return simpler

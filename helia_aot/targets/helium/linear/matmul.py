@@ -9,7 +9,6 @@ from helia_aot.targets.helium.linear.int16_kernel import Int16Product, Passes
 
 
 class Int8Matmul(MatmulInt8):
-    TYPES = MatmulInt8.TYPES
     CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # weighted_s16 keeps its sums there, with Helium.
 
     @cached_property
@@ -24,4 +23,4 @@ class Int8Matmul(MatmulInt8):
 
 
 class Int16Matmul(Int8Matmul, MatmulInt16):
-    TYPES = MatmulInt16.TYPES
+    pass

@@ -46,7 +46,6 @@ _MOST_TAPS = 81  # Each takes up to two words of the stack.
 
 
 class PlanarDepthwise(DepthwiseInt8):
-    TYPES = DepthwiseInt8.TYPES
     CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # Both depthwise templates keep their plane there.
     TEMPLATE_NAME: ClassVar[str] = "depthwise_planes"
     VALUE_BYTES: ClassVar[int] = 1  # In the plane.

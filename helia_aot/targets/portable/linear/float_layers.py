@@ -80,12 +80,10 @@ class WalkedFloatLayer(WalkedLayer, FloatLayer):
 
 
 class FloatDense(WalkedFloatLayer, DenseFloat):
-    TYPES = DenseFloat.TYPES
+    pass
 
 
 class FloatConv(WalkedFloatLayer, ConvFloat):
-    TYPES = ConvFloat.TYPES
-
     def takes_max_pool(self, rows: Axis, columns: Axis) -> bool:
         """Only the end of a line, and the end of the last image, can cut a window short."""
         has_images_after = self.node.output.shape[0] > 1
@@ -97,7 +95,6 @@ class FloatDepthwise(FloatConv, DepthwiseFloat):
 
 
 class FloatMatmul(MatmulFloat):
-    TYPES = MatmulFloat.TYPES
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # weighted_f32, on every target.
     KERNEL = FloatKernel
 

@@ -59,11 +59,11 @@ class WalkedInt16Layer(WalkedLayer, Int16Layer):
 
 
 class Int16Dense(WalkedInt16Layer, DenseInt16):
-    TYPES = DenseInt16.TYPES
+    pass
 
 
 class Int16Conv(WalkedInt16Layer, ConvInt16):
-    TYPES = ConvInt16.TYPES
+    pass
 
 
 class Int16Depthwise(Int16Conv, DepthwiseInt16):
@@ -71,7 +71,6 @@ class Int16Depthwise(Int16Conv, DepthwiseInt16):
 
 
 class Int16Matmul(MatmulInt16):
-    TYPES = MatmulInt16.TYPES
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # weighted_integers, on every target.
     TAKES_RIGHT_TRANSPOSED = False
 

@@ -75,7 +75,6 @@ def filters_of(layer: Int8Layer) -> Filters:
 
 
 class Conv(ConvInt8):
-    TYPES = ConvInt8.TYPES
     CTX_BUF_USAGE = CtxBufUsage.CONDITIONAL  # conv_walk gathers there, if it has a routine for it.
     KERNELS: ClassVar[Kernels] = ()
 
@@ -110,7 +109,6 @@ class Conv(ConvInt8):
 
 
 class Dense(DenseInt8):
-    TYPES = DenseInt8.TYPES
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # Every kernel reads a single row where it lies.
     KERNELS: ClassVar[Kernels] = ()
 

@@ -20,7 +20,6 @@ _LARGEST_PRODUCT = 255 * 255
 
 
 class Matmul(MatmulInt8):
-    TYPES = MatmulInt8.TYPES
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # matmul_s8, on every target.
 
     def kernel_calls(self) -> list[KernelCall]:

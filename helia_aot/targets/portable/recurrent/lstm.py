@@ -38,8 +38,6 @@ STEP = KernelHelper("lstm_step", headers=("fixed_point", SCALING, "scaling", "ls
 
 
 class Step(UsesSums, LstmStep):
-    TYPES = LstmStep.TYPES
-
     def _stacked(self, part: int) -> np.ndarray:
         """Each gate's sums start on a whole vector."""
         values = np.stack([t.values.reshape(self.units, -1) for t in self.of_gates(part)])

@@ -28,8 +28,6 @@ _MOST_UNROLLED = 4  # Vectors in a unit's memory.
 
 
 class Int8Svdf(UsesSums, QuantizedSvdf):
-    TYPES = QuantizedSvdf.TYPES
-
     @property
     def sum_count(self) -> int:
         return self.node.input(2).shape[0]
