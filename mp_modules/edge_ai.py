@@ -118,8 +118,6 @@ def _tell_callback():
 
 
 def _byte(index):
-    if not isinstance(index, int):
-        raise TypeError("edge_ai: index must be an int")
-    if not 0 <= index <= 255:
+    if not 0 <= _check.integer(index) <= 255:
         raise ValueError("edge_ai: index must be 0..255")
-    return index
+    return int(index)

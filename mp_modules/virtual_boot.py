@@ -4,10 +4,10 @@ import os
 import sys
 
 import cm55_link
+import kit_modules
 import vfs
 import virtual_heap
 import virtual_script
-from kit_modules import MODULES
 from virtual_files import BESIDE_SCRIPT, PrivateFiles
 
 try:
@@ -59,6 +59,7 @@ def _boot(replies, requests):
     vfs.umount("/")
     vfs.mount(private, "/")
     os.chdir("/")
-    sys.modules.update(MODULES, gc=virtual_heap)
+    kit_modules.install()
+    sys.modules["gc"] = virtual_heap
     sys.path[:] = ["", ".frozen", "/lib"]
     return __import__("__main__").__dict__

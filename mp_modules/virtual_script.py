@@ -5,8 +5,7 @@ import os
 import sys
 
 import cm55_link
-
-_OUR_FOLDER = __file__[: -len("virtual_script.py")]
+from kit_modules import OUR_FOLDER
 
 
 def run_file(name, namespace):
@@ -41,5 +40,5 @@ def _print_traceback(error):
     printed = io.StringIO()
     sys.print_exception(error, printed)
     for line in printed.getvalue().splitlines():
-        if not line.startswith('  File "' + _OUR_FOLDER):
+        if not line.startswith('  File "' + OUR_FOLDER):
             print(line)

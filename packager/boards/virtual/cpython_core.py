@@ -63,11 +63,12 @@ class CPythonCore:
         self.link.connect(replies, requests)
         self._mount(files)
         self.script = self._import("virtual_script")
-        self._modules |= self._import("kit_modules").MODULES
+        self._beside_script = self._import("virtual_files").BESIDE_SCRIPT
+        self._import("kit_modules").install()
         self._is_booting = False
 
     def run_script(self) -> bool:
-        self._sys.path.insert(0, self._modules["virtual_files"].BESIDE_SCRIPT)
+        self._sys.path.insert(0, self._beside_script)
         self.script.run_file("boot.py", self.namespace)
 
         def compiled() -> Any:

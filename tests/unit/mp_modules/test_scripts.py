@@ -8,7 +8,8 @@ from packager.boards.virtual import script
 def test_neighbours_are_imported_and_tracebacks_name_their_files(run, tmp_path):
     (tmp_path / "tools").mkdir()
     (tmp_path / "tools/__init__.py").write_text("from .sums import twice\n")
-    (tmp_path / "tools/sums.py").write_text("twice = lambda x: 2 * x\n")
+    (tmp_path / "tools/sums.py").write_text("from dsp_filters import twice\n")
+    (tmp_path / "dsp_filters.py").write_text("twice = lambda x: 2 * x\n")  # We have one, too.
     helper = '\ufeffimport ui\r\nNAME = f"{1}"\r\ndef fail():\r\n    ui.Label("ก", x=0.5)\r\n'
     (tmp_path / "helper.py").write_bytes(helper.encode())
     ran = run("""
