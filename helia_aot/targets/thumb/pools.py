@@ -3,7 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any
+
+import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.reduction.windows import Fold
@@ -26,6 +29,11 @@ class Folder(ABC):
     @abstractmethod
     def start(self) -> list[Any]: ...
 
+    def start_with(self, pixel: Register) -> list[Any]:
+        totals = self.start()
+        self.take(totals, pixel)
+        return totals
+
     @abstractmethod
     def take(self, totals: list[Any], pixel: Register) -> None: ...
 
@@ -37,45 +45,59 @@ class Folder(ABC):
 class _Extreme(Folder):
     """It starts from one end of the activation's range, so only the other needs a clamp."""
 
-    def start(self) -> list[Register]:
-        first = self.op["low" if self.seeks_largest else "high"]
-        return [self.code.copy(first) for _ in range(self.channels)]
+    UNIT_CHANNELS = 1  # In each register.
 
-    def take(self, totals: list[Register], pixel: Register) -> None:
-        for index, total in enumerate(totals):
-            value = self.code.load(self.dtype, pixel, index * self.dtype.size)
-            self.code.set_if(total, "lt" if self.seeks_largest else "gt", value)
+    @property
+    def _unit(self) -> DType:
+        return self.dtype if self.UNIT_CHANNELS == 1 else DType.INT32
 
-    def finish(self, totals: list[Register], strip: Record, output: Register) -> None:
-        for total in totals if self.values["clamps"] else ():
-            self.code.set_if(total, "gt", self.op["high"])
-        self.code.store_next(self.dtype, totals, output)
-
-
-class _PackedExtreme(Folder):
-    """Four bytes in each register."""
-
-    def _splat(self, bound: str) -> Register:
-        return (self.op[bound] & 0xFF) * EACH_BYTE
+    def _bound(self, end: str) -> Register:
+        return self.op[end]
 
     def _keep(self, total: Register, value: Register, larger: bool) -> None:
-        subtract = "ssub8" if self.dtype is DType.INT8 else "usub8"
-        self.code.compute(subtract, *((total, value) if larger else (value, total)))
-        self.code.emit(f"sel ={total}, {total}, {value}")
+        self.code.set_if(total, "lt" if larger else "gt", value)
+
+    def _loads(self, pixel: Register) -> Iterator[Register]:
+        """With the DSP extension's registers, all come first, since that is faster."""
+        offsets = range(0, self.channels * self.dtype.size, self._unit.size)
+        values = (self.code.load(self._unit, pixel, offset) for offset in offsets)
+        return iter([*values]) if self.code.HAS_SIMD else values
 
     def start(self) -> list[Register]:
-        first = self._splat("low" if self.seeks_largest else "high")
-        return [self.code.copy(first) for _ in range(self.channels // 4)]
+        first = self._bound("low" if self.seeks_largest else "high")
+        return [self.code.copy(first) for _ in range(self.channels // self.UNIT_CHANNELS)]
+
+    def start_with(self, pixel: Register) -> list[Register]:
+        return super().start_with(pixel) if self.values["clamps"] else [*self._loads(pixel)]
 
     def take(self, totals: list[Register], pixel: Register) -> None:
-        words = [self.code.word(pixel, 4 * index) for index in range(len(totals))]
-        for total, word in zip(totals, words, strict=True):
-            self._keep(total, word, self.seeks_largest)
+        for total, value in zip(totals, self._loads(pixel), strict=True):
+            self._keep(total, value, self.seeks_largest)
 
     def finish(self, totals: list[Register], strip: Record, output: Register) -> None:
         for total in totals if self.values["clamps"] else ():
-            self._keep(total, self._splat("high"), larger=False)
-        self.code.store_next(DType.INT32, totals, output)
+            self._keep(total, self._bound("high"), larger=False)
+        self.code.store_next(self._unit, totals, output)
+
+
+class _PackedExtreme(_Extreme):
+    UNIT_CHANNELS = 4
+
+    def _bound(self, end: str) -> Register:
+        return (self.op[end] & 0xFF) * EACH_BYTE
+
+    def _keep(self, total: Register, value: Register, larger: bool) -> None:
+        code, is_signed = self.code, self.dtype is DType.INT8
+        a, b = (total, value) if larger else (value, total)  # `total` stays where a >= b.
+        if code.HAS_SIMD:
+            code.compute("ssub8" if is_signed else "usub8", a, b)
+            code.emit(f"sel ={total}, {total}, {value}")
+            return
+        # Where the top bits differ, they decide. Elsewhere the borrow from the other seven does.
+        tops, differing = code.held(0x80 * EACH_BYTE), a ^ b
+        by_rest = code.operate("bic", (a | tops) - code.operate("bic", b, tops), differing)
+        stays = (by_rest | (differing & (b if is_signed else a))) & tops
+        total.set((((stays << 1) - stays.unsigned_shift(7)) & differing) ^ value)
 
 
 class _Sum(Folder):
@@ -126,8 +148,9 @@ def integer_pool(code: Code, op: Record, values: Values) -> None:
     if values["rescales"]:
         kind = _Sum if values["loops_over_taps"] or dtype.size > 1 else _SmallAverage
         widths = [(kind, 8 if code.HAS_SIMD else 4), (kind, 1)]
-    elif code.HAS_SIMD and dtype.size == 1:
-        widths = [(_PackedExtreme, 16), (_PackedExtreme, 4), (_Extreme, 1)]
+    elif dtype.size == 1:
+        packed = [(_PackedExtreme, 16), (_PackedExtreme, 4)]
+        widths = [*packed, (_Extreme, 1)] if code.HAS_SIMD else [(_PackedExtreme, 8), *widths]
     fold_windows(op, values, [kind(op, values, dtype, width) for kind, width in widths])
 
 
@@ -137,27 +160,34 @@ def fold_windows(op: Record, values: Values, folders: list[Folder]) -> None:
     strip = Record(code, op["strips"], values["structs"]["pool_strip"])
     pixel_bytes, line_bytes = op["pixel_bytes"], op["line_bytes"]
 
-    def taps(axis: int) -> Iterator[None]:
-        if not values["loops_over_taps"]:
-            yield from [None] * values["unrolled"][axis]
-            return
-        with code.repeat(strip[("taps_y", "taps_x")[axis]]):
-            yield
+    def fold(folder: Folder, first: Register) -> list[Any]:
+        line = code.copy(first)
+        if values["loops_over_taps"]:
+            totals = folder.start()
+            with code.repeat(strip["taps_y"]):
+                pixel = code.copy(line)
+                with code.repeat(strip["taps_x"]):
+                    folder.take(totals, pixel)
+                    pixel += pixel_bytes
+                line += line_bytes
+            return totals
+        totals, pixel = folder.start_with(line), line
+        for _, column in [*np.ndindex(values["unrolled"])][1:]:
+            line = line if column else line + line_bytes
+            pixel = pixel + pixel_bytes if column else line
+            folder.take(totals, pixel)
+        return totals
 
     with code.loop() as again:
         window = row + strip["offset"]
         with code.repeat(strip["columns"]):
             first, left = code.copy(window), op["channels"]
             for folder in folders:
-                with code.consume(left, folder.channels):
-                    totals, line = folder.start(), code.copy(first)
-                    for _ in taps(0):
-                        pixel = code.copy(line)
-                        for _ in taps(1):
-                            folder.take(totals, pixel)
-                            pixel += pixel_bytes
-                        line += line_bytes
-                    folder.finish(totals, strip, output)
+                # Armv6-M loads words only if every pixel starts on one.
+                needs_words = isinstance(folder, _PackedExtreme) and not code.HAS_SIMD
+                aligned = code.when(pixel_bytes & 3, "eq", 0) if needs_words else nullcontext()
+                with aligned, code.consume(left, folder.channels):
+                    folder.finish(fold(folder, first), strip, output)
                     first += folder.channels * folder.dtype.size
             window += op["column_bytes"]
         rows = strip["rows"]
