@@ -92,8 +92,7 @@ def check(cases, target, *, registry=None, compiler=None, flags=()):
         results = [[*map(one.run, inputs)] for one, inputs in zip(interpreters, runs, strict=True)]
     else:
         merged = Model({f"m{index}": model.main for index, model in enumerate(models)})
-        cpu = Cpu({"host": Cpu.CORTEX_M55, "portable": Cpu.HOST}.get(target, target))
-        module = compile_model(merged, CompileOptions("t", cpu), registry)
+        module = compile_model(merged, CompileOptions("t", cpu_of(target)), registry)
         results = run_module(module, runs, target, compiler, flags)
     for index, (case, inputs, got) in enumerate(zip(cases, runs, results, strict=True)):
         nodes = "; ".join(
@@ -104,6 +103,11 @@ def check(cases, target, *, registry=None, compiler=None, flags=()):
             for mine, theirs in zip(got[run], expected, strict=True):
                 _compare(mine, theirs, case, f"case {index} {case.label}, run {run}: {nodes}")
     return module
+
+
+def cpu_of(target):
+    """The one to compile for."""
+    return Cpu({"host": Cpu.CORTEX_M55, "portable": Cpu.HOST}.get(target, target))
 
 
 def templates_of(module):

@@ -11,7 +11,7 @@ from helia_aot.compiler import CompileOptions, compile_model
 from helia_aot.interpreter import Interpreter
 from helia_aot.transforms.reuse.plan import ReusePlan
 from helia_aot.transforms.reuse.step import reuse_across_windows
-from tests.support.batch import run_module, seeds
+from tests.support.batch import TARGETS, cpu_of, run_module, seeds
 from tests.support.time_stacks import REGISTRY, random_stack
 
 VERDICTS = 4
@@ -62,13 +62,14 @@ def test_steps_equal_whole_windows_in_numpy():
 
 
 @pytest.mark.parametrize("dtype", [DType.INT8, DType.FLOAT32])
-@pytest.mark.parametrize("target", ["host", pytest.param("cortex-m55", marks=pytest.mark.qemu)])
+@pytest.mark.parametrize("target", TARGETS[1:])
 def test_steps_equal_whole_windows_in_c(target, dtype):
     streams = [random_stream(rng, dtype) for rng in seeds(16, first=1000)]
     entries, runs = {}, []
     for index, stream in enumerate(streams):
         entries |= {f"step{index}": stream.step.main, f"whole{index}": stream.whole.main}
         runs += [stream.blocks, stream.windows]
-    results = run_module(compile_model(Model(entries), CompileOptions("t")), runs, target)
+    module = compile_model(Model(entries), CompileOptions("t", cpu_of(target)))
+    results = run_module(module, runs, target)
     for stream, stepped, afresh in zip(streams, results[::2], results[1::2], strict=True):
         assert_same(stream, stepped, afresh)
