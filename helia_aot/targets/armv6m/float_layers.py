@@ -80,6 +80,7 @@ class _Writer(WalkWriter):
             high, low = ((part ^ sign) - sign for part in _parts(bits))
             for index, running in enumerate(sums):
                 self._add_product(running, code.word(weights, 4 * index), high, low, exponent)
+        weights += self.weights_step
 
     def _add_product(
         self, running: _Sum, weight: Register, high: Register, low: Register, exponent: Register

@@ -70,6 +70,7 @@ class FloatWriter(WalkWriter):
             for row in range(self.unroll):
                 accumulate(floats.load(source, 1, 4 * row), row)
             source += 4 * self.unroll
+        weights += self.unroll * self.weights_step
 
     def finish(self, sums: list[str], output: Register) -> None:
         code, floats, low, high = self.code, self.floats, self.values["low"], self.values["high"]

@@ -1,6 +1,6 @@
 """The routines that `dsp` has in assembly, by the name of their template."""
 
-from helia_aot.targets.dsp import float_functions, float_maps, spectrum
+from helia_aot.targets.dsp import float_functions, float_maps, integer_layers, spectrum
 from helia_aot.targets.dsp.code import DspCode
 from helia_aot.targets.dsp.depthwise import DspDepthwiseWriter
 from helia_aot.targets.dsp.fixed_fft import fixed_fft
@@ -14,9 +14,9 @@ GENERATORS = generators(
     {
         **WRITERS,
         **PRODUCT_WRITERS,
+        "banded": spectrum.banded,
         "depthwise_words": lambda *given: DspDepthwiseWriter(*given).write(),
         "dequantize": float_maps.dequantize,
-        "banded": spectrum.banded,
         "fft_first": spectrum.fft_first,
         "fft_last2": spectrum.fft_last2,
         "fft_last4": spectrum.fft_last4,
@@ -26,11 +26,13 @@ GENERATORS = generators(
         "fft_square_roots": spectrum.fft_square_roots,
         "fixed_fft": fixed_fft,
         "float_function": float_functions.float_function,
+        "paired_integers": lambda *given: integer_layers.PairedWriter(*given).write(),
         "plain_map": float_maps.plain_map,
         "pool": float_maps.pool,
         "pool_rows": float_maps.pool,
         "quantize": float_maps.quantize,
         "softmax_f32": float_functions.softmax_f32,
         "weighted_f32": lambda *given: FloatWriter(*given).write(),
+        "weighted_integers": integer_layers.weighted_integers,
     },
 )

@@ -38,5 +38,5 @@ WRITERS: dict[str, Callable[[Code, Record, Values], None]] = {
     "splice": copies.splice,
     "svdf_store": recurrent.svdf_store,
     "svdf_weigh": recurrent.svdf_weigh,
-    "weighted_integers": integer_layers.weighted_integers,
+    "weighted_integers": lambda *given: integer_layers.IntegerWriter(*given).write(),
 }

@@ -33,7 +33,7 @@ class WalkWriter(ABC):
 
     @abstractmethod
     def step(self, sums: list[Any], source: Register, weights: Register) -> None:
-        """Takes `unroll` values, and moves `source` past them unless the layer is depthwise."""
+        """Takes `unroll` values, and moves `weights` on. So too `source`, unless depthwise."""
 
     @abstractmethod
     def finish(self, sums: list[Any], output: Register) -> None:
@@ -107,7 +107,6 @@ class WalkWriter(ABC):
                 reader = code.copy(source) if tap_step and not depthwise else source
                 with code.repeat(1 if depthwise else self._steps(1 if tap_step else taps)):
                     self.step(sums, reader, weights)
-                    weights += self.unroll * self.weights_step
                 source += tap_step
             if tall:
                 source += self._column["input_skip"]

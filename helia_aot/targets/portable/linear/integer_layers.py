@@ -1,7 +1,5 @@
 """int16x8 layers, and int8 depthwise layers with few outputs. `walked` explains the kernel."""
 
-from typing import Any
-
 import numpy as np
 
 from helia_aot.aot.operators import CtxBufUsage, KernelCall, KernelHelper
@@ -26,17 +24,21 @@ WEIGHTED_INTEGERS = KernelHelper("weighted_integers", headers=("fixed_point",)).
     constants="const int32_t *: For each channel: its bias, multiplier and shift. "
     "A 64-bit bias has its upper word after those.",
 )
-_MOST_UNROLLED = 4  # Values.
+_MOST_UNROLLED = 8  # Values.
 
 
 def integer_call(
-    product: Product, rescaling: Rescaling, input_zero_point: int = 0, **variant: Any
+    product: Product,
+    rescaling: Rescaling,
+    input_zero_point: int = 0,
+    routine: KernelHelper = WEIGHTED_INTEGERS,
+    unroll: int = 0,
 ) -> KernelCall:
     (multipliers, shifts), bias = rescaling.fixed_point, rescaling.bias
     wide = not rescaling.rounds_twice and (rescaling.largest_sums + abs(bias)).max() > INT32_MAX
     low, high = activation_range(rescaling.activation, product.output)
-    unroll = variant.pop("unroll", None) or product.largest_unroll(_MOST_UNROLLED)
-    helper = WEIGHTED_INTEGERS.specialised(
+    unroll = unroll or product.largest_unroll(_MOST_UNROLLED)
+    helper = routine.specialised(
         f"c{product.channels}",
         **product.form(unroll),
         dtype=product.output.dtype,
@@ -47,7 +49,6 @@ def integer_call(
         zero_point=product.output.zero_point,
         low=low,
         high=high,
-        **variant,
     )
     constants = np.column_stack([bias, multipliers, shifts, *([bias >> 32] if wide else [])])
     return KernelCall(helper, product.fields(unroll) | {"constants": constants.astype(np.int32)})
@@ -55,7 +56,7 @@ def integer_call(
 
 class WalkedInt16Layer(WalkedLayer, Int16Layer):
     def kernel_calls(self) -> list[KernelCall]:
-        return [integer_call(self.product, self.rescaling)]
+        return [integer_call(self.product.with_whole_rows(), self.rescaling)]
 
 
 class Int16Dense(WalkedInt16Layer, DenseInt16):

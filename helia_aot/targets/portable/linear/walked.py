@@ -4,7 +4,7 @@ Weights are stored as [tap, depth, channel]. A *block* of channels keeps its sum
 while each input value multiplies a row of weights. `pixel_walk` leaves out taps in the padding.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -42,7 +42,7 @@ class Product:
             "channels": self.channels,
             "stored": str(self.weights.dtype),
             "depthwise": self.is_depthwise,
-            "tall": self.is_tall,
+            "tall": self.is_tall and not self.walk.is_lone,
             "tap_step": self.tap_step,
             "unroll": unroll,
         }
@@ -50,6 +50,14 @@ class Product:
     def fields(self, unroll: int) -> dict[str, Any]:
         walk = self.walk.fields(self.source, self.weights, self.output)
         return {"walk": walk, "steps": self.depth // unroll}
+
+    def with_whole_rows(self) -> "Product":
+        """If every window has the same run of taps in a row, that run counts as one deep tap."""
+        first, *others = self.walk.columns
+        if others or first.weights or first.weights_skip or self.tap_step:
+            return self
+        walk = replace(self.walk, columns=[replace(first, taps=1)])
+        return replace(self, walk=walk, depth=self.depth * first.taps)
 
     def largest_unroll(self, most: int) -> int:
         return max(count for count in range(1, most + 1) if self.depth % count == 0)
