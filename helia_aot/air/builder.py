@@ -6,36 +6,52 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Shape, Tensor
-from helia_aot.air.options import ActivationOptions, ConcatenationOptions, GatherOptions
+from helia_aot.air.options import (
+    ActivationOptions,
+    ConcatenationOptions,
+    FullyConnectedOptions,
+    GatherOptions,
+    ReduceOptions,
+)
 
 _DEFAULT_OPTIONS: dict[str, Any] = {
     **dict.fromkeys((OpType.ADD, OpType.SUB, OpType.MUL, OpType.DIV), ActivationOptions()),
     OpType.CONCATENATION: ConcatenationOptions(-1),
     OpType.GATHER: GatherOptions(-1),
+    OpType.FULLY_CONNECTED: FullyConnectedOptions(),
+    OpType.SUM: ReduceOptions(),
 }
 
 
 class Builder:
-    def __init__(self) -> None:
+    def __init__(self, node_id: str = "") -> None:
         self.nodes: list[Node] = []
+        self._node_id = node_id
 
     def add(
-        self, kind: str, *inputs: Any, options: Any = None, dtype: DType | None = None
+        self,
+        kind: str,
+        *inputs: Any,
+        options: Any = None,
+        result: Tensor | Shape | DType | None = None,
     ) -> Tensor:
-        """The result has the first input's type, unless `dtype` is given.
+        """`result` is the output, or else what sets a new one apart from the first input.
 
         An array becomes a constant, and a number one of the first input's type. CONCATENATION and
         GATHER work on the last axis.
         """
         first = inputs[0]
-        output = Tensor(f"{first.name[:100]}/{kind}", dtype or first.dtype, first.shape)
+        if not isinstance(result, Tensor):
+            dtype = result if isinstance(result, DType) else first.dtype
+            shape = result if isinstance(result, tuple) else first.shape
+            result = Tensor(f"{first.name[:100]}/{kind}", dtype, shape)
         operands = [_operand(value, first.dtype) for value in inputs]
         options = _DEFAULT_OPTIONS.get(kind) if options is None else options
-        self.nodes.append(Node(kind, [*operands], [output], options))
-        return output
+        self.nodes.append(Node(kind, [*operands], [result], options, self._node_id))
+        return result
 
     def cast(self, source: Tensor, dtype: DType) -> Tensor:
-        return self.add(OpType.CAST, source, dtype=dtype)
+        return self.add(OpType.CAST, source, result=dtype)
 
     def reshape(self, source: Tensor, shape: Shape) -> Tensor:
         return self.add(OpType.RESHAPE, source, np.array(shape, np.int32))

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from helia_aot.air.budget import Budget
-from helia_aot.air.enums import DType
+from helia_aot.air.enums import DType, OpType
 from helia_aot.air.layout import ROW_MAJOR, Layout
 
 Shape = tuple[int, ...]
@@ -140,6 +140,10 @@ class Node:
         nodes = (self, *self.inner_nodes)
         return any(t.is_state for node in nodes for t in node.present_inputs + node.outputs)
 
+    def become_reshape(self, source: Tensor) -> None:
+        """For a node whose work an earlier one has taken over, leaving the result in `source`."""
+        self.type, self.inputs, self.options = OpType.RESHAPE, [source], None
+
     def describe(self) -> str:
         return f"node {self.id} ({self.type})"
 
@@ -187,8 +191,6 @@ class Model:
     """Entry `e` becomes `<prefix>_e_run`. Entries share the arena, state, weights and kernels."""
 
     entries: dict[str, Graph]
-    description: str = ""
-    metadata: dict[str, bytes] = field(default_factory=dict)
 
     @property
     def main(self) -> Graph:

@@ -1,6 +1,7 @@
 """Sets of operators that passes treat alike."""
 
 from helia_aot.air.enums import OpType
+from helia_aot.air.graph import Node, Tensor
 
 
 def types_named(names: str) -> frozenset[str]:
@@ -24,3 +25,11 @@ REDUCTIONS = types_named("MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD")
 # Their state is only working memory for the steps of one window.
 FUSED_RECURRENT = types_named("UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN")
 PADS = types_named("PAD PADV2")
+
+
+def next_layer(node: Node, sole_consumers: dict[Tensor, Node]) -> tuple[list[Node], Node | None]:
+    """The reshapes that follow a node, and the one node that reads the last of them."""
+    reshapes = []
+    while (reader := sole_consumers.get(node.output)) and reader.type in RESHAPES:
+        reshapes.append(node := reader)
+    return reshapes, reader

@@ -136,16 +136,10 @@ class SvdfOptions:
 
 
 @dataclass(frozen=True)
-class LstmOptions:
-    activation: Activation = Activation.TANH
-    cell_clip: float = 0.0
-    time_major: bool = False
-
-
-@dataclass(frozen=True)
-class RnnOptions:
+class RecurrentOptions:
     activation: Activation
     time_major: bool
+    cell_clip: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,6 @@ class RenderedCall:
     function: str
     descriptor: str
     definition: str  # Empty when an equal descriptor is already defined.
-    returns_status: bool
 
 
 @cache
@@ -141,7 +140,7 @@ class Symbols:
             name = self._descriptors[kind, body] = f"{self.prefix}_op{len(self._descriptors)}"
             definition = f"static const {self.prefix}_{kind}_t {name} = {{\n{body}}};\n"
         function, descriptor = self.routine(call.helper, owner.code), self._descriptors[kind, body]
-        return RenderedCall(function, descriptor, definition, call.helper.returns != "void")
+        return RenderedCall(function, descriptor, definition)
 
     def _initializer(self, value: Any, owner: Owner) -> str:
         match value:

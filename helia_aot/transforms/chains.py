@@ -154,5 +154,4 @@ def _trace(chain: Sequence[Link], rows: range) -> list[range]:
 
 
 def _shape_of(tensor: Tensor, rows: range) -> Shape:
-    axis = row_axis(tensor)
-    return (*tensor.shape[:axis], len(rows), *tensor.shape[axis + 1 :])
+    return _rows(tensor).resized(tensor.shape, len(rows))

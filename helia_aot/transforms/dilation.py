@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from helia_aot.air.enums import OpType, Padding
 from helia_aot.air.graph import Graph, Node, Shape
-from helia_aot.air.op_kinds import CONVOLUTIONS, RESHAPES
+from helia_aot.air.op_kinds import CONVOLUTIONS, next_layer
 from helia_aot.air.options import Pair
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.linear.rewrites import padded, reshaped
@@ -18,11 +18,8 @@ def restore_dilation(graph: Graph, registry: RegistryContext) -> None:
     readers, replacements = graph.sole_consumers(), {}
 
     def following(node: Node, types: Container[str]) -> Node | None:
-        while (reader := readers.get(node.output)) and reader.optional_input(0) is node.output:
-            if reader.type not in RESHAPES:
-                return reader if reader.type in types else None
-            node = reader
-        return None
+        _, reader = next_layer(node, readers)
+        return reader if reader and reader.type in types else None
 
     for node in graph.nodes:
         convolution = node.type == OpType.SPACE_TO_BATCH_ND and following(node, CONVOLUTIONS)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.air.graph import Epilogue, Graph, Node, Tensor
-from helia_aot.air.op_kinds import RESHAPES
+from helia_aot.air.op_kinds import next_layer
 from helia_aot.air.window_geometry import Axis, window_axes
 from helia_aot.aot.operators.elementwise.base import Elementwise
 from helia_aot.aot.operators.linear.weighted import Convolution, WeightedLayer
@@ -23,15 +23,15 @@ def fuse_max_pools(graph: Graph, registry: RegistryContext) -> None:
         layer = registry.operator_for(node)
         if not isinstance(layer, Convolution):
             continue
-        chain = _chain_to_pool(node.output, readers)
-        axes = chain and _axes(node.output, chain[-1])
-        if not axes or not layer.takes_max_pool(*axes):
+        views, pool = next_layer(node, readers)
+        axes = pool and pool.type == OpType.MAX_POOL_2D and _axes(node.output, pool)
+        if not (pool and axes and layer.takes_max_pool(*axes)):
             continue
-        pool, (rows, columns), (batch, _, _, channels) = chain[-1], axes, node.output.shape
+        (rows, columns), (batch, _, _, channels) = axes, node.output.shape
         pooled = node.output.like("pooled", (batch, rows.outputs, columns.outputs, channels))
         node.epilogue, node.outputs = Epilogue(pool=(rows.taps, columns.taps)), [pooled]
-        pool.type, pool.inputs, pool.options = OpType.RESHAPE, [pooled], None
-        fused.update(chain[:-1])
+        pool.become_reshape(pooled)
+        fused.update(views)
     graph.nodes = [node for node in graph.nodes if node not in fused]
 
 
@@ -42,10 +42,7 @@ def fuse_look_ups(graph: Graph, registry: RegistryContext) -> None:
         layer = registry.operator_for(node)
         if not (isinstance(layer, WeightedLayer) and layer.takes_table()):
             continue
-        reader, views = readers.get(node.output), []
-        while reader and reader.type in RESHAPES:
-            views.append(reader)
-            reader = readers.get(reader.output)
+        views, reader = next_layer(node, readers)
         step = reader and registry.operator_for(reader)
         if not (isinstance(step, Elementwise) and step.table_source and not step.view()):
             continue
@@ -54,24 +51,7 @@ def fuse_look_ups(graph: Graph, registry: RegistryContext) -> None:
             node.epilogue = replace(node.epilogue, table=table, result_quant=quant)
             for earlier in node, *views:
                 earlier.output.quant = step.node.output.quant
-            step.node.type, step.node.inputs, step.node.options = (
-                OpType.RESHAPE,
-                [step.table_source],
-                None,
-            )
-
-
-def _chain_to_pool(tensor: Tensor, readers: dict[Tensor, Node]) -> list[Node]:
-    """Keras puts reshapes between a Conv1D and its pool."""
-    chain = []
-    while (node := readers.get(tensor)) and node.optional_input(0) is tensor:
-        chain.append(node)
-        if node.type == OpType.MAX_POOL_2D:
-            return chain
-        if node.type not in RESHAPES:
-            break
-        tensor = node.output
-    return []
+            step.node.become_reshape(step.table_source)
 
 
 def _axes(result: Tensor, pool: Node) -> list[Axis] | None:

@@ -49,7 +49,7 @@ def _keep_only_last_steps(
             loop.inputs[index] = Tensor.constant("unread", item.initial_value(), item.quant)
             body.outputs[index] = item
             body.nodes.remove(update)
-            taker.type, taker.inputs, taker.options = OpType.RESHAPE, [loop.outputs[index]], None
+            taker.become_reshape(loop.outputs[index])
 
 
 def _last_step_taker(

@@ -6,14 +6,14 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Shape, Tensor
+from helia_aot.aot.operators.linear.rewrites import sliced
 from helia_aot.registry import RegistryContext
 
 _CUTS = (OpType.SLICE, OpType.STRIDED_SLICE, OpType.SPLIT, OpType.SPLIT_V, OpType.GATHER)
 
 
 def slice_node(source: Tensor, begin: Shape, output: Tensor, node_id: str) -> Node:
-    bounds = (Tensor.constant("bounds", np.array(b, np.int32)) for b in (begin, output.shape))
-    return Node(OpType.SLICE, [source, *bounds], [output], id=node_id)
+    return replace(sliced(source, begin, output.shape), outputs=[output], id=node_id)
 
 
 def picked_positions(node: Node, source: Tensor, registry: RegistryContext) -> list[np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 from helia_aot.air.custom_options import FrameOptions, Part
 from helia_aot.air.enums import BANDED, FRAME, SPECTRUM, Activation, DType, OpType
 from helia_aot.air.graph import Graph, Node, Tensor
-from helia_aot.air.op_kinds import RESHAPES
+from helia_aot.air.op_kinds import RESHAPES, next_layer
 from helia_aot.aot.operators.linear.rewrites import reshaped
 from helia_aot.aot.operators.signal.banded import runs_of
 from helia_aot.aot.operators.signal.fft_plan import LANES
@@ -110,13 +110,11 @@ def _absorb(spectrum: Node, before: Node) -> bool:
 
 
 def _keep_only_part(spectrum: Node, readers: dict[Tensor, Node]) -> None:
-    reader = readers.get(spectrum.output)
-    while reader and reader.type in RESHAPES:
-        reader = readers.get(reader.output)
+    _, reader = next_layer(spectrum, readers)
     if reader and reader.type in _PARTS:
         spectrum.options = replace(spectrum.options, part=_PARTS[reader.type])
         spectrum.outputs = [reader.output.like("bins", spectrum.output.shape)]
-        reader.type, reader.inputs = OpType.RESHAPE, [spectrum.output]
+        reader.become_reshape(spectrum.output)
 
 
 def _float_weights(node: Node) -> Tensor | None:

@@ -13,6 +13,7 @@ from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Graph, Node, Shape, Tensor
 from helia_aot.air.op_kinds import BROADCASTING, PADS, REDUCTIONS, RESHAPES, UNARY
 from helia_aot.analysis.liveness import live_nodes
+from helia_aot.aot.operators.elementwise.broadcast import with_rank
 from helia_aot.aot.operators.linear.rewrites import indices
 from helia_aot.registry import RegistryContext
 
@@ -64,10 +65,6 @@ def _is_plain(shape: Shape, order: Order) -> bool:
 
 def _permuted(shape: Shape, order: Sequence[int]) -> Shape:
     return tuple(shape[axis] for axis in order)
-
-
-def _widened(shape: Shape, rank: int) -> Shape:
-    return (1,) * (rank - len(shape)) + shape
 
 
 class _Rewriter:
@@ -168,7 +165,7 @@ class _Rewriter:
 
     def _operand(self, tensor: Tensor, order: Order) -> Tensor | None:
         """The tensor with its axes in this order, if that moves nothing at run time."""
-        shape = _widened(tensor.shape, len(order))
+        shape = with_rank(tensor.shape, len(order))
         if tensor.is_constant:
             if tensor.quant and tensor.quant.per_channel:
                 return None

@@ -76,7 +76,7 @@ class MicroSpeechFrontEnd(CompiledFrontEnd):
 
     def add_steps(self, steps: Builder, frames: Tensor) -> Tensor:
         bands, shift = self._add_bands(steps, steps.reshape(frames, (self.steps.frame_length,)))
-        bands = steps.add(CustomOp.SQUARE_ROOT, bands, shift, dtype=DType.UINT32)
+        bands = steps.add(CustomOp.SQUARE_ROOT, bands, shift, result=DType.UINT32)
         signal, noise = bands.like("signal"), bands.like("noise")
         estimate = Tensor("noise estimate", DType.UINT32, (self.steps.mel_bands,), is_state=True)
         outputs = [signal, noise, estimate]
@@ -87,7 +87,7 @@ class MicroSpeechFrontEnd(CompiledFrontEnd):
         gains, snr_shift = _gain_table(_NOISE_BITS - lost_bits), _GAIN_BITS - lost_bits - SNR_BITS
         levelled = steps.add(CustomOp.PCAN, signal, noise, gains, options=snr_shift)
         logs = steps.add(
-            CustomOp.LOG, levelled, options=LogOptions(lost_bits, _LOG_SCALE), dtype=DType.INT16
+            CustomOp.LOG, levelled, options=LogOptions(lost_bits, _LOG_SCALE), result=DType.INT16
         )
         if not self._byte_scale:
             return steps.add(OpType.MUL, steps.cast(logs, DType.FLOAT32), 1 / _TRAINING_DIVISOR)
@@ -100,7 +100,7 @@ class MicroSpeechFrontEnd(CompiledFrontEnd):
     def _add_bands(self, steps: Builder, frame: Tensor) -> tuple[Tensor, Tensor]:
         """The power in each band, and the shift that the frame had before its FFT."""
         recipe, length = self.steps, self.steps.frame_length
-        counts = steps.add(OpType.QUANTIZE, frame, dtype=DType.INT16)
+        counts = steps.add(OpType.QUANTIZE, frame, result=DType.INT16)
         counts.quant = Quantization((1 / (MIC_FULL_SCALE * recipe.gain),), (0,))
         hann = np.sin(np.pi * (np.arange(length) + 0.5) / length) ** 2
         taper = np.rint(hann * 2**_TAPER_BITS).astype(np.int16)
@@ -109,9 +109,9 @@ class MicroSpeechFrontEnd(CompiledFrontEnd):
         steps.nodes.append(Node(CustomOp.FFT_AUTO_SCALE, [tapered], [scaled, shift]))
         bins = steps.add(CustomOp.RFFT, scaled, options=2**recipe.fft_bits)
         used, tables = _filter_bank(recipe)
-        power = steps.add(CustomOp.ENERGY, bins, options=used, dtype=DType.UINT32)
+        power = steps.add(CustomOp.ENERGY, bins, options=used, result=DType.UINT32)
         bands = steps.add(
-            CustomOp.FILTER_BANK, power, *tables, options=recipe.mel_bands, dtype=DType.UINT64
+            CustomOp.FILTER_BANK, power, *tables, options=recipe.mel_bands, result=DType.UINT64
         )
         return bands, shift
 

@@ -93,7 +93,7 @@ class AotOperator:
 
     TEMPLATE: ClassVar[str] = "kernel_calls"  # operators/<TEMPLATE>.c.j2, and any .h.j2
     TEMPLATE_FOLDER: ClassVar[Path | None] = None  # A plug-in's own operators/ and kernels/.
-    MAY_FAIL: ClassVar[bool] = False  # Its _run returns a status, which is 0 on success.
+    MAY_FAIL: ClassVar[bool] = False  # The _run of its own TEMPLATE returns 0 on success.
 
     def __init__(self, node: Node) -> None:
         self.node = node

@@ -6,7 +6,7 @@ import numpy as np
 
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node, Tensor
-from helia_aot.air.options import ConcatenationOptions, LstmOptions
+from helia_aot.air.options import ConcatenationOptions, RecurrentOptions
 from helia_aot.errors import Unsupported
 
 # The places of its inputs.
@@ -16,7 +16,7 @@ _BACKWARD_INPUT = 39  # If absent, both directions read input 0.
 _CROSS_WEIGHTS = slice(40, None)
 
 
-def one_way_lstms(node: Node, options: LstmOptions, merges: bool) -> list[Node]:
+def one_way_lstms(node: Node, options: RecurrentOptions, merges: bool) -> list[Node]:
     source, wanted = node.optional_input(0), 1 if merges else 2
     if not source or len(node.outputs) != wanted:
         raise Unsupported(f"it needs an input and {wanted} outputs, and has {len(node.outputs)}")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, Protocol, TypeVar
 
@@ -155,16 +155,17 @@ def _block(table: Any) -> air.BlockOptions:
     return air.BlockOptions(_positive("block size", table.BlockSize()))
 
 
-def _lstm(table: Any) -> air.LstmOptions:
-    activation = _choice(Activation, table.FusedActivationFunction())
-    return air.LstmOptions(activation, _finite("cell clip", table.CellClip()), table.TimeMajor())
+def _lstm(table: Any) -> air.RecurrentOptions:
+    return replace(_rnn(table), cell_clip=_finite("cell clip", table.CellClip()))
 
 
-def _rnn(table: Any) -> air.RnnOptions:
-    return air.RnnOptions(_choice(Activation, table.FusedActivationFunction()), table.TimeMajor())
+def _rnn(table: Any) -> air.RecurrentOptions:
+    return air.RecurrentOptions(
+        _choice(Activation, table.FusedActivationFunction()), table.TimeMajor()
+    )
 
 
-def bidirectional_options(source: OperatorSource) -> tuple[air.LstmOptions, bool]:
+def bidirectional_options(source: OperatorSource) -> tuple[air.RecurrentOptions, bool]:
     """Those of each direction, and whether their outputs are joined."""
     table = source.table("BidirectionalSequenceLSTMOptions")
     return _lstm(table), table.MergeOutputs()

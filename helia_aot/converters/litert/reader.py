@@ -30,7 +30,7 @@ from helia_aot.errors import CompileError, InputShapeError, Obstacle, Unsupporte
 
 _OPERATOR_NAMES = {v: k for k, v in vars(tflite.BuiltinOperator).items() if isinstance(v, int)}
 _STATEFUL = {OpType.SVDF, *FUSED_RECURRENT}
-_MAX_NAME, _MAX_DESCRIPTION = 200, 2000  # Bytes. The rest is cut off.
+_MAX_NAME = 200  # Bytes. The rest is cut off.
 _WIDE_CODE_SLOT = 10  # Where the vtable of an OperatorCode has its 32-bit builtin_code.
 # Parts of a file can point at the same bytes, so a small one can describe a vast model.
 _BUDGETS = {
@@ -38,7 +38,6 @@ _BUDGETS = {
     "tensors": limits.MAX_TENSORS,
     "operands": 16 * limits.MAX_NODES,
     "scales": 64 * limits.MAX_TENSORS,
-    "metadata entries": 1000,
     "bytes of weights and names": 2 * limits.MAX_FILE_BYTES,
 }
 _DAMAGE = (struct.error, LookupError, ValueError, TypeError, AttributeError, OverflowError)
@@ -111,9 +110,9 @@ class _Reader:
             raise _too_large(f"{_BUDGETS[what]} {what}")
         return count
 
-    def text(self, raw: bytes | None, most: int = _MAX_NAME) -> str:
+    def text(self, raw: bytes | None) -> str:
         self.spend("bytes of weights and names", len(raw or b""))
-        return (raw or b"")[:most].decode(errors="replace")
+        return (raw or b"")[:_MAX_NAME].decode(errors="replace")
 
     def indices(self, table: Any, field: str) -> tuple[int, ...]:
         found = vector(table, field, _BUDGETS["operands"])
@@ -121,15 +120,11 @@ class _Reader:
         return found
 
     def model(self) -> Model:
-        count = self.spend("metadata entries", self.root.MetadataLength())
-        entries = map(self.root.Metadata, range(count))
-        metadata = {self.text(e.Name()): bytes(self.buffer(e.Buffer())) for e in entries}
-        description = self.text(self.root.Description(), _MAX_DESCRIPTION)
         main = self.graph(0)
         if not (main.inputs and main.outputs and all(tensor.size for tensor in main.inputs)):
             problem = "its inputs or its outputs are missing or empty"
             self.obstacles.append(Obstacle("the model", problem, "Export it again."))
-        return Model({"model": main}, description, metadata)
+        return Model({"model": main})
 
     def signatures(self, inputs: list[Tensor]) -> dict[Tensor, Shape]:
         main = self.root.Subgraphs(0)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.air.graph import Node, Tensor
+from helia_aot.arithmetic import ceil_div
 from helia_aot.errors import Unsupported
 
 
@@ -57,7 +58,7 @@ def counted_rounds(loop: Node) -> int | None:
             if limit is None or node.input(0).quant:
                 return None
             if counter.start >= limit or counter.step > 0:
-                bounds.append(max(-((counter.start - limit) // max(counter.step, 1)), 0))
+                bounds.append(max(ceil_div(limit - counter.start, max(counter.step, 1)), 0))
         else:
             return None
     if not bounds:

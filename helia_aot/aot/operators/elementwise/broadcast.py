@@ -26,7 +26,7 @@ class Layout(StrEnum):
 def broadcast_shape(tensors: Sequence[Tensor]) -> Shape:
     rank = max(len(tensor.shape) for tensor in tensors)
     axes = [
-        set(axis) - {1} for axis in zip(*(_padded(t.shape, rank) for t in tensors), strict=True)
+        set(axis) - {1} for axis in zip(*(with_rank(t.shape, rank) for t in tensors), strict=True)
     ]
     if any(len(lengths) > 1 for lengths in axes):
         shapes = " and ".join(tensor.describe() for tensor in tensors)
@@ -57,14 +57,14 @@ def _best_cut(inputs: Sequence[Shape], shape: Shape) -> tuple[int, list[Layout |
     cuts = [
         (
             math.prod(shape[axis:]),
-            [_layout(_padded(own, len(shape)), shape, axis) for own in inputs],
+            [_layout(with_rank(own, len(shape)), shape, axis) for own in inputs],
         )
         for axis in range(max(len(shape), 1))
     ]
     return min(cuts, key=lambda cut: cut[1].count(None))
 
 
-def _padded(shape: Shape, rank: int) -> Shape:
+def with_rank(shape: Shape, rank: int) -> Shape:
     return (1,) * (rank - len(shape)) + shape
 
 

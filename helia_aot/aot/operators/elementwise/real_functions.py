@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from helia_aot.air.builder import Builder
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Tensor
 from helia_aot.aot.operators.activation_runtime import INTERPOLATE_S16, activation_f32_helper
@@ -119,13 +120,9 @@ class QuantizedSqrt(Function):
         return (np.floor(steps) + output.zero_point).clip(*output.dtype.limits)
 
     def simplify(self) -> list[Node]:
-        source, output = self.scaled_tensors()
-        stages = [OpType.DEQUANTIZE, OpType.RELU, OpType.SQRT, OpType.DIV, OpType.FLOOR, OpType.MUL]
-        scale = Tensor.constant("scale", np.array(output.scale, np.float32))
-        nodes = []
-        for stage in stages:
-            result = Tensor(f"{output.name}/{stage}", DType.FLOAT32, output.shape)
-            inputs = [source, scale] if stage in (OpType.DIV, OpType.MUL) else [source]
-            nodes.append(Node(stage, [*inputs], [result]))
-            source = result
-        return [*nodes, Node(OpType.QUANTIZE, [source], [output])]
+        steps, (source, output) = Builder(), self.scaled_tensors()
+        real = steps.add(OpType.DEQUANTIZE, source, result=DType.FLOAT32)
+        root = steps.add(OpType.SQRT, steps.add(OpType.RELU, real))
+        whole_steps = steps.add(OpType.FLOOR, steps.add(OpType.DIV, root, output.scale))
+        steps.add(OpType.QUANTIZE, steps.add(OpType.MUL, whole_steps, output.scale), result=output)
+        return steps.nodes

@@ -72,6 +72,7 @@ class Ends:
 class Form:
     KIND: ClassVar[str]
     HEADERS: ClassVar[tuple[str, ...]] = ()
+    LANES: ClassVar[dict[str, Any]] = {}  # For `map_call`.
 
     ends: Ends
     gain: Gain
@@ -88,14 +89,11 @@ class Form:
         return wrap32(self.scaled(*centred) + ends.zero_point).clip(ends.low, ends.high)
 
     def call(self, inputs: Sequence[Tensor], output: Tensor) -> KernelCall:
-        return self._call(inputs, output)
-
-    def _call(
-        self, inputs: Sequence[Tensor], output: Tensor, inner: Gain | None = None, **variant: Any
-    ) -> KernelCall:
-        ends = self.ends
-        fields = {**vars(ends), **vars(self.gain)}
-        if inner:
+        """A form's own fields are built into its routine, but for a second gain."""
+        variant = vars(self) | self.LANES
+        ends, gain = variant.pop("ends"), variant.pop("gain")
+        fields = {**vars(ends), **vars(gain)}
+        if inner := variant.pop("inner", None):
             fields |= {"inner_multiplier": inner.multiplier, "inner_shift": inner.shift}
             variant["inner_down"] = inner.shift < 0
         return map_call(
@@ -121,9 +119,6 @@ class Rescaling(Form):
     def scaled(self, *centred: np.ndarray) -> np.ndarray:
         return self.gain(centred[0] << self.bits)
 
-    def call(self, inputs: Sequence[Tensor], output: Tensor) -> KernelCall:
-        return self._call(inputs, output, bits=self.bits)
-
 
 @dataclass(frozen=True)
 class Sum(Form):
@@ -145,21 +140,14 @@ class Sum(Form):
         total = self.signs[0] * first + self.signs[1] * second
         return self.gain(total * total if self.squared else total)
 
-    def call(self, inputs: Sequence[Tensor], output: Tensor) -> KernelCall:
-        return self._call(
-            inputs, output, self.inner, bits=self.bits, combine=self.combine, squared=self.squared
-        )
-
 
 @dataclass(frozen=True)
 class Product(Form):
     KIND = "product"
+    LANES = {"lane_bits": 16, "pairs_lanes": True}
 
     def scaled(self, *centred: np.ndarray) -> np.ndarray:
         return self.gain(centred[0] * centred[1])
-
-    def call(self, inputs: Sequence[Tensor], output: Tensor) -> KernelCall:
-        return self._call(inputs, output, lane_bits=16, pairs_lanes=True)
 
 
 @dataclass(frozen=True)
@@ -189,6 +177,3 @@ class TwoSlopes(Form):
     def scaled(self, *centred: np.ndarray) -> np.ndarray:
         x, alpha = centred
         return np.where(x >= 0, self.gain(x), self.inner(x * alpha) * (-1 if self.negated else 1))
-
-    def call(self, inputs: Sequence[Tensor], output: Tensor) -> KernelCall:
-        return self._call(inputs, output, self.inner, negated=self.negated)

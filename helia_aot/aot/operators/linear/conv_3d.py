@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from helia_aot.air.builder import Builder
 from helia_aot.air.enums import DType, OpType
-from helia_aot.air.graph import Node, Shape, Tensor
+from helia_aot.air.graph import Node, Shape
 from helia_aot.air.options import GatherOptions
 from helia_aot.air.verifier import check_shape
 from helia_aot.air.window_geometry import Axis, window_axes
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
-from helia_aot.aot.operators.linear.rewrites import indices, padded, reshaped
+from helia_aot.aot.operators.linear.rewrites import indices, padded
 from helia_aot.errors import Unsupported
 
 
@@ -62,18 +63,11 @@ class Conv3d(AotOperator):
         pad = padded(node.input(), [(0, 0), time.pads, (0, 0), (0, 0), (0, 0)])
         starts, offsets = np.arange(time.outputs) * time.stride, np.arange(time.taps)
         wanted = indices("frames", starts[:, None] + offsets * time.dilation)
-        frames = pad.output.like("frames", (batch, time.outputs, time.taps, height, width, depth))
-        taps = frames.like("taps", (batch, time.outputs, height, width, time.taps, depth))
-        images = reshaped(taps, (batch * time.outputs, height, width, time.taps * depth))
-        filters = weights.values.transpose(4, 1, 2, 0, 3)
-        constant = Tensor.constant(weights.name, filters.reshape(*filters.shape[:3], -1))
-        inputs = [images.output, constant, node.optional_input(2)]
-        result = node.output.like("frames", (batch * time.outputs, *node.output.shape[2:]))
-        return [
-            pad,
-            Node(OpType.GATHER, [pad.output, wanted], [frames], GatherOptions(axis=1)),
-            Node(OpType.TRANSPOSE, [frames, indices("order", [0, 1, 3, 4, 2, 5])], [taps]),
-            images,
-            Node(OpType.CONV_2D, inputs, [result], node.options.frame),
-            Node(OpType.RESHAPE, [result], node.outputs),
-        ]
+        steps, filters = Builder(), weights.values.transpose(4, 1, 2, 0, 3)
+        frames = steps.add(OpType.GATHER, pad.output, wanted, options=GatherOptions(axis=1))
+        taps = steps.add(OpType.TRANSPOSE, frames, indices("order", [0, 1, 3, 4, 2, 5]))
+        images = steps.reshape(taps, (batch * time.outputs, height, width, time.taps * depth))
+        constants = filters.reshape(*filters.shape[:3], -1), *node.present_inputs[2:3]
+        result = steps.add(OpType.CONV_2D, images, *constants, options=node.options.frame)
+        steps.store(result, node.output)
+        return [pad, *steps.nodes]

@@ -43,10 +43,6 @@ class FloatLayer(WeightedLayer):
     def scales(self) -> np.ndarray | None:
         return weight_scales(self.weights, self.channels)
 
-    @cached_property
-    def bias_values(self) -> np.ndarray:
-        return self.bias.values.reshape(-1) if self.bias else np.zeros(self.channels, np.float32)
-
     def evaluate(self, *inputs: Any) -> Sequence[np.ndarray]:
         sums = self.sums(inputs[0], inputs[1]) * (1 if self.scales is None else self.scales)
         bounds = ACTIVATION_BOUNDS[self.node.options.activation]

@@ -90,7 +90,7 @@ class Int16Layer(WeightedLayer):
         bias, options = self.bias, self.node.options
         return Rescaling(
             np.broadcast_to(self.real_multipliers(), self.channels),
-            (bias.values.reshape(-1) if bias else np.zeros(self.channels)).astype(np.int64),
+            self.bias_values,
             2**15 * np.abs(self.rows.astype(np.int64)).sum(axis=1),
             bias.dtype is DType.INT32 if bias else options.int32_sums,
             options.activation,

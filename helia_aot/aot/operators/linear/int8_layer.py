@@ -75,11 +75,6 @@ class Int8Layer(WeightedLayer):
         return None if largest < 2**30 else largest
 
     @cached_property
-    def bias_values(self) -> np.ndarray:
-        stored = self.bias.values.reshape(-1) if self.bias else np.zeros(self.channels)
-        return stored.astype(np.int64)
-
-    @cached_property
     def folded_bias(self) -> np.ndarray:
         """The bias for kernels that multiply stored values, without taking the zero point off."""
         totals = self.rows.sum(axis=1, dtype=np.int64)

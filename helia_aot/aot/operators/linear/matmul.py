@@ -11,12 +11,12 @@ import numpy as np
 from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.air.options import BatchMatmulOptions, FullyConnectedOptions
-from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, Overlap, rule
+from helia_aot.aot.operators.base import CtxBufUsage, Overlap, rule
+from helia_aot.aot.operators.common_rules import KeepsType
 from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.float_layers import FloatLayer, weight_scales
 from helia_aot.aot.operators.linear.int16_layers import Rescaling, unfit_bias
 from helia_aot.aot.operators.linear.pixel_walk import PixelWalk, Stretch
-from helia_aot.aot.operators.linear.weighted import WeightedLayer
 from helia_aot.errors import RECONVERT, Unsupported
 from helia_aot.fixed_point import ACTIVATION_BOUNDS
 
@@ -29,15 +29,13 @@ class DenseMatmulOptions(BatchMatmulOptions):
     int32_sums: bool = False
 
 
-class Matmul(AotOperator):
+class Matmul(KeepsType):
     """[..., row, depth] times [..., depth, channel], unless the options transpose either."""
 
     REQUIRED_INPUTS = 2
     CONSTANT_INPUTS = (2,)
     CTX_BUF_USAGE: ClassVar[CtxBufUsage | None] = CtxBufUsage.NO_CTX  # Until a target's class says.
     TAKES_RIGHT_TRANSPOSED: bool  # What the kernel reads.
-
-    output_type = WeightedLayer.output_type
 
     @rule("Both sides have rank 2 or more")
     def ranks(self) -> object:

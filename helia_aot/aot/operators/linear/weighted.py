@@ -8,13 +8,15 @@ from typing import ClassVar
 
 import numpy as np
 
+from helia_aot.air.enums import DType
 from helia_aot.air.graph import Shape, Tensor
 from helia_aot.air.window_geometry import Axis, patches, sliding_axes
-from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
-from helia_aot.errors import RECONVERT, Unsupported
+from helia_aot.aot.operators.base import CtxBufUsage, rule
+from helia_aot.aot.operators.common_rules import KeepsType
+from helia_aot.errors import Unsupported
 
 
-class WeightedLayer(AotOperator):
+class WeightedLayer(KeepsType):
     """Subclasses give the geometry; a class for each data type adds the arithmetic around it."""
 
     REQUIRED_INPUTS = 2
@@ -35,6 +37,12 @@ class WeightedLayer(AotOperator):
         return self.weights.shape[self.CHANNEL_AXIS]
 
     @cached_property
+    def bias_values(self) -> np.ndarray:
+        """One for each channel: float32 in a float layer, and otherwise int64."""
+        stored = self.bias.values.reshape(-1) if self.bias else np.zeros(self.channels)
+        return stored.astype(np.float32 if self.node.input().dtype is DType.FLOAT32 else np.int64)
+
+    @cached_property
     def rows(self) -> np.ndarray:
         """[channel, all of its weights]."""
         return np.moveaxis(self.weights.values, self.CHANNEL_AXIS, 0).reshape(self.channels, -1)
@@ -53,11 +61,6 @@ class WeightedLayer(AotOperator):
         """From sums to the output's steps, in a quantised layer."""
         scales = np.array(self.weights.quant.scales if self.weights.quant else [1.0])
         return self.node.input().scale * scales / self.result.scale
-
-    @rule("The output has the input's type", RECONVERT)
-    def output_type(self) -> object:
-        output = self.node.output
-        return output.dtype if output.dtype is not self.node.input().dtype else None
 
     def output_shape(self) -> Shape:
         raise NotImplementedError

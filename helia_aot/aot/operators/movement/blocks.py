@@ -10,29 +10,18 @@ import numpy as np
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Shape
 from helia_aot.air.options import Pair
-from helia_aot.aot.operators.base import rule
-from helia_aot.aot.operators.movement.mover import (
-    Assignment,
-    Mover,
-    Selection,
-    along,
-    integers,
-)
+from helia_aot.aot.operators.common_rules import takes_images
+from helia_aot.aot.operators.movement.mover import Assignment, Mover, Selection, along, integers
 from helia_aot.aot.operators.movement.pads import margins
+from helia_aot.arithmetic import ceil_div
 from helia_aot.errors import Unsupported
 
 _MAX_BLOCK = 4096
 
 
-class _DepthBlocks(Selection):
-    @rule("The input has rank 4")
-    def rank(self) -> object:
-        source = self.node.input()
-        return source.describe() if len(source.shape) != 4 else None
-
-
-class SpaceToDepth(_DepthBlocks):
+class SpaceToDepth(Selection):
     TYPES = (OpType.SPACE_TO_DEPTH,)
+    input_rank = takes_images
 
     def infer_shapes(self) -> Sequence[Shape]:
         (batch, height, width, depth), size = self.node.input().shape, self.node.options.block_size
@@ -46,8 +35,9 @@ class SpaceToDepth(_DepthBlocks):
         return [blocks.swapaxes(2, 3)]
 
 
-class DepthToSpace(_DepthBlocks):
+class DepthToSpace(Selection):
     TYPES = (OpType.DEPTH_TO_SPACE,)
+    input_rank = takes_images
 
     def infer_shapes(self) -> Sequence[Shape]:
         (batch, height, width, depth), size = self.node.input().shape, self.node.options.block_size
@@ -88,7 +78,7 @@ class BatchBlocks(Mover):
             axes = zip(phase, self.block, self.margins, strict=True)
             for axis, (offset, step, (before, _)) in enumerate(axes, 1):
                 part = along(part, axis, slice((offset - before) % step, None, step))
-                first = -((offset - before) // step)
+                first = ceil_div(before - offset, step)
                 end = first + part.shape[axis]
                 borders += along(inside, axis, slice(first)), along(inside, axis, slice(end, None))
                 inside = along(inside, axis, slice(first, end))

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from helia_aot.air.builder import Builder
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Shape, Tensor
-from helia_aot.air.options import ActivationOptions, GatherOptions
+from helia_aot.air.options import GatherOptions
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.aot.operators.movement.mover import INDEX_TYPES, checked_axis, integers
@@ -203,18 +204,19 @@ class EmbeddingLookup(_LookUp):
     def lower(self) -> list[Node] | None:
         if not self._hybrid:
             return None
-        output, scales = self.node.output, Tensor.constant("scales", self._row_scales())
-        stored, unscaled = Tensor("rows", DType.INT8, output.shape), output.like("unscaled")
-        nodes = [
-            Node(OpType.GATHER, [self.table, self.indices], [stored], GatherOptions()),
-            Node(OpType.CAST, [stored], [unscaled]),
-        ]
+        steps, output, by_row = Builder(), self.node.output, GatherOptions()
+        stored = steps.add(
+            OpType.GATHER, self.table, self.indices, options=by_row, result=output.shape
+        )
+        unscaled, scales = (
+            steps.cast(stored, DType.FLOAT32),
+            Tensor.constant("scales", self._row_scales()),
+        )
         if scales.size > 1:
-            table, scales = scales, output.like("scales", self.indices.shape + scales.shape[1:])
-            nodes.append(Node(OpType.GATHER, [table, self.indices], [scales], GatherOptions()))
-        else:
-            scales = Tensor.constant("scale", scales.values.reshape(()))
-        return [*nodes, Node(OpType.MUL, [unscaled, scales], [output], ActivationOptions())]
+            shape = self.indices.shape + scales.shape[1:]
+            scales = steps.add(OpType.GATHER, scales, self.indices, options=by_row, result=shape)
+        steps.add(OpType.MUL, unscaled, scales, result=output)
+        return steps.nodes
 
 
 class OneHot(AotOperator):
@@ -250,15 +252,10 @@ class OneHot(AotOperator):
         return [np.where(hot, inputs[2].reshape(()), inputs[3].reshape(()))]
 
     def lower(self) -> list[Node]:
-        node = self.node
-        indices = node.input().like("column", self._with_new_axis(1))
-        on, off = (node.input(index).like("scalar", ()) for index in (2, 3))
+        steps, node = Builder(), self.node
+        column = steps.add(OpType.RESHAPE, node.input(), result=self._with_new_axis(1))
+        on, off = (steps.add(OpType.RESHAPE, node.input(index), result=()) for index in (2, 3))
         hot = Tensor("hot", DType.BOOL, node.output.shape)
-        return [
-            *(
-                Node(OpType.RESHAPE, [node.input(i)], [t])
-                for i, t in ((0, indices), (2, on), (3, off))
-            ),
-            Node(OpType.EQUAL, [indices, Tensor.constant("classes", self._classes())], [hot]),
-            Node(OpType.SELECT_V2, [hot, on, off], [node.output]),
-        ]
+        steps.add(OpType.EQUAL, column, self._classes(), result=hot)
+        steps.add(OpType.SELECT_V2, hot, on, off, result=node.output)
+        return steps.nodes

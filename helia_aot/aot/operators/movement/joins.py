@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from helia_aot.air.enums import Activation, OpType
+from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node, Shape, Tensor
-from helia_aot.aot.operators.base import rule
+from helia_aot.aot.operators.common_rules import has_no_activation
 from helia_aot.aot.operators.elementwise.base import Lookup
 from helia_aot.aot.operators.elementwise.byte_table import BYTES, every_byte
 from helia_aot.aot.operators.movement.mover import Assignment, Mover, along, checked_axis
@@ -20,10 +20,7 @@ class Concatenation(Mover):
     DATA_INPUTS = slice(None)
     LOWERED_ON_LOAD = True
 
-    @rule("It has no fused activation", "Make the activation a layer of its own.")
-    def no_activation(self) -> object:
-        activation = getattr(self.node.options, "activation", Activation.NONE)
-        return activation.name if activation else None
+    no_activation = has_no_activation
 
     def lower(self) -> list[Node] | None:
         """Bytes that have another scale than the output's first go through a table."""

@@ -1,11 +1,11 @@
 """Slices of a fixed size, at a place that the data gives. A start out of range is clamped."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
+from helia_aot.air.builder import Builder
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.air.options import GatherOptions
@@ -151,19 +151,14 @@ class VariableIndex(_Window):
         return [np.take(inputs[0], index, self._axis())]
 
     def lower(self) -> list[Node]:
-        node, axis, starts = self.node, self._axis(), self.starts
-        flat = starts.like("flat", (math.prod(starts.shape),))
-        index, wrapped = starts.like("index", ()), starts.like("wrapped", ())
-        place, length = (
-            Tensor.constant("index", np.array(value, starts.dtype.numpy))
-            for value in (axis, node.input().shape[axis])
+        steps, axis, source = Builder(), self._axis(), self.node.input()
+        flat = steps.add(OpType.RESHAPE, self.starts, result=(self.starts.size,))
+        index = steps.add(OpType.GATHER, flat, axis, result=())
+        wrapped = steps.add(OpType.FLOOR_MOD, index, source.shape[axis])  # x[-1] is the last.
+        steps.add(
+            OpType.GATHER, source, wrapped, options=GatherOptions(axis), result=self.node.output
         )
-        return [
-            Node(OpType.RESHAPE, [starts], [flat]),
-            Node(OpType.GATHER, [flat, place], [index], GatherOptions()),
-            Node(OpType.FLOOR_MOD, [index, length], [wrapped]),  # x[-1] is the last.
-            Node(OpType.GATHER, [node.input(), wrapped], node.outputs, GatherOptions(axis)),
-        ]
+        return steps.nodes
 
 
 def has_variable_start(node: Node) -> bool:

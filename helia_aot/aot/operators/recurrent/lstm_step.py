@@ -1,24 +1,18 @@
 """One step of an LSTM, as a graph that reads and writes the two states."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from helia_aot.air.builder import Builder
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Node, Quantization, Tensor
-from helia_aot.air.options import ActivationOptions, FullyConnectedOptions
 from helia_aot.aot.operators.recurrent.lstm_int8 import (
     GATE_SCALE,
     LSTM_STEP,
     UNIT_SCALE,
     StepOptions,
 )
-
-_OPTIONS: dict[str, object] = {
-    OpType.FULLY_CONNECTED: FullyConnectedOptions(),
-    OpType.ADD: ActivationOptions(),
-    OpType.MUL: ActivationOptions(),
-}
 
 
 @dataclass(frozen=True)
@@ -50,57 +44,43 @@ class LstmCell:
         return self.clip if is_float else int(min(self.clip / self.state.scale, 32767))
 
 
-class _Step:
-    def __init__(self, cell: LstmCell, node_id: str) -> None:
-        self.cell = cell
-        self.node_id = node_id
-        self.nodes: list[Node] = []
-
-    def tensor(self, scale: float) -> Tensor:
-        """The scale counts only if the cell state is an integer."""
-        state = self.cell.state
-        quant = Quantization((scale,), (0,)) if state.quant else None
-        return Tensor(f"{state.name}/{len(self.nodes)}", state.dtype, state.shape, quant)
-
-    def add(self, kind: str, inputs: list[Tensor], output: Tensor) -> Tensor:
-        self.nodes.append(Node(kind, [*inputs], [output], _OPTIONS.get(kind), self.node_id))
-        return output
-
-    def gate(self, gate: Gate, source: Tensor, function: OpType) -> Tensor:
-        products = [source, gate.weights, gate.bias], [self.cell.hidden, gate.recurrent]
-        parts = [self.add(OpType.FULLY_CONNECTED, p, self.tensor(GATE_SCALE)) for p in products]
-        total = self.add(OpType.ADD, parts, self.tensor(GATE_SCALE))
-        return self.add(function, [total], self.tensor(UNIT_SCALE))
-
-    def add_ordinary_nodes(self, source: Tensor) -> None:
-        cell, state, clip = self.cell, self.cell.state, self.cell.stored_clip
-        admit, keep, show = (self.gate(gate, source, OpType.LOGISTIC) for gate in cell.gates[1:])
-        candidate = self.gate(cell.candidate, source, OpType.TANH)
-        factors = [keep, state], [admit, candidate]
-        terms = [self.add(OpType.MUL, pair, self.tensor(state.scale)) for pair in factors]
-        total = self.add(OpType.ADD, terms, state if clip is None else self.tensor(state.scale))
-        if clip is not None:
-            low, high = (
-                Tensor.constant("clip", np.array([bound], state.dtype.numpy), state.quant)
-                for bound in (-clip, clip)
-            )
-            below = self.add(OpType.MINIMUM, [total, high], self.tensor(state.scale))
-            self.add(OpType.MAXIMUM, [below, low], state)
-        squashed = self.add(OpType.TANH, [state], self.tensor(UNIT_SCALE))
-        self.add(OpType.MUL, [squashed, show], cell.hidden)
-
-    def add_int8_node(self, source: Tensor) -> None:
-        states, clip = [self.cell.hidden, self.cell.state], self.cell.stored_clip
-        constants = [tensor for gate in self.cell.gates for tensor in vars(gate).values()]
-        bounds = DType.INT16.limits if clip is None else (-int(clip), int(clip))
-        inputs: list[Tensor | None] = [source, *states, *constants]
-        self.nodes.append(Node(LSTM_STEP, inputs, states, StepOptions(*bounds), self.node_id))
-
-
 def step_graph(cell: LstmCell, source: Tensor, node_id: str) -> Graph:
-    step = _Step(cell, node_id)
-    if source.dtype is DType.INT8:
-        step.add_int8_node(source)
+    make = _int8_nodes if source.dtype is DType.INT8 else _ordinary_nodes
+    nodes = make(cell, source, node_id)
+    return Graph(f"the step of node {node_id}", [source], [cell.hidden, cell.state], nodes)
+
+
+def _int8_nodes(cell: LstmCell, source: Tensor, node_id: str) -> list[Node]:
+    states, clip = [cell.hidden, cell.state], cell.stored_clip
+    constants = [tensor for gate in cell.gates for tensor in vars(gate).values()]
+    bounds = DType.INT16.limits if clip is None else (-int(clip), int(clip))
+    return [Node(LSTM_STEP, [source, *states, *constants], states, StepOptions(*bounds), node_id)]
+
+
+def _ordinary_nodes(cell: LstmCell, source: Tensor, node_id: str) -> list[Node]:
+    steps, state, clip = Builder(node_id), cell.state, cell.stored_clip
+
+    def add(kind: str, *inputs: Tensor, scale: float = state.scale) -> Tensor:
+        """The scale counts only if the cell state is an integer."""
+        quant = Quantization((scale,), (0,)) if state.quant else None
+        return steps.add(kind, *inputs, result=replace(state.like(kind), quant=quant))
+
+    def through(gate: Gate, function: OpType) -> Tensor:
+        fresh = add(OpType.FULLY_CONNECTED, source, gate.weights, gate.bias, scale=GATE_SCALE)
+        carried = add(OpType.FULLY_CONNECTED, cell.hidden, gate.recurrent, scale=GATE_SCALE)
+        return add(function, add(OpType.ADD, fresh, carried, scale=GATE_SCALE), scale=UNIT_SCALE)
+
+    admit, keep, show = (through(gate, OpType.LOGISTIC) for gate in cell.gates[1:])
+    candidate = through(cell.candidate, OpType.TANH)
+    terms = add(OpType.MUL, keep, state), add(OpType.MUL, admit, candidate)
+    if clip is None:
+        steps.add(OpType.ADD, *terms, result=state)
     else:
-        step.add_ordinary_nodes(source)
-    return Graph(f"the step of node {node_id}", [source], [cell.hidden, cell.state], step.nodes)
+        low, high = (
+            Tensor.constant("clip", np.array([bound], state.dtype.numpy), state.quant)
+            for bound in (-clip, clip)
+        )
+        below = add(OpType.MINIMUM, add(OpType.ADD, *terms), high)
+        steps.add(OpType.MAXIMUM, below, low, result=state)
+    steps.add(OpType.MUL, add(OpType.TANH, state, scale=UNIT_SCALE), show, result=cell.hidden)
+    return steps.nodes

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from helia_aot.air.builder import Builder
 from helia_aot.air.enums import Activation, DType, OpType
-from helia_aot.air.graph import Graph, Node, Shape, Tensor
-from helia_aot.air.options import ActivationOptions, FullyConnectedOptions
+from helia_aot.air.graph import Graph, Shape, Tensor
+from helia_aot.air.options import ActivationOptions
 from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.recurrent.base import mismatch
 from helia_aot.aot.operators.recurrent.step_loop import StepLoop
@@ -36,17 +37,16 @@ class Rnn(StepLoop):
 
     def make_step(self, source: Tensor) -> Graph:
         weights, recurrent, bias, state = self.node.present_inputs[1:5]
-        fresh, carried, total = (state.like(name) for name in ("fresh", "carried", "total"))
-        activation, dense = self.node.options.activation, FullyConnectedOptions()
-        is_tanh = activation is Activation.TANH  # Any other is a clamp, which ADD can do.
-        clamp = ActivationOptions(Activation.NONE if is_tanh else activation)
-        nodes = [
-            Node(OpType.FULLY_CONNECTED, [source, weights, bias], [fresh], dense, self.node.id),
-            Node(OpType.FULLY_CONNECTED, [state, recurrent], [carried], dense, self.node.id),
-            Node(OpType.ADD, [fresh, carried], [total if is_tanh else state], clamp, self.node.id),
-        ]
-        nodes += [Node(OpType.TANH, [total], [state], id=self.node.id)] * is_tanh
-        return Graph(f"the step of node {self.node.id}", [source], [state], nodes)
+        steps, activation = Builder(self.node.id), self.node.options.activation
+        fresh = steps.add(OpType.FULLY_CONNECTED, source, weights, bias, result=state.shape)
+        carried = steps.add(OpType.FULLY_CONNECTED, state, recurrent)
+        if activation is Activation.TANH:
+            steps.add(OpType.TANH, steps.add(OpType.ADD, fresh, carried), result=state)
+        else:  # Any other is a clamp, which ADD can do.
+            steps.add(
+                OpType.ADD, fresh, carried, options=ActivationOptions(activation), result=state
+            )
+        return Graph(f"the step of node {self.node.id}", [source], [state], steps.nodes)
 
     def infer_shapes(self) -> Sequence[Shape]:
         state = self.node.input(4)

@@ -6,20 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from helia_aot.air.builder import Builder
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Shape, Tensor
-from helia_aot.air.options import (
-    ActivationOptions,
-    ConcatenationOptions,
-    FullyConnectedOptions,
-    ReduceOptions,
-)
+from helia_aot.air.options import ActivationOptions, ConcatenationOptions
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
-from helia_aot.aot.operators.recurrent.base import (
-    centred_sums,
-    mismatch,
-    unfit_quantization,
-)
+from helia_aot.aot.operators.linear.rewrites import indices
+from helia_aot.aot.operators.recurrent.base import centred_sums, mismatch, unfit_quantization
 from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import (
     ACTIVATION_BOUNDS,
@@ -104,40 +97,27 @@ class FloatSvdf(Svdf):
         node, rank = self.node, self.node.options.rank
         batch, length = node.input().shape[0], node.input(2).shape[1]
         shape = batch, self.units, rank
-        nodes: list[Node] = []
-
-        def add(
-            kind: str, inputs: list[Tensor], result: Tensor | Shape, options: Any = None
-        ) -> Tensor:
-            output = (
-                result if isinstance(result, Tensor) else node.output.like(kind.lower(), result)
-            )
-            nodes.append(Node(kind, [*inputs], [output], options))
-            return output
-
-        def integers(*values: int) -> Tensor:
-            return Tensor.constant("indices", np.array(values, np.int32))
-
-        dense = [node.input(), node.input(1)]
-        features = add(
-            OpType.FULLY_CONNECTED, dense, (batch, self.units * rank), FullyConnectedOptions()
-        )
-        history = add(OpType.RESHAPE, [features], (1, *shape))
+        steps, time = Builder(), self._real(2).T.reshape(length, 1, self.units, rank).copy()
+        features = steps.add(OpType.FULLY_CONNECTED, *node.inputs[:2], result=(batch, time[0].size))
+        history = steps.add(OpType.RESHAPE, features, result=(1, *shape))
         if length > 1:
-            older = replace(self.memory, shape=(length - 1, *shape))
-            history = add(
-                OpType.CONCATENATION, [older, history], (length, *shape), ConcatenationOptions(0)
+            older, by_age = (
+                replace(self.memory, shape=(length - 1, *shape)),
+                ConcatenationOptions(0),
             )
-            add(OpType.SLICE, [history, integers(1, 0, 0, 0), integers(*older.shape)], older)
-        time = Tensor.constant("time", self._real(2).T.reshape(length, 1, self.units, rank).copy())
-        weighted = add(OpType.MUL, [history, time], history.shape, ActivationOptions())
-        sums = add(OpType.SUM, [weighted, integers(0)], shape, ReduceOptions())
+            history = steps.add(
+                OpType.CONCATENATION, older, history, options=by_age, result=(length, *shape)
+            )
+            bounds = indices("begin", [1, 0, 0, 0]), indices("size", older.shape)
+            steps.add(OpType.SLICE, history, *bounds, result=older)
+        weighted = steps.add(OpType.MUL, history, time)
+        sums = steps.add(OpType.SUM, weighted, indices("axes", [0]), result=shape)
         if rank > 1:
-            sums = add(OpType.SUM, [sums, integers(2)], shape[:2], ReduceOptions())
-        sums = add(OpType.RESHAPE, [sums], shape[:2])
+            sums = steps.add(OpType.SUM, sums, indices("axes", [2]), result=shape[:2])
+        sums = steps.add(OpType.RESHAPE, sums, result=shape[:2])
         activation = ActivationOptions(node.options.activation)
-        add(OpType.ADD, [sums, Tensor.constant("bias", self.bias)], node.output, activation)
-        return nodes
+        steps.add(OpType.ADD, sums, self.bias, options=activation, result=node.output)
+        return steps.nodes
 
 
 class QuantizedSvdf(Svdf):

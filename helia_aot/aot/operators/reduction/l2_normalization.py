@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from helia_aot.air.enums import Activation, DType, OpType
+from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import rule
+from helia_aot.aot.operators.common_rules import KeepsType, Rescales, has_no_activation
 from helia_aot.aot.operators.curves.inverse_sqrt import inverse_sqrt
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import KeepsType, Rescales
 from helia_aot.aot.operators.reduction.rows import ROWS, RowOperator
 from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import INT32_MAX, rescale
@@ -29,10 +29,7 @@ class L2Normalization(RowOperator, KeepsType):
     TYPES = (OpType.L2_NORMALIZATION,)
     INPUT_TYPES = {0: (DType.FLOAT32,)}
 
-    @rule("It has no fused activation", "Make the activation a layer of its own.")
-    def no_activation(self) -> object:
-        activation = self.node.options.activation
-        return activation.name if activation is not Activation.NONE else None
+    no_activation = has_no_activation
 
     def evaluate(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         lengths = np.linalg.norm(inputs[0], axis=-1, keepdims=True)

@@ -7,8 +7,8 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Shape
-from helia_aot.air.window_geometry import Axis, window_axes
-from helia_aot.aot.operators.base import rule
+from helia_aot.air.window_geometry import Axis, sliding_axes
+from helia_aot.aot.operators.common_rules import takes_images
 from helia_aot.aot.operators.reduction.windows import (
     Finish,
     Fold,
@@ -27,15 +27,11 @@ _EXACT_SUM = 2**28
 
 
 class Pool(WindowOperator):
-    @rule("The input has rank 4 and is not empty")
-    def input_rank(self) -> object:
-        source = self.node.input()
-        return source.describe() if len(source.shape) != 4 or not source.size else None
+    input_rank = takes_images
 
     @cached_property
     def axes(self) -> tuple[Axis, Axis]:
-        pool = self.node.options
-        return window_axes(self.node.input().shape, pool.window, pool.stride, (1, 1), pool.padding)
+        return sliding_axes(self.node)
 
     def infer_shapes(self) -> Sequence[Shape]:
         batch, _, _, channels = self.node.input().shape
@@ -59,9 +55,8 @@ class Pool(WindowOperator):
         for index, axis in enumerate(self.axes, start=1):
             slide = Slide.clipped(axis)
             edges = np.stack([slide.starts, slide.starts + slide.taps], axis=1).ravel()
-            extended = np.concatenate(
-                [values, values.take([0], index)], index
-            )  # For the last edge.
+            # reduceat needs an element at the last edge, which lies past the end.
+            extended = np.concatenate([values, values.take([0], index)], index)
             values = function.reduceat(extended, edges, index).take(range(0, edges.size, 2), index)
         return values
 

@@ -9,7 +9,7 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.aot.operators.base import AotOperator, rule
-from helia_aot.aot.operators.reduction.base import Rescales
+from helia_aot.aot.operators.common_rules import Rescales
 from helia_aot.aot.operators.reduction.windows import Finish, Fold, Slide, WindowOperator, Windows
 from helia_aot.errors import RECONVERT, Unsupported
 from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32

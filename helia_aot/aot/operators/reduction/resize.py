@@ -9,9 +9,9 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Shape
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap, rule
+from helia_aot.aot.operators.common_rules import KeepsType, takes_images
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import KeepsType
 from helia_aot.fixed_point import round_half_away, rounding_shift_right
 
 _RESIZE = Descriptor(
@@ -37,10 +37,7 @@ class Resize(KeepsType):
     CONSTANT_INPUTS = (1,)
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # resize_nearest and resize_bilinear, with any features.
 
-    @rule("The input has rank 4 and is not empty")
-    def input_rank(self) -> object:
-        source = self.node.input()
-        return source.describe() if len(source.shape) != 4 or not source.size else None
+    input_rank = takes_images
 
     @rule(f"The new size is two int32 numbers from 1 to {_MAX_LENGTH}")
     def new_size(self) -> object:

@@ -9,10 +9,10 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Shape
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap, rule
+from helia_aot.aot.operators.common_rules import KeepsType, Rescales
 from helia_aot.aot.operators.curves.fixed_point_functions import rescale_wide
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import KeepsType, Rescales
 from helia_aot.aot.operators.reduction.reduce import INDICES, QUANTIZED, OverAxes
 from helia_aot.errors import Unsupported
 from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32

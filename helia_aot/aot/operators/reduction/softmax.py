@@ -8,6 +8,7 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import CtxBufUsage, rule
+from helia_aot.aot.operators.common_rules import KeepsType
 from helia_aot.aot.operators.curves.fixed_point_functions import (
     exp_of_negative,
     leading_zeros,
@@ -16,7 +17,6 @@ from helia_aot.aot.operators.curves.fixed_point_functions import (
 )
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import KeepsType
 from helia_aot.aot.operators.reduction.rows import RowOperator
 from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import (
@@ -32,22 +32,17 @@ MAX_SUMMED = 2**SUM_SHIFT - 1
 _LANES = 4
 
 _HEADERS = ("fixed_point", "fixed_point_functions")
+_TABLE = {
+    "exps": "const int32_t *: exps[last - d] is for an input d below the largest, in Q0.31.",
+    **dict.fromkeys(("last", "depth", "rows"), "int32_t"),
+}
 SOFTMAX = KernelHelper("softmax_s8", headers=_HEADERS).taking(
-    input="const int8_t *",
-    output="void *",
-    exps="const int32_t *: exps[last - d] is for an input d below the largest, in Q0.31.",
-    last="int32_t",
-    depth="int32_t",
-    rows="int32_t",
-    ctx=CTX,
+    input="const int8_t *", output="void *", **_TABLE, ctx=CTX
 )
 LOG_SOFTMAX = KernelHelper("log_softmax_s8", headers=_HEADERS).taking(
     input="const int8_t *",
     output="int8_t *",
-    exps="const int32_t *: exps[last - d] is for an input d below the largest, in Q0.31.",
-    last="int32_t",
-    depth="int32_t",
-    rows="int32_t",
+    **_TABLE,
     multiplier="int32_t: From d to Q5.26.",
     shift="int32_t",
     radius="int32_t: The largest d that counts.",

@@ -6,8 +6,8 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import rule
+from helia_aot.aot.operators.common_rules import KeepsType
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import KeepsType
 from helia_aot.aot.operators.reduction.rows import ROWS, RowOperator
 
 SOFTMAX = KernelHelper("softmax_f32", headers=("float_math",), descriptor=ROWS)

@@ -7,10 +7,10 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import rule
+from helia_aot.aot.operators.common_rules import Rescales
 from helia_aot.aot.operators.curves.fixed_point_functions import leading_zeros
 from helia_aot.aot.operators.curves.sampled import interpolate, interpolation_table
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import Rescales
 from helia_aot.aot.operators.reduction.rows import RowOperator
 from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import quantize_multiplier, rescale

@@ -12,9 +12,9 @@ from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
+from helia_aot.aot.operators.common_rules import KeepsType
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.base import KeepsType
 
 # Also keeps an int8 average exact in 16-bit lanes, which needs 128 * taps**2 < 2**14.
 MAX_UNROLLED_TAPS = 9

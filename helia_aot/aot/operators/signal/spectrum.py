@@ -119,7 +119,7 @@ def _add_fft(steps: Builder, source: Tensor, width: int, length: int, dtype: DTy
     longer = fft_plan.kernels_fft_length(length)
     options = SpectrumOptions(longer, Part.COMPLEX, longer // 2 + 1, width)
     taper = np.ones(min(width, length), np.float32)
-    bins = steps.add(SPECTRUM, source, taper, options=options, dtype=dtype)
+    bins = steps.add(SPECTRUM, source, taper, options=options, result=dtype)
     if longer == length:
         return bins
     shape = (-1, options.bins, DType.COMPLEX64.size // dtype.size)
@@ -214,6 +214,6 @@ class ComplexAbs(_OfComplex):
 
     def lower(self) -> list[Node]:
         source, steps = self.node.input(), Builder()
-        parts = (steps.add(part, source, dtype=DType.FLOAT32) for part in ComplexPart.TYPES)
+        parts = (steps.add(part, source, result=DType.FLOAT32) for part in ComplexPart.TYPES)
         steps.add(OpType.SQRT, steps.add(OpType.ADD, *(steps.add(OpType.SQUARE, p) for p in parts)))
         return [*steps.nodes[:-1], replace(steps.nodes[-1], outputs=self.node.outputs)]

@@ -64,7 +64,7 @@ class Framer(_Buffered):
         joined = self.after_history(steps, span - options.step)
         steps.store(steps.add(FRAME, joined, options=options), frames)
         needed, seen = 0 if options.prefill else span - options.step, _state("seen", DType.INT32, 1)
-        steps.store(steps.add(OpType.GREATER_EQUAL, seen, needed, dtype=DType.BOOL), is_valid)
+        steps.store(steps.add(OpType.GREATER_EQUAL, seen, needed, result=DType.BOOL), is_valid)
         steps.store(
             steps.add(OpType.MINIMUM, steps.add(OpType.ADD, seen, self.length), needed), seen
         )
@@ -96,16 +96,18 @@ class Stacker(FrameOperator):
         fresh = steps.reshape(self.node.input(), (1, self.length))
         moved = steps.add(OpType.CONCATENATION, steps.columns(stack, self.length), fresh)
         repeated = steps.add(OpType.TILE, fresh, np.array([1, self.count], np.int32))
-        frames = steps.add(OpType.SELECT_V2, started, moved, repeated, dtype=DType.INT16)
+        frames = steps.add(OpType.SELECT_V2, started, moved, repeated, result=DType.INT16)
         steps.store(frames, stack)
         steps.store(frames, output)
         steps.store(Tensor.constant("true", np.ones(1, bool)), started)
         wait = _state("wait", DType.INT32, 1)  # Frames until the next valid output.
         wait.data = np.array([options.right], np.int32)
-        steps.store(steps.add(OpType.EQUAL, wait, 0, dtype=DType.BOOL), is_valid)
+        steps.store(steps.add(OpType.EQUAL, wait, 0, result=DType.BOOL), is_valid)
         longer = steps.add(OpType.ADD, wait, options.step - 1)
         shorter = steps.add(OpType.SUB, wait, 1)
-        steps.store(steps.add(OpType.SELECT_V2, is_valid, longer, shorter, dtype=DType.INT32), wait)
+        steps.store(
+            steps.add(OpType.SELECT_V2, is_valid, longer, shorter, result=DType.INT32), wait
+        )
         return steps.nodes
 
 
