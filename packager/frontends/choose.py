@@ -26,7 +26,7 @@ _KEYS = {
 _MIC_ADVICE = """\
 Describe the training's in {card}, such as:
   mic:
-    preset: tf.signal  # Or librosa, deepcraft or waveform.
+    preset: tf.signal  # Or librosa, deepcraft, micro_speech or waveform.
     frame_length: 480
     frame_step: 320
     mel_bands: 40

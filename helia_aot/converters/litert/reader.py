@@ -72,6 +72,13 @@ def read_model(
     return model, tuple(reader.obstacles)
 
 
+def custom_operators(content: bytes) -> list[str]:
+    """The names in a file that `read_model` has taken."""
+    root = tflite.Model.GetRootAs(content)
+    names = (root.OperatorCodes(index).CustomCode() for index in range(root.OperatorCodesLength()))
+    return [name.decode(errors="replace") for name in names if name]
+
+
 def _too_large(limit: str) -> CompileError:
     advice = "No microcontroller could hold it: use a smaller model."
     return CompileError(Obstacle("the file", f"it has more than {limit}", advice))

@@ -9,12 +9,12 @@ from itertools import combinations, permutations, product
 import numpy as np
 
 from packager.commands.verify.accuracy import is_mended
+from packager.commands.verify.reference import Reference
 from packager.commands.verify.scoring import Scorer
 from packager.engine.feed import IMU_AXES
 from packager.frontends.base import FrontEnd
 from packager.frontends.features import FeaturesFrontEnd
 from packager.frontends.imu import ImuFrontEnd
-from packager.native.litert import LiteRt
 from packager.recipe.recipe import Recipe
 
 # Every candidate is tried on a few windows of each label, and the best of them on more.
@@ -25,7 +25,7 @@ Axes = tuple[str, ...]  # As a card writes them, each perhaps with a minus sign.
 
 
 def better_axes(
-    recipe: Recipe, frames: np.ndarray, ends: np.ndarray, scorer: Scorer, litert: LiteRt
+    recipe: Recipe, frames: np.ndarray, ends: np.ndarray, scorer: Scorer, litert: Reference
 ) -> str | None:
     """Tries each way of mounting the board, and then further swaps and negations from the best."""
     front_end, by_label = recipe.front_end, defaultdict(list)

@@ -6,13 +6,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from helia_aot.arithmetic import ceil_div
 from packager.commands.verify.diagnosis import WORST_RUNS, Diagnosis, Run
 from packager.commands.verify.findings import Difference, Findings
+from packager.commands.verify.reference import Reference
 from packager.commands.verify.timeline import Timeline
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS, IMU_AXES
 from packager.frontends.base import FrontEnd
 from packager.frontends.features import FeaturesFrontEnd
 from packager.frontends.spectral import SpectralFrontEnd
-from packager.native.litert import LiteRt
 from packager.native.program import Answer
 from packager.native.toolchain import Compiler
 from packager.recipe.model_input import input_range, share_outside
@@ -68,7 +68,7 @@ class Comparison:
         self,
         recipe: Recipe,
         recording: Recording,
-        litert: LiteRt,
+        litert: Reference,
         compiler: Compiler,
         findings: Findings,
     ) -> None:

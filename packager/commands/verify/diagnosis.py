@@ -17,7 +17,7 @@ from helia_aot.air.graph import Graph, Model, Node, Tensor
 from helia_aot.interpreter import Interpreter
 from packager.commands.verify.drivers import record_of, start_model
 from packager.commands.verify.findings import Difference
-from packager.native.litert import LiteRt
+from packager.commands.verify.reference import Reference
 from packager.native.toolchain import Compiler
 from packager.outputs.aim.self_test import is_integer_inside
 
@@ -49,7 +49,7 @@ class Run:
 @dataclass
 class Diagnosis:
     model: Model
-    litert: LiteRt
+    litert: Reference
     compiler: Compiler
     to_inputs: Callable[[Arrays], Arrays]
     to_results: Callable[[Arrays], Arrays]  # From the model's outputs to what the C gives.
@@ -126,6 +126,8 @@ class Diagnosis:
                     values = theirs.get(in_file.get(tensor, -1))
                     if tensor.is_state or values is None or values.size != tensor.size:
                         continue
+                    if values.dtype == np.uint8 and ours.dtype == np.int8:  # The reader moved it.
+                        values = (values ^ 0x80).view(np.int8)
                     known[tensor] = values
                     if difference := _judge(node, ours, values):
                         yield difference

@@ -44,6 +44,7 @@ class Findings:
     data: Path
     cpu: str
     unit: str = "windows"
+    reference: str = "LiteRT"  # What the C is compared with.
     pack: Pack | None = None  # None if the data was input tensors.
     notes: list[str] = field(default_factory=list)
     wrong_units: str = ""  # What contradicts them. Nothing is run then.
@@ -159,10 +160,12 @@ class Findings:
                 f"this computer (the pack's C branch), and the first {self.emulated_runs} on "
                 f"{place} too. --cpu {self.cpu} emulates them all"
             )
-        agreement = f"outputs differ from LiteRT's by {self.largest_difference:.2g} at most"
+        agreement = (
+            f"outputs differ from {self.reference}'s by {self.largest_difference:.2g} at most"
+        )
         if self.agreement is not None:
             agreement = (
-                f"{self.agreement:.1%} have LiteRT's top class; "
+                f"{self.agreement:.1%} have {self.reference}'s top class; "
                 f"scores differ by {self.largest_difference:.2g} at most"
             )
         if self.runs > 1 and self.timeline and self.timeline.scores.is_constant:

@@ -124,7 +124,7 @@ def _score_chart(timeline: Timeline) -> Chart:
         for values in (theirs, ours)
         for index, name in enumerate(timeline.score_names[: ours.shape[1]])
     ]
-    title = "Scores: the compiled C as lines, over LiteRT as pale bands"
+    title = "Scores: the compiled C as lines, over the desktop's as pale bands"
     return Chart(title, f"{high:.3g}", f"{low:.3g}", tuple(lines))
 
 

@@ -7,17 +7,16 @@ import numpy as np
 
 from packager.base.errors import InputError
 from packager.base.interaction import Interaction
-from packager.card.model_file import read_tflite
 from packager.commands.verify.accuracy import LOW_ACCURACY, better_labels
 from packager.commands.verify.axes_search import better_axes
 from packager.commands.verify.comparison import Comparison, column_width
 from packager.commands.verify.drivers import start_front_end, start_pack
 from packager.commands.verify.findings import Findings
+from packager.commands.verify.reference import Reference, start_reference
 from packager.commands.verify.scoring import Scorer
 from packager.engine.contract import PackOptions, Sensor
 from packager.engine.feed import FEEDS
 from packager.frontends.base import FrontEnd
-from packager.native.litert import LiteRt, start_litert
 from packager.native.program import InitFailedError
 from packager.native.toolchain import HOST, Compiler, find_compiler
 from packager.outputs.aim.make import build_pack
@@ -42,7 +41,7 @@ def replay_recording(
     recording = at_least_one_window(recording, recipe.front_end)
     findings.notes += recording.notes
     findings.pack = build_pack(recipe, PackOptions(cpu=compiler.cpu))
-    with start_litert(recipe.source, read_tflite(recipe.source), recipe.keep_state) as litert:
+    with start_reference(recipe.source, recipe.model, recipe.keep_state, findings) as litert:
         if may_use_host and compiler.cpu != HOST and recording.seconds > MOST_EMULATED_SECONDS:
             start = replace(findings)
             _compare(recipe, _start_of(recording, recipe), litert, compiler, start, interaction)
@@ -60,7 +59,7 @@ def replay_recording(
 def _compare(
     recipe: Recipe,
     recording: Recording,
-    litert: LiteRt,
+    litert: Reference,
     compiler: Compiler,
     findings: Findings,
     interaction: Interaction,
@@ -93,7 +92,7 @@ def _judge(
     recording: Recording,
     ends: np.ndarray,
     scores: np.ndarray,
-    litert: LiteRt,
+    litert: Reference,
     findings: Findings,
 ) -> None:
     scorer = Scorer.of(recipe, recording)

@@ -13,14 +13,13 @@ from packager.base.errors import InputError
 from packager.base.interaction import Interaction
 from packager.card.draft import Draft
 from packager.card.labels import ADDED_NEGATIVE, settle_labels
-from packager.card.model_file import read_tflite
 from packager.commands.verify.accuracy import LOW_ACCURACY, Confusion, better_labels
 from packager.commands.verify.diagnosis import Diagnosis, Run, gap
 from packager.commands.verify.drivers import record_of, start_model
 from packager.commands.verify.findings import Findings
+from packager.commands.verify.reference import start_reference
 from packager.commands.verify.timeline import Timeline
 from packager.commands.verify.truth import match_labels, stranger_note
-from packager.native.litert import start_litert
 from packager.native.toolchain import Compiler
 from packager.recipe.model_input import input_range, share_outside
 from packager.recordings.arrays import checked_numbers, read_arrays, read_labelled_array
@@ -84,7 +83,7 @@ def replay_inputs(
         return [_real(*pair) for pair in zip(outputs, graph.outputs, strict=True)]
 
     with (
-        start_litert(findings.model, read_tflite(findings.model), keep_state) as litert,
+        start_reference(findings.model, model, keep_state, findings) as litert,
         start_model(model, compiler, keep_state) as program,
     ):
         diagnosis = Diagnosis(model, litert, compiler, list, real, "the outputs")

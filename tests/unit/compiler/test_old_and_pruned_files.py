@@ -86,6 +86,14 @@ def unsigned_transposed(rng):
     return Case(g.build(), oracle=litert)
 
 
+def unsigned_resize():
+    g, quant = GraphBuilder(), (SCALE, 99)
+    inputs = [g.input([1, 5, 3, 4], "uint8", quant), g.constant([17, 9], "int32")]
+    table = options("ResizeBilinear", alignCorners=True)
+    g.op("RESIZE_BILINEAR", inputs, g.output([], "uint8", quant), table)
+    return Case(g.build(), oracle=litert)
+
+
 def rescaling_concatenation(rng, dtype):
     """LiteRT rescales only uint8, so its answer for int8 comes from the same model, shifted."""
     quants = [(rng.uniform(0.01, 0.1), rng.integers(256)) for _ in range(3)]
@@ -138,7 +146,7 @@ def sparse_dense(rng):
 @pytest.mark.parametrize("target", TARGETS)
 def test_old_and_pruned_files_match_litert(target):
     scale = 5 if target == "numpy" else 1
-    cases = [*map(unsigned_stack, seeds(8 * scale))]
+    cases = [*map(unsigned_stack, seeds(8 * scale)), unsigned_resize()]
     for rng in seeds(2 * scale):
         cases += [unsigned_dense(rng), unsigned_transposed(rng), sparse_dense(rng)]
         cases += [rescaling_concatenation(rng, dtype) for dtype in ("int8", "uint8")]

@@ -62,7 +62,7 @@ class _UnsignedWeights(WeightedLayer):
         (first, *rest), nodes = self.parts, list[Node]()
         sources, weights, outer = [source], [first], source.shape[:-1]
         for part in rest:
-            for run in _runs_of(part.any(tuple(range(part.ndim - 1)))):
+            for run in _runs_of(np.count_nonzero(part.reshape(-1, part.shape[-1]), 0) > 0):
                 begin = (*[0] * len(outer), run.start)
                 nodes.append(rewrites.sliced(source, begin, (*outer, len(run))))
                 sources.append(nodes[-1].output)
