@@ -86,6 +86,13 @@ def test_wrong_input_is_refused(sim, arguments, problem):
     assert problem in sim(*arguments.split(), status=2).stderr
 
 
+def test_a_recording_that_ends_before_a_verdict_is_refused(sim, folder):
+    rows = (folder / "fall_sample.csv").read_text().splitlines()
+    (folder / "short.csv").write_text("\n".join(rows[:51]))
+    refusal = sim("--replay", "short.csv", "--once", status=2).stderr
+    assert "ended after 1 s, before the model's first verdict" in refusal
+
+
 def test_no_stand_in_is_picked_from_several(sim):
     refusal = sim("--replay", "keywords_sample.wav", "--once", status=1).stderr
     assert "no model of yours for mic data" in refusal and '"Cough Detection"' in refusal
