@@ -81,8 +81,10 @@ class RenderedCall:
 
 
 @cache
-def _templates_digest(*folders: Path) -> bytes:
-    files = (file for folder in folders for file in sorted(folder.rglob("*.j2")))
+def _sources_digest(*folders: Path) -> bytes:
+    """Of all that writes the kernels: templates, and the Python that generates assembly."""
+    every = (file for folder in folders for file in sorted(folder.rglob("*")))
+    files = (file for file in every if file.suffix in (".j2", ".py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 
@@ -93,7 +95,10 @@ class Symbols:
         self.prefix = options.prefix
         self.pools: dict[Bank | None, ConstantPool] = {}
         self._target = options.cpu.core.target
-        self._template_folders = *kernel_folders(self._target), *(p / "kernels" for p in plug_ins)
+        self._source_folders = (
+            *(folder.parent for folder in kernel_folders(self._target)),
+            *(p / "kernels" for p in plug_ins),
+        )
         self._plan = plan
         self._link_once = options.link_once
         self._descriptors: dict[tuple[str | None, str], str] = {}
@@ -109,7 +114,7 @@ class Symbols:
             return f"{self.prefix}_{name}"
         values = self.finish(helper.values, Owner(code=code))
         recipe = repr((helper.template, helper.helium, helper.declarations, values)).encode()
-        digest = hashlib.sha256(_templates_digest(*self._template_folders) + recipe)
+        digest = hashlib.sha256(_sources_digest(*self._source_folders) + recipe)
         return f"helia_{name}_{digest.hexdigest()[:8]}"
 
     def finish(self, value: Any, owner: Owner = NOBODY) -> Any:

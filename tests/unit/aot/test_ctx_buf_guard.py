@@ -5,7 +5,7 @@ import pytest
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Node, Tensor
-from helia_aot.aot.operators import _AOT_OPERATOR_CLASSES, AotOperator, CtxBufUsage
+from helia_aot.aot.operators import _AOT_OPERATOR_CLASSES, AotOperator, CtxBufUsage, operators_in
 from helia_aot.aot.operators.kernel_runtime import leaves
 from helia_aot.compiler import CompileOptions, compile_model, load_model
 from helia_aot.errors import CompileError, Unsupported
@@ -39,7 +39,10 @@ def plug_in(usage, *backing, **scratch):
     return operator
 
 
-@pytest.mark.parametrize("operator", _AOT_OPERATOR_CLASSES, ids=lambda operator: operator.__name__)
+BUILT_INS = [*_AOT_OPERATOR_CLASSES, *operators_in("helia_aot.targets")]
+
+
+@pytest.mark.parametrize("operator", BUILT_INS, ids=lambda operator: operator.__name__)
 def test_a_built_in_declares_its_usage(operator):
     assert isinstance(operator.CTX_BUF_USAGE, CtxBufUsage)
     if operator.CTX_BUF_USAGE is CtxBufUsage.CONDITIONAL:

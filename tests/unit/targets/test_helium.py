@@ -1,0 +1,85 @@
+"""The Helium kernels that only some shapes reach, each with proof that it was the one chosen."""
+
+import numpy as np
+import pytest
+
+from packager.native import toolchain
+from tests.support.batch import Case, check
+from tests.support.int8_layers import Stack
+from tests.support.model_builder import VALID, GraphBuilder, options
+from tests.support.wide_layers import DynamicRangeStack, FloatStack, HalfStack
+
+BUILDS = [
+    "host",
+    pytest.param("gcc", marks=pytest.mark.qemu),
+    pytest.param("zig", marks=[pytest.mark.qemu, pytest.mark.slow]),
+]
+
+
+def kernel_values(cases, build, template):
+    compiler = toolchain.zig("cortex-m55") if build == "zig" else None
+    module = check(cases, "host" if build == "host" else "cortex-m55", compiler=compiler)
+    helpers = (kernel.helper for kernel in module.kernels)
+    return [helper.values for helper in helpers if helper.template == template]
+
+
+def int8(seed, *shape):
+    return Stack(GraphBuilder(), np.random.default_rng(seed), (1, *shape))
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_shallow_convolution_fills_its_idle_lanes(build):
+    stacks = [
+        int8(0, 24, 24, 3).conv(8, (3, 3), (2, 2)),
+        int8(1, 12, 12, 6).conv(16, (3, 3)),
+        int8(2, 24, 24, 4).conv(24, (1, 1)),
+        int8(3, 28, 28, 1).conv(4, (3, 3)),
+        int8(4, 28, 28, 1).conv(8, (3, 3)).pool((2, 2)),
+    ]
+    kernels = kernel_values([Case(stack.build()) for stack in stacks], build, "conv_s8")
+    windows = [kernel["window"] for kernel in kernels]
+    assert {insert.size for window in windows for insert in window.inserts} == {1, 2, 4}
+    assert any(window.bias_lanes for window in windows)
+    assert all(kernel["channels"] % 8 == 0 for kernel in kernels)
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_small_depthwise_map_keeps_its_channels_in_the_lanes(build):
+    stacks = [int8(seed, 6, 6, 47).conv(47, (3, 3), (2, 2), groups=None) for seed in range(6)]
+    slope = options("LeakyRelu", alpha=0.1)
+    for stack in stacks[::2]:
+        stack.add("LEAKY_RELU", [], stack.shape, (0.03, -90), slope)
+    kernels = kernel_values([Case(stack.build()) for stack in stacks], build, "depthwise_lanes")
+    assert {kernel["form"].looks_up for kernel in kernels} == {False, True}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_pixels_share_float_weights_in_tiles(build):
+    rng = np.random.default_rng(0)
+    stacks = [
+        HalfStack(rng, (1, 1, 41, 16)).conv(22, (1, 5)).pool((1, 2)),
+        DynamicRangeStack(rng, (1, 6, 20, 9)).conv(14, (3, 3)).pool((2, 3)),
+        FloatStack(rng, (2, 5, 20, 1)).conv(8, (3, 3), padding=VALID),
+    ]
+    kernels = kernel_values([stack.case() for stack in stacks], build, "weighted_f32")
+    assert {kernel["stored"] for kernel in kernels if kernel["tile"]} == {
+        "float16",
+        "int8",
+        "float32",
+    }
+
+
+def nearest(dtype, channels, width):
+    g, quant = GraphBuilder(), None if dtype == "float32" else (0.1, 0)
+    inputs = [g.input([1, 3, 19, channels], dtype, quant), g.constant([7, width], "int32")]
+    output = g.output([1, 7, width, channels], dtype, quant)
+    g.op("RESIZE_NEAREST_NEIGHBOR", inputs, output, options("ResizeNearestNeighbor"))
+    return Case(g.build())
+
+
+@pytest.mark.parametrize("build", BUILDS[1:])
+def test_pixels_that_fit_a_lane_are_resized_in_vectors(build):
+    pixels = [("int8", 1), ("int8", 2), ("float32", 1)]
+    cases = [nearest(*pixel, width) for pixel in pixels for width in (37, 38, 45)]
+    forms = {(k["word"], k["doubles"]) for k in kernel_values(cases, build, "resize_nearest")}
+    assert forms == {(1, False), (1, True), (2, False), (2, True), (4, False)}
