@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from helia_aot.air.enums import DType
 from helia_aot.aot.operators.elementwise.channel_lines import INPUTS, ChannelLines, LinesOptions
 from helia_aot.aot.operators.elementwise.line_fit import FRACTION_BITS, ONE, Line
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
@@ -53,6 +54,7 @@ class LaneLines(ChannelLines):
             "s8",
             steps=steps,
             result=result,
+            saturates=_leaves_int8(self.node.options),
             held=held,
             vectors=len(vectors),
             scalars=_SCALARS[: len(scalars)],
@@ -89,6 +91,13 @@ def _program(options: LinesOptions) -> tuple[list[Step], str]:
     )
     steps += [Step(name, result, result, bound) for name, bound, binds in clamps if binds]
     return steps, result
+
+
+def _leaves_int8(options: LinesOptions) -> bool:
+    """Whether a result can, on a side that has no clamp."""
+    results, (has_low, has_high) = options.unclamped(INPUTS), options.binding_clamps()
+    low, high = DType.INT8.limits
+    return bool((results.min() < low and not has_low) or (results.max() > high and not has_high))
 
 
 def _side(lines: tuple[Line, ...], target: str) -> Iterator[Step]:
