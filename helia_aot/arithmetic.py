@@ -1,7 +1,13 @@
 """Whole-number arithmetic on sizes."""
 
+from typing import TypeVar
 
-def ceil_div(value: int, divisor: int) -> int:
+import numpy as np
+
+Whole = TypeVar("Whole", int, np.ndarray)
+
+
+def ceil_div(value: Whole, divisor: Whole) -> Whole:
     return -(-value // divisor)
 
 

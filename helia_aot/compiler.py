@@ -1,5 +1,6 @@
 """The compiler from end to end: `load_model`, then `compile_model`."""
 
+from collections import ChainMap
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -49,11 +50,19 @@ class CompiledModule:
         return sum(region.size for region in self.plan.regions)
 
     @cached_property
+    def _runs(self) -> ChainMap[Node, int]:
+        return ChainMap(*map(run_counts, self.model.entries.values()))
+
+    @cached_property
     def macs(self) -> dict[Node, int]:
         """Each layer's multiply-accumulates in one run, over all rounds of the loops round it."""
-        entries = self.model.entries.values()
-        runs = {node: count for graph in entries for node, count in run_counts(graph).items()}
-        return {layer.node: layer.macs() * runs[layer.node] for layer in self.layers}
+        return {layer.node: layer.macs() * self._runs[layer.node] for layer in self.layers}
+
+    @property
+    def rough_cycles(self) -> int:
+        """By the target's costs, for a computer that cannot emulate a run and count them."""
+        costs = self.options.cpu.core.target.costs
+        return sum(costs.cycles(layer) * self._runs[layer.node] for layer in self.layers)
 
     @property
     def kernels(self) -> list[Routine]:
@@ -100,7 +109,7 @@ def compile_model(
     registry = registry or RegistryContext.default()
     selection = Selection(options.rules, model, {*registry.operators, *target.operators})
     registry = registry.for_target(target, lambda node: selection.code(node).portable)
-    model = model.copy()
+    given, model = model, model.copy()
     run_passes(BEFORE_EMISSION, model, registry)
     operators = _resolve_operators(model, registry)
     plan = MemoryPlan(model, operators, selection, target)
@@ -109,7 +118,7 @@ def compile_model(
     files = emitter.files()
     pools = [*emitter.symbols.pools.values()]
     module = CompiledModule(options, files, model, layers, plan, pools, emitter.routines)
-    check_budgets(module.banks, plan)
+    check_budgets(module.banks, plan, given)
     return module
 
 

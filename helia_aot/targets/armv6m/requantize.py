@@ -13,6 +13,7 @@ import numpy as np
 
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import Requantization
+from helia_aot.arithmetic import ceil_div
 from helia_aot.fixed_point import wrap32
 from helia_aot.targets.portable.scaling import reach, steps
 from helia_aot.targets.thumb.code import Code, Register
@@ -40,7 +41,7 @@ def scaling(requantization: Requantization) -> Scaling:
     slopes = slopes.astype(np.int64)[:, None]
     results, firsts = steps(requantization)
     heights = (results - low) << _FRACTION
-    offsets = (-(-heights // slopes) - firsts).max(axis=1, initial=-(2**31))
+    offsets = (ceil_div(heights, slopes) - firsts).max(axis=1, initial=-(2**31))
     below = np.clip(firsts - 1 + offsets[:, None], -(2**31), 2**31)
     bands = (below * slopes - heights).max(axis=1, initial=0)
     limits = below.max(axis=1, initial=0)

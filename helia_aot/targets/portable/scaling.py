@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from helia_aot.aot.operators.linear.int8_layer import Requantization
+from helia_aot.arithmetic import ceil_div
 from helia_aot.fixed_point import wrap32
 
 MOST_GAIN = 8
@@ -76,7 +77,7 @@ def steps(requantization: Requantization) -> tuple[np.ndarray, np.ndarray]:
     ties = (centred <= 0) & (right > 0)
     unshifted = np.clip((centred << right) - ((1 << right) >> 1) + ties, -(2**31), 2**31)
     divisors = np.maximum(requantization.multipliers[:, None], 1) << left
-    return results, -((2**30 - (unshifted << 31)) // divisors)
+    return results, ceil_div((unshifted << 31) - 2**30, divisors)
 
 
 def reach(requantization: Requantization) -> np.ndarray:

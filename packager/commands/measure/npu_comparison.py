@@ -21,7 +21,6 @@ CAVEAT = (
 # The NPU is woken, reset and waited for on every run, and needs the caches cleaned around it.
 _LEAST_SAVING_MS, _LEAST_SPEED_UP = 1.0, 2.0
 _MOST_LAYERS = 400
-_USUAL_MACS_PER_CYCLE = 5  # Of the int8 kernels, for a computer that cannot emulate them.
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ def _macs(module: CompiledModule) -> int:
 def _cpu_cycles(module: CompiledModule, build: Build) -> tuple[int, str]:
     with suppress(PackError), open_meter() as meter:  # It needs QEMU and the Arm GCC.
         return run_once(module, build, meter).total.cycles, "modelled on QEMU"
-    return _macs(module) // _USUAL_MACS_PER_CYCLE, "guessed from the MACs"
+    return module.rough_cycles, "guessed from the MACs"
 
 
 def _recommend(cpu: Estimate, npu: Estimate, share_left: float) -> tuple[str, str]:

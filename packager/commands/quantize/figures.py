@@ -33,8 +33,9 @@ def measured(source: Path, sizes: Card, cpu: Cpu, examples: Examples, outputs: O
         with open_meter(cpu) as meter:
             counts = whole_run(module, meter)
     except PackError:
-        cycles = sum(map(cpu.core.target.costs.cycles, module.layers))
-        return Figures(cycles, module.weights_bytes, module.ram_bytes, True, *accuracies)
+        return Figures(
+            module.rough_cycles, module.weights_bytes, module.ram_bytes, True, *accuracies
+        )
     return Figures(counts[unit_of(cpu)], counts["flash"], counts["ram"], False, *accuracies)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from helia_aot.air.enums import DType
-from helia_aot.arithmetic import align_up
+from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.compiler import CompiledModule
 from packager.base.rendering import render
 from packager.engine.contract import Row
@@ -71,7 +71,7 @@ class Wrapper:
 
     @property
     def runs_per_window(self) -> int:
-        return -(-self.recipe.front_end.geometry.window // self.block)
+        return ceil_div(self.recipe.front_end.geometry.window, self.block)
 
     @property
     def ring_bytes(self) -> int:

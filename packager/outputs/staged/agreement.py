@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from helia_aot.arithmetic import ceil_div
 from packager.base.errors import PackError
 from packager.base.flatbuffer import Flatbuffer
 from packager.card.model_file import read_tflite
@@ -54,7 +55,7 @@ def measure_agreement(
     if recording and recording.frame_count >= depth:
         frames = np.concatenate([*recording.blocks()])
         windows = sliding_window_view(frames, (depth, FEED.width))[::stride, 0]
-        data, windows = recording.path.name, windows[:: -(-len(windows) // _MOST_WINDOWS)]
+        data, windows = recording.path.name, windows[:: ceil_div(len(windows), _MOST_WINDOWS)]
     else:
         data, windows = "made-up movement", _made_up_windows(depth)
     inputs = ([recipe.model_input(front_end.columns(window))] for window in windows)

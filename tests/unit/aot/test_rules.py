@@ -133,6 +133,7 @@ def test_every_command_stops_at_a_budget_and_writes_nothing(tmp_path, write, com
     more = {"compile": ["-o", "out"], "pack": ["-o", "out"], "add-model": ["--port", "virtual"]}
     refused = bento_pack(command, FALL, "--config", rules, *more.get(command, []), cwd=tmp_path)
     assert refused.returncode == 2 and "its budget is 99. The peak is at node" in refused.stderr
+    assert re.search(r"at node \d+ \((CONV_2D|QUANTIZE|MAX_POOL_2D)\)", refused.stderr)
     assert [*tmp_path.iterdir()] == [rules]
 
 

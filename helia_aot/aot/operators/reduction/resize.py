@@ -145,7 +145,7 @@ class ResizeBilinear(Resize):
         return {
             axis: (
                 self.inside(axis, at // self.whole),
-                self.inside(axis, -(-at // self.whole)),
+                self.inside(axis, np.ceil(at / self.whole)),
                 at % self.whole,
             )
             for axis, at in positions.items()
