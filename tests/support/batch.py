@@ -26,14 +26,13 @@ from packager.native.program import DRIVER, REPLAY, StoppedError, start_image
 from tests.support.oracles import tflm
 
 HERE = Path(__file__).parent
-# "numpy" is the operators' own arithmetic. Two run on this computer under sanitizers: "host" is the
-# C branch of the Cortex-M55's folder, and "portable" is the folder that `--cpu host` writes.
-# The rest are a core for each tuned target, on QEMU.
+# "numpy" is the operators' own arithmetic, and "host" is the C branch of the Cortex-M55's folder,
+# under sanitizers. The rest are a core for each tuned target, on QEMU. `check` also takes any other
+# core, and "portable": the folder that `--cpu host` writes, under sanitizers.
 TARGETS = [
     "numpy",
     "host",
     pytest.param("cortex-m55", marks=pytest.mark.qemu),
-    pytest.param("portable", marks=pytest.mark.slow),
     pytest.param("cortex-m4", marks=[pytest.mark.qemu, pytest.mark.slow]),
     pytest.param("cortex-m0plus", marks=[pytest.mark.qemu, pytest.mark.slow]),
 ]
