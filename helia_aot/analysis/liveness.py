@@ -8,6 +8,8 @@ from itertools import accumulate
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Graph, Node, Tensor
 
+_LOWERING_COPIES = (OpType.PAD, OpType.GATHER, OpType.RESHAPE)
+
 
 def live_nodes(nodes: list[Node], wanted: Iterable[Tensor]) -> list[Node]:
     """Those that lead to a wanted tensor or to state, or that exist only for their effects."""
@@ -96,6 +98,17 @@ def bytes_between_nodes(graph: Graph, free: Container[str] = ()) -> list[int]:
             changes[lifetime.last + 1] -= tensor.nbytes
     alive = [*accumulate(changes)]
     return [*(alive[liveness.steps[node]] for node in graph.nodes), alive[end]]
+
+
+def out_of_place_peak(graph: Graph) -> int:
+    """What a plain runtime needs: each output beside its inputs, but no copy that lowering made."""
+    alive = bytes_between_nodes(graph, _LOWERING_COPIES)
+    needs = (
+        before + sum(tensor.nbytes for tensor in node.outputs)
+        for before, node in zip(alive, graph.nodes, strict=False)
+        if node.type not in (*_LOWERING_COPIES, OpType.SLICE, OpType.CONCATENATION)
+    )
+    return max(needs, default=0)
 
 
 def _is_likely_view(node: Node, lifetimes: dict[Tensor, Lifetime]) -> bool:

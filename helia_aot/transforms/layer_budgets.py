@@ -11,10 +11,9 @@ from dataclasses import replace
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Node, Tensor
-from helia_aot.analysis.liveness import bytes_between_nodes
+from helia_aot.analysis.liveness import bytes_between_nodes, out_of_place_peak
 from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.registry import RegistryContext
-from helia_aot.transforms.estimates import out_of_place_peak
 
 _POOLS = (OpType.MAX_POOL_2D, OpType.AVERAGE_POOL_2D, OpType.MEAN, OpType.REDUCE_MAX)
 

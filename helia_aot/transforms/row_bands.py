@@ -7,11 +7,10 @@ from itertools import groupby, pairwise
 
 from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES
-from helia_aot.analysis.liveness import bytes_between_nodes
+from helia_aot.analysis.liveness import bytes_between_nodes, out_of_place_peak
 from helia_aot.registry import RegistryContext
 from helia_aot.targets.costs import SPEED_FOR_FLASH, SPEED_FOR_RAM, Costs
 from helia_aot.transforms.chains import Link, banded_nodes, plan_bands, row_bytes
-from helia_aot.transforms.estimates import out_of_place_peak
 
 _BAND_COUNTS = (2, 3, 4, 6, 8)
 _MOST_LIMITS = 8

@@ -3,7 +3,6 @@
 Some computers lack LiteRT, so the main job must not import this module.
 """
 
-import struct
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, Self
@@ -12,6 +11,7 @@ import flatbuffers
 import numpy as np
 from numpy.typing import ArrayLike
 
+from helia_aot.converters.litert.reader import DAMAGE
 from packager.base.errors import InputError
 from packager.base.libraries import check_litert
 
@@ -75,7 +75,7 @@ class Flatbuffer:
         """Keeps only what a runtime needs. A stored memory plan would not survive an edit."""
         try:
             model = unpack(content)
-        except (struct.error, IndexError, ValueError, TypeError) as error:
+        except DAMAGE as error:
             raise InputError(
                 f"the model's file is truncated or damaged ({error})", "Copy or export it again."
             ) from error

@@ -59,8 +59,8 @@ def flash_and_check(
         flashed = [board for board, report in bench.items() if not report.failure]
         guide_power_cycle([board for board in flashed if isinstance(board, Kit)], interaction)
         for board in flashed:
-            with _recording_failure(bench[board], bench):
-                _check(board, rows, bench[board], interaction)
+            with _recording_failure(bench[board], bench), board.connect(interaction) as repl:
+                _ask(board, repl, rows, bench[board], interaction)
     return [*bench.values()]
 
 
@@ -70,8 +70,8 @@ def check_boards(
     """As `flash_and_check`, on whatever firmware the boards have."""
     bench = {board: Report(board.label, board.serial) for board in boards}
     for board, report in bench.items():
-        with _recording_failure(report, bench):
-            _check(board, rows, report, interaction)
+        with _recording_failure(report, bench), board.connect(interaction) as repl:
+            _ask(board, repl, rows, report, interaction)
     return [*bench.values()]
 
 
@@ -105,11 +105,6 @@ def _recording_failure(report: Report, bench: dict[Board, Report]) -> Iterator[N
         if len(bench) == 1:
             raise
         report.failure = error
-
-
-def _check(board: Board, rows: Rows, report: Report, interaction: Interaction) -> None:
-    with board.connect(interaction) as repl:
-        _ask(board, repl, rows, report, interaction)
 
 
 def _ask(board: Board, repl: Repl, rows: Rows, report: Report, interaction: Interaction) -> None:

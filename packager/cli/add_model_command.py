@@ -1,18 +1,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from packager.cli.groups import Installing, ModelAndCard, Packing
-from packager.cli.options import Json
+from packager.cli.options import Json, existing_file
 
 Data = Annotated[
     Path | None,
-    Option(
-        "--data",
-        exists=True,
-        dir_okay=False,
-        help="A recording to check the declared units against. The virtual board replays it.",
+    existing_file(
+        "--data", "A recording to check the declared units against. The virtual board replays it."
     ),
 ]
 

@@ -1,33 +1,19 @@
 """The arguments and options that several commands share."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from helia_aot.targets.cpus import Cpu
 from packager.engine.contract import Sensor
 
-
-class RouteName(StrEnum):
-    REGISTER = "register"
-    SLOT = "slot"
-    ROW = "row"
+RouteName = Literal["register", "slot", "row"]
+Units = Literal["sensors", "feed"]
 
 
-class Units(StrEnum):
-    SENSORS = "sensors"
-    FEED = "feed"
-
-
-class ScoreKind(StrEnum):
-    PROBABILITIES = "probabilities"
-    LOGITS = "logits"
-
-
-class State(StrEnum):
-    KEEP = "keep"
+def existing_file(flag: str, text: str) -> Any:
+    return Option(flag, exists=True, dir_okay=False, help=text)
 
 
 ModelFile = Annotated[
@@ -56,17 +42,9 @@ CpuOption = Annotated[
 Npu = Annotated[bool, Option("--npu", help="Run on the Ethos-U55, through Vela.")]
 Original = Annotated[
     Path | None,
-    Option(
-        "--original",
-        exists=True,
-        dir_okay=False,
-        help="With --npu and a Vela file: the .tflite that it was made from.",
-    ),
+    existing_file("--original", "With --npu and a Vela file: the .tflite that it was made from."),
 ]
-Config = Annotated[
-    Path | None,
-    Option("--config", exists=True, dir_okay=False, help="Compiler rules, in YAML."),
-]
+Config = Annotated[Path | None, existing_file("--config", "Compiler rules, in YAML.")]
 Sdk = Annotated[Path | None, Option("--sdk", metavar="DIR", help="The SDK's firmware tree.")]
 Route = Annotated[RouteName | None, Option("--route", help="How the model joins the registry.")]
 Slot = Annotated[str | None, Option("--slot", help="The built-in row to fill, such as cough.")]
@@ -104,7 +82,7 @@ InputShape = Annotated[
 ]
 
 
-def _flag(kind: type, flag: str, metavar: str | None, text: str) -> Any:
+def _flag(kind: Any, flag: str, metavar: str | None, text: str) -> Any:
     return Annotated[kind | None, Option(flag, metavar=metavar, help=text)]
 
 
@@ -118,7 +96,12 @@ CARD_FLAGS = {
     "model_output": _flag(
         str, "--model-output", "NAME", "Which of several outputs holds the scores."
     ),
-    "scores": _flag(ScoreKind, "--scores", None, "What the output is. Logits get a softmax."),
+    "scores": _flag(
+        Literal["probabilities", "logits"],
+        "--scores",
+        None,
+        "What the output is. Logits get a softmax.",
+    ),
     "sensor": _flag(Sensor, "--sensor", None, "The sensor that feeds the model."),
     "units": _flag(
         Units,
@@ -139,5 +122,7 @@ CARD_FLAGS = {
         float, "--anomaly-threshold", "ERROR", "For an autoencoder: the error that is an anomaly."
     ),
     "anomaly_error": _flag(str, "--anomaly-error", "mse|mae", "How that error is measured."),
-    "state": _flag(State, "--state", None, "Let a streaming model carry state between windows."),
+    "state": _flag(
+        Literal["keep"], "--state", None, "Let a streaming model carry state between windows."
+    ),
 }

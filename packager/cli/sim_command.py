@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from packager.base.errors import InputError
+from packager.cli.options import existing_file
 
 if TYPE_CHECKING:
     from packager.cli.sim_report import SimReport
@@ -20,10 +21,7 @@ Select = Annotated[
     Option("--select", metavar="NAME", help="The model to run. With --replay: the newest."),
 ]
 Once = Annotated[bool, Option("--once", help="Play the recording once, at full speed, and stop.")]
-Script = Annotated[
-    Path | None,
-    Option("--run", exists=True, dir_okay=False, help="A MicroPython script to run."),
-]
+Script = Annotated[Path | None, existing_file("--run", "A MicroPython script to run.")]
 Screen = Annotated[bool, Option("--screen", help="Show the kit's screen in a browser.")]
 Taps = Annotated[
     list[str] | None,

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from packager.cli.groups import ModelAndCard
-from packager.cli.options import AllKits, Json, Port, Sdk, UnneededYes
+from packager.cli.options import AllKits, Json, Port, Sdk, UnneededYes, existing_file
 
 Output = Annotated[
     Path | None,
@@ -14,11 +14,8 @@ Output = Annotated[
 ]
 Data = Annotated[
     Path | None,
-    Option(
-        "--data",
-        exists=True,
-        dir_okay=False,
-        help="A recording to check the declared units and the rewritten model against.",
+    existing_file(
+        "--data", "A recording to check the declared units and the rewritten model against."
     ),
 ]
 

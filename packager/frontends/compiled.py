@@ -28,9 +28,6 @@ class CompiledFrontEnd(FramedFrontEnd):
         column = self.add_steps(steps, steps.columns(gathered, self.skipped))
         return inferred(self.make_model(Graph("front end", [], [column, gathered], steps.nodes)))
 
-    def feature_files(self, prefix: str) -> dict[str, str]:
-        return {}
-
 
 def inferred(model: Model) -> Model:
     infer(model, RegistryContext.default())

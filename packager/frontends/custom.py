@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from helia_aot.air.enums import DType
 from packager.base.errors import InputError, PackError
 from packager.base.rendering import render
 from packager.base.text import read_text
@@ -25,7 +26,7 @@ class CustomFrontEnd(FramedFrontEnd):
         super().__init__(sensor, framing, geometry)
         self._card = card
         self._source = _read_source(card, card_folder)
-        self.weights_bytes = self.buffer_bytes
+        self.weights_bytes = (self.span + card.features) * DType.FLOAT32.size
 
     def describe(self) -> str:
         card = self._card
@@ -34,7 +35,7 @@ class CustomFrontEnd(FramedFrontEnd):
     def columns(self, frames: np.ndarray) -> np.ndarray:
         raise PackError(f"{self._card.function}() is C, and has no NumPy form.")
 
-    def feature_files(self, prefix: str) -> dict[str, str]:
+    def files(self, prefix: str) -> dict[str, str]:
         source = render(
             __package__,
             "custom.c.j2",
@@ -43,7 +44,7 @@ class CustomFrontEnd(FramedFrontEnd):
             function=self._card.function,
             source=self._source,
         )
-        return {f"{prefix}_features.c": source}
+        return super().files(prefix) | {f"{prefix}_features.c": source}
 
 
 def _read_source(card: CustomCard, card_folder: Path) -> str:

@@ -17,8 +17,9 @@ from packager.frontends.base import Geometry
 from packager.frontends.compiled import CompiledFrontEnd
 from packager.frontends.framed import Framing, split_frames
 from packager.frontends.hop import usual_hop
-from packager.frontends.imu import FEED, ImuFrontEnd, OwnFramesFrontEnd, imu_samples
+from packager.frontends.imu import FEED, ImuFrontEnd, imu_samples
 from packager.frontends.imu_window import checked_axes
+from packager.frontends.picked import UnchangedFrontEnd
 from packager.frontends.tracing import Tracer
 
 LONGEST_WINDOW = 1024  # Steps. Its frames are kept as floats, and the board has little RAM.
@@ -33,7 +34,7 @@ class FeaturesFrontEnd(CompiledFrontEnd):
     def __init__(
         self,
         features: Sequence[Feature],
-        samples: ImuFrontEnd | OwnFramesFrontEnd,
+        samples: ImuFrontEnd | UnchangedFrontEnd,
         axes: Sequence[str],
         hop: int,
     ) -> None:
@@ -106,9 +107,11 @@ def features_front_end(draft: Draft, shape: Shape, own_frames: bool) -> Features
     names = [axis.lstrip("+-") for axis in axes]
     if missing := [axis for axis in used if axis not in names]:
         raise InputError(f"`features` use {missing[0]}, which `axes` leaves out", "Add it there.")
-    samples: ImuFrontEnd | OwnFramesFrontEnd
+    samples: ImuFrontEnd | UnchangedFrontEnd
     if own_frames:
-        samples = OwnFramesFrontEnd(Geometry(window, len(axes)), section.rate_hz or FEED.rate_hz)
+        samples = UnchangedFrontEnd(
+            Sensor.IMU, Geometry(window, len(axes)), section.rate_hz or FEED.rate_hz
+        )
     else:
         samples = imu_samples(draft, axes, window, time_first=True)
     rate_hz = samples.columns_per_second

@@ -1,7 +1,6 @@
 """Front ends that make each column from the last few frames of the feed."""
 
 import math
-from abc import abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +12,6 @@ from packager.engine.contract import FIRMWARE_MACRO, WEIGHTS_SECTION, Sensor
 from packager.engine.feed import FEEDS
 from packager.frontends.base import FrontEnd, Geometry
 
-FLOAT_BYTES = 4
 TIME_FIRST = "time-first"
 
 
@@ -44,9 +42,6 @@ class FramedFrontEnd(FrontEnd):
         self.sensor, self.framing, self.geometry = sensor, framing, geometry
         self.width = FEEDS[sensor].width
 
-    @abstractmethod
-    def feature_files(self, prefix: str) -> dict[str, str]: ...
-
     @property
     def span(self) -> int:
         """The floats that are gathered for a column."""
@@ -56,10 +51,6 @@ class FramedFrontEnd(FrontEnd):
     def skipped(self) -> int:
         """At the start of the span, when the step is longer than the frames that count."""
         return self.span - self.framing.length * self.width
-
-    @property
-    def buffer_bytes(self) -> int:
-        return (self.span + self.geometry.features) * FLOAT_BYTES
 
     def files(self, prefix: str) -> dict[str, str]:
         values = {
@@ -80,26 +71,7 @@ class FramedFrontEnd(FrontEnd):
         return {
             f"{prefix}_frontend.h": render(__package__, "framed.h.j2", **values),
             f"{prefix}_frontend.c": render(__package__, "framed.c.j2", **values),
-            **self.feature_files(prefix),
         }
-
-
-class UnchangedFrontEnd(FramedFrontEnd):
-    """Each frame of the feed is a column."""
-
-    def __init__(self, sensor: Sensor, geometry: Geometry) -> None:
-        super().__init__(sensor, Framing(), geometry)
-        self.weights_bytes = self.buffer_bytes
-
-    def describe(self) -> str:
-        return f"{self.geometry.window} frames of the feed, unchanged"
-
-    def columns(self, frames: np.ndarray) -> np.ndarray:
-        return frames.astype(float)
-
-    def feature_files(self, prefix: str) -> dict[str, str]:
-        source = render(__package__, "unchanged.c.j2", prefix=prefix, features=self.width)
-        return {f"{prefix}_features.c": source}
 
 
 def fit_geometry(

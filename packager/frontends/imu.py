@@ -7,7 +7,6 @@ import numpy as np
 
 from helia_aot.air.graph import Shape
 from packager.base.errors import InputError
-from packager.base.rendering import render
 from packager.card.draft import Draft, Question
 from packager.card.files import norm_files_of
 from packager.card.imu_section import ImuCard
@@ -24,6 +23,7 @@ from packager.engine.feed import (
 )
 from packager.frontends.base import FrontEnd, Geometry
 from packager.frontends.imu_window import settle_axes, settle_channels, window_of
+from packager.frontends.picked import UnchangedFrontEnd, channel_picker
 
 FEED = FEEDS[Sensor.IMU]
 _LONGEST_STEP = 1e6  # Frames from one column to the next. It keeps a tiny rate from overflowing.
@@ -74,34 +74,7 @@ class ImuFrontEnd(FrontEnd):
         return frames[step - 1 :: step, self.channels] * self.gain
 
     def files(self, prefix: str) -> dict[str, str]:
-        return _channel_picker(prefix, self, self.channels)
-
-
-@dataclass(frozen=True)
-class OwnFramesFrontEnd(FrontEnd):
-    """For a board with no feed, where the user's own frames are the model's columns already."""
-
-    geometry: Geometry
-    rate_hz: float
-
-    sensor = Sensor.IMU
-
-    @property
-    def frame_width(self) -> int:
-        return self.geometry.features
-
-    @property
-    def channels(self) -> list[int]:
-        return [*range(self.frame_width)]
-
-    def describe(self) -> str:
-        return f"{self.frame_width} values in the training's units, {self.rate_hz:g} Hz"
-
-    def columns(self, frames: np.ndarray) -> np.ndarray:
-        return frames.astype(float)
-
-    def files(self, prefix: str) -> dict[str, str]:
-        return _channel_picker(prefix, self, self.channels)
+        return channel_picker(prefix, self, self.channels)
 
 
 def looks_like_imu(shape: Shape) -> bool:
@@ -134,22 +107,9 @@ def own_frames_front_end(draft: Draft, input_shape: Shape) -> FrontEnd:
     section, channels = draft.card.imu or ImuCard(), settle_channels(draft, input_shape)
     window, time_first = window_of(input_shape, channels, section)
     geometry = Geometry(window, channels, time_first=time_first)
-    front_end = OwnFramesFrontEnd(geometry, section.rate_hz or FEED.rate_hz)
+    front_end = UnchangedFrontEnd(Sensor.IMU, geometry, section.rate_hz or FEED.rate_hz)
     draft.show("frame", front_end.describe(), "the input's shape")
     return front_end
-
-
-def _channel_picker(prefix: str, front_end: FrontEnd, channels: list[int]) -> dict[str, str]:
-    header = render(
-        "packager.frontends",
-        "imu.h.j2",
-        prefix=prefix,
-        summary=front_end.describe(),
-        channels=channels,
-        contiguous=channels == [*range(channels[0], channels[0] + len(channels))],
-        step=front_end.geometry.frames_per_column,
-    )
-    return {f"{prefix}_frontend.h": header}
 
 
 def _frames_per_column(rate_hz: float) -> int:

@@ -13,8 +13,9 @@ from packager.engine.feed import FEEDS
 from packager.frontends import filters
 from packager.frontends.base import FrontEnd
 from packager.frontends.deltas import Deltas
-from packager.frontends.framed import TIME_FIRST, Framing, UnchangedFrontEnd, fit_geometry
+from packager.frontends.framed import TIME_FIRST, Framing, fit_geometry
 from packager.frontends.micro_speech import MicroSpeechFrontEnd
+from packager.frontends.picked import UnchangedFrontEnd
 from packager.frontends.spectral import SpectralFrontEnd
 from packager.frontends.spectrum import NO_RANGE_DB, Loudness, Spectrum, logarithm
 

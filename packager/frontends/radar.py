@@ -6,7 +6,8 @@ from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS
 from packager.frontends.base import FrontEnd
 from packager.frontends.filters import taper
-from packager.frontends.framed import TIME_FIRST, Framing, UnchangedFrontEnd, fit_geometry
+from packager.frontends.framed import TIME_FIRST, Framing, fit_geometry
+from packager.frontends.picked import UnchangedFrontEnd
 from packager.frontends.spectral import SpectralFrontEnd
 from packager.frontends.spectrum import Spectrum, logarithm
 

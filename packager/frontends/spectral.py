@@ -94,11 +94,12 @@ class SpectralFrontEnd(CompiledFrontEnd):
         entries = {"peak": Graph("peak", [], [], steps.nodes), "revise": self._revision(ring, peak)}
         return Model({"model": main} | entries)
 
-    def feature_files(self, prefix: str) -> dict[str, str]:
-        if not self.revises_window:
-            return {}
-        values = {"prefix": prefix, "window": self.geometry.window, "reach": self._reach}
-        return {f"{prefix}_revised.c": render(__package__, "revised.c.j2", **values)}
+    def files(self, prefix: str) -> dict[str, str]:
+        files = super().files(prefix)
+        if self.revises_window:
+            values = {"prefix": prefix, "window": self.geometry.window, "reach": self._reach}
+            files[f"{prefix}_revised.c"] = render(__package__, "revised.c.j2", **values)
+        return files
 
     def _revision(self, ring: Tensor, peak: Tensor) -> Graph:
         """One column, from the slots of the `_reach` columns round it and its place among those."""

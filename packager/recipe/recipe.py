@@ -7,8 +7,7 @@ import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Model, Tensor
-from helia_aot.registry import RegistryContext
-from helia_aot.transforms.dead_nodes import drop_dead_nodes
+from helia_aot.analysis.liveness import live_nodes
 from packager.engine.contract import Setting
 from packager.frontends.base import FrontEnd
 from packager.recipe.anomaly import Detector
@@ -77,5 +76,5 @@ def scoring_model(model: Model, output_index: int) -> Model:
     """A copy whose one output is the scores."""
     model = model.copy()
     model.main.outputs = [model.main.outputs[output_index]]
-    drop_dead_nodes(model.main, RegistryContext.default())
+    model.main.nodes = live_nodes(model.main.nodes, model.main.outputs)
     return model

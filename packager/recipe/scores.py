@@ -7,20 +7,14 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Tensor
+from helia_aot.air.op_kinds import RESHAPES
 from packager.base.errors import InputError
 from packager.card.draft import Draft, Question
 from packager.card.labels import settle_labels, settle_negative, settle_reported
 from packager.card.signature import signature_names
 from packager.frontends.refusal import NotAClassifier
 
-_KEEPS_VALUES = (
-    OpType.QUANTIZE,
-    OpType.DEQUANTIZE,
-    OpType.RESHAPE,
-    OpType.SQUEEZE,
-    OpType.EXPAND_DIMS,
-    OpType.CAST,
-)
+_KEEPS_VALUES = RESHAPES | {OpType.QUANTIZE, OpType.DEQUANTIZE, OpType.CAST}
 _SMALLEST_RECONSTRUCTION = 12  # Values. A smaller input may match the class count by chance.
 _DETECTOR_ADVICE = (
     "To make it an anomaly detector, give --normal-data FILE, a recording that holds only normal "

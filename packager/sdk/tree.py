@@ -28,10 +28,6 @@ class Tree:
     root: Path
 
     @property
-    def cm55(self) -> Path:
-        return self.root / CM55
-
-    @property
     def models_dir(self) -> Path:
         return self.root / MODELS
 

@@ -19,7 +19,7 @@ import soundfile
 import packager
 from packager.boards import kit
 from packager.commands.demo import copy_examples
-from packager.sdk.tree import MAIN, Tree
+from packager.sdk.tree import CM55, MAIN, Tree
 from tests.support.boards import MODUSTOOLBOX
 from tests.support.exports import studio_export
 from tests.support.fake_kits import Bench
@@ -144,7 +144,7 @@ def test_a_recording_that_contradicts_the_units_stops_the_install():
 def test_the_sdk_is_found_from_the_working_folder(tmp_path, folder, monkeypatch):
     tree = new_tree(tmp_path)
     original = snapshot(tree)
-    monkeypatch.chdir(tree.cm55)
+    monkeypatch.chdir(tree.root / CM55)
     assert "(route register)" in run("add-model", folder / "fall.tflite", "--no-build")
     assert "-    (void)fall_register();" in run("remove", "fall", "--dry-run")
     assert "bento-pack flash" in run("remove", "fall")

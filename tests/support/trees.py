@@ -10,13 +10,16 @@ from packager.engine.contract import Pack, Row, Sensor
 from packager.outputs.aim.registration import registration_files
 from packager.sdk.install import carry_out, plan_install, plan_removal
 from packager.sdk.transaction import locked
-from packager.sdk.tree import Tree
+from packager.sdk.tree import ENGINE_SOURCE, Tree
 from tests.support.boards import MODUSTOOLBOX
 from tests.support.exports import LOOKALIKES
 
 
 def new_tree(folder, route="register"):
-    return Tree(create_tree(folder / "sdk", with_engine_source=route == "row"))
+    root = create_tree(folder / "sdk")
+    if route == "row":  # The vendor's own kind of tree, where the engine is open to edit.
+        (root / "lib/edge_ai/ai_engine.c").rename(root / ENGINE_SOURCE)
+    return Tree(root)
 
 
 def plain_pack(name="fall", labels=("normal", "fall"), sensor=Sensor.IMU, title=None, **fields):

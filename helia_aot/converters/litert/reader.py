@@ -40,7 +40,8 @@ _BUDGETS = {
     "scales": 64 * limits.MAX_TENSORS,
     "bytes of weights and names": 2 * limits.MAX_FILE_BYTES,
 }
-_DAMAGE = (struct.error, LookupError, ValueError, TypeError, AttributeError, OverflowError)
+# What reading a damaged flatbuffer can raise.
+DAMAGE = (struct.error, LookupError, ValueError, TypeError, AttributeError, OverflowError)
 
 
 def read_model(
@@ -55,7 +56,7 @@ def read_model(
         reader = _Reader(content, registry)
         model = reader.model()
         signatures = reader.signatures(model.main.inputs)
-    except _DAMAGE as error:
+    except DAMAGE as error:
         problem = f"it is truncated or damaged ({error})"
         raise CompileError(Obstacle("the file", problem, "Copy or export it again.")) from error
     try:

@@ -24,11 +24,8 @@ _PLACEMENT = ("BENTO_HAS_EDGE_AI=1", "CY_ML_MODEL_MEM=.ml_weights", "CY_ML_ARENA
 _COMPONENTS = ("COMPONENT_ML_TFLM", "COMPONENT_ML_INT8x8")  # Studio exports insist on these.
 
 
-def create_tree(tree: Path, *, with_engine_source: bool = False) -> Path:
-    """Copies the stand-in firmware to `tree`, which appears whole or not at all.
-
-    `with_engine_source` gives the vendor's own kind of tree, where `ai_engine.c` is open to edit.
-    """
+def create_tree(tree: Path) -> Path:
+    """Copies the stand-in firmware to `tree`, which appears whole or not at all."""
     draft = tree.with_name(f"{tree.name}.partial")
     shutil.rmtree(draft, ignore_errors=True)
     # The package may be read-only, so its modes are not copied.
@@ -36,8 +33,6 @@ def create_tree(tree: Path, *, with_engine_source: bool = False) -> Path:
         if source.is_file() and source.suffix not in (".py", ".pyc"):
             _copy(source, draft / source.relative_to(STUBS))
     _copy_platform(draft)
-    if with_engine_source:
-        (draft / "lib/edge_ai/ai_engine.c").rename(draft / MODELS / "ai_engine.c")
     return draft.rename(tree)
 
 

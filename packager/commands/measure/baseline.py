@@ -1,33 +1,33 @@
 """A benchmark's counts, kept in a file so that a later run can be held to them."""
 
-import json
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
 
 from helia_aot.targets.cpus import Cpu
 from packager.base.errors import InputError
 from packager.base.output_folder import write_file
 from packager.commands.measure.benchmark import Benchmark
 
-VERSION = 1
 # With other versions of the tools, a count may pass the recorded one by this share plus this much.
 OTHER_TOOLS_SHARE, OTHER_TOOLS_MARGIN = 0.05, 128
 
 
-@dataclass(frozen=True)
-class Baseline:
-    versions: str
-    counts: dict[str, dict[str, int]]  # By model.
+class Baseline(BaseModel):
+    version: Literal[1]
     cpu: str = Cpu.CORTEX_M55
+    tools: str  # Their versions.
+    models: dict[str, dict[str, int]]  # Each one's counts.
 
     def regressions(self, run: Benchmark) -> list[str]:
         """Counts that have risen, and also models or counts that only one of the two has."""
         now = {result.name: result for result in run.results}
-        found = [f"{name} was not measured" for name in self.counts if name not in now]
+        found = [f"{name} was not measured" for name in self.models if name not in now]
         for name, result in now.items():
-            if name not in self.counts:
+            if name not in self.models:
                 found.append(f"{name} is not in the baseline")
-            for key, before in self.counts.get(name, {}).items():
+            for key, before in self.models.get(name, {}).items():
                 if key not in result.counts:
                     found.append(f"{name} has no {key} any more. {result.error}".strip())
                 elif result.counts[key] > self._limit(before, run.versions):
@@ -35,7 +35,7 @@ class Baseline:
         return found
 
     def _limit(self, count: int, versions: str) -> float:
-        if versions == self.versions:
+        if versions == self.tools:
             return count
         return count * (1 + OTHER_TOOLS_SHARE) + OTHER_TOOLS_MARGIN
 
@@ -51,20 +51,16 @@ def read_baseline(path: Path, cpu: Cpu = Cpu.CORTEX_M55) -> Baseline:
 
 def write_baseline(path: Path, run: Benchmark) -> None:
     counts = {result.name: result.counts for result in run.results}
-    stored = {"version": VERSION, "cpu": run.cpu, "tools": run.versions, "models": counts}
+    stored = Baseline(version=1, cpu=run.cpu, tools=run.versions, models=counts)
 
     def is_replaceable(earlier: bytes) -> bool:
         return (baseline := _parse(earlier)) is not None and baseline.cpu == run.cpu
 
-    write_file(path, f"{json.dumps(stored, indent=1)}\n".encode(), is_replaceable)
+    write_file(path, f"{stored.model_dump_json(indent=1)}\n".encode(), is_replaceable)
 
 
 def _parse(data: bytes) -> Baseline | None:
     try:
-        stored = json.loads(data)
-        models = stored["models"].items()
-        counts = {name: {key: int(n) for key, n in row.items()} for name, row in models}
-        baseline = Baseline(stored["tools"], counts, stored.get("cpu", Cpu.CORTEX_M55))
-        return baseline if stored["version"] == VERSION else None
-    except (ValueError, KeyError, TypeError, AttributeError):
+        return Baseline.model_validate_json(data)
+    except ValidationError:
         return None

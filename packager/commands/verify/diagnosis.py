@@ -167,8 +167,7 @@ def _judge(node: Node, ours: np.ndarray, theirs: np.ndarray) -> Difference | Non
     if ours.dtype.kind == "f":
         if apart <= FLOAT_NOISE * _size(theirs):
             return None
-        inner = [n for graph in node.subgraphs for g in graph.with_subgraphs() for n in g.nodes]
-        is_dynamic = any(t.quant for n in (node, *inner) for t in n.present_inputs)
+        is_dynamic = any(t.quant for n in (node, *node.inner_nodes) for t in n.present_inputs)
         allowed = (DYNAMIC_RANGE_ROUNDING if is_dynamic else FLOAT_ROUNDING) * _size(theirs)
     elif not apart:
         return None

@@ -27,17 +27,14 @@ def wrap_module(recipe: Recipe, module: CompiledModule, settings: list[Setting])
     entry_prefix, row = wrapper.entry_prefix, wrapper.row
     files = {file: text for file, text in module.files.items() if file != "CMakeLists.txt"}
     files |= wrapper.files() | registration_files(name, entry_prefix, row)
-    buffers = module.ram_bytes + wrapper.ring_bytes
+    buffers = module.ram_bytes + wrapper.ring_bytes + wrapper.front_end_code.weights_bytes
     elsewhere = module.bytes_placed_outside(WEIGHTS_SECTION)
     return Pack(
         name=name,
         entry_prefix=entry_prefix,
         row=row,
         files={file: text.encode() for file, text in files.items()},
-        weights_bytes=module.weights_bytes
-        + buffers
-        + wrapper.front_end_code.weights_bytes
-        - elsewhere,
+        weights_bytes=module.weights_bytes + buffers - elsewhere,
         source=recipe.source,
         source_sha256=hashlib.sha256(read_tflite(recipe.source)).hexdigest(),
         self_tested=True,

@@ -2,7 +2,6 @@
 
 import csv
 import re
-import struct
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import tflite
 
+from helia_aot.converters.litert.reader import DAMAGE
 from packager.base import processes
 from packager.base.errors import InputError, PackError
 from packager.card.model_file import read_tflite
@@ -28,7 +28,6 @@ _FLAGS = (
     "--memory-mode=Sram_Only",
 )
 _MOST_OPERATOR_CODES = 1024
-_DAMAGE = (struct.error, LookupError, ValueError, TypeError, AttributeError)
 
 
 @dataclass(frozen=True)
@@ -50,13 +49,13 @@ def is_vela_output(content: bytes) -> bool:
             root.OperatorCodes, range(min(root.OperatorCodesLength(), _MOST_OPERATOR_CODES))
         )
         return any(code.CustomCode() == OPERATOR.encode() for code in codes)
-    except _DAMAGE:
+    except DAMAGE:
         return False
 
 
 def with_initialisers_first(content: bytes) -> bytes:
     """Vela may move CALL_ONCE behind the first reads of the variables that it sets."""
-    with suppress(*_DAMAGE):
+    with suppress(*DAMAGE):
         if tflite.Model.GetRootAs(content).SubgraphsLength() > 1:
             from packager.base.flatbuffer import pack, unpack
 

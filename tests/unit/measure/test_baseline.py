@@ -8,7 +8,7 @@ from packager.commands.measure.baseline import Baseline, read_baseline, write_ba
 from packager.commands.measure.benchmark import PEER_FILE, Benchmark, Result, benchmark
 from tests.support.cli import MODELS
 
-BASELINE = Baseline("GCC 12.2", {"m": {"cycles": 10_000}})
+BASELINE = Baseline(version=1, tools="GCC 12.2", models={"m": {"cycles": 10_000}})
 
 
 def run(versions="GCC 12.2", name="m", **counts):

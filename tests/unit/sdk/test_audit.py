@@ -9,7 +9,7 @@ from packager.base.errors import PackError
 from packager.boards.virtual.tree import LINKER_SCRIPT
 from packager.outputs.imported import import_pack
 from packager.sdk.audit import audit
-from packager.sdk.tree import MAIN, MAKEFILE
+from packager.sdk.tree import CM55, MAIN, MAKEFILE
 from tests.support.exports import ready_model
 from tests.support.packs import draft_of
 from tests.support.trees import edit, install, make_build, new_tree, plain_pack, remove
@@ -66,7 +66,9 @@ def test_weights_outside_their_section(tree):
 
 def test_weights_that_load_below_the_wall(tree):
     install(tree, plain_pack())
-    (tree.cm55 / "id.c").write_text('__attribute__((section(".fw_identity"))) const int id = 1;')
+    (tree.root / CM55 / "id.c").write_text(
+        '__attribute__((section(".fw_identity"))) const int id = 1;'
+    )
     edit(tree, LINKER_SCRIPT, "AT(0x60900100)", "AT(0x60800000)")
     with pytest.raises(PackError, match="below the wall"):
         audit(make_build(tree), tree)

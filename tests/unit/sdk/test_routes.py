@@ -9,7 +9,7 @@ from packager.base.errors import InputError
 from packager.engine.contract import Sensor
 from packager.native.c_source import live_code
 from packager.sdk import makefile
-from packager.sdk.tree import ENGINE_API, ENGINE_SOURCE, MAIN, MAKEFILE, MODELS
+from packager.sdk.tree import CM55, ENGINE_API, ENGINE_SOURCE, MAIN, MAKEFILE, MODELS
 from tests.support.trees import edit, install, new_tree, plain_pack, remove, snapshot, text_of
 
 REGISTRY = "static const ai_model_desc_t s_models[] = {"
@@ -183,7 +183,9 @@ class TestLimits:
         install(tree, plain_pack(labels=("idle", "circle", "shaking")), slot="motion")
 
     def test_rows_that_the_user_registers_count(self, public):
-        (public.cm55 / "mine.c").write_text("void f(void) {" + "ai_engine_register(&d);" * 7 + "}")
+        (public.root / CM55 / "mine.c").write_text(
+            "void f(void) {" + "ai_engine_register(&d);" * 7 + "}"
+        )
         assert_refused(public, "registry is full")
 
     def test_weights_are_counted_together(self, public):
@@ -205,7 +207,7 @@ class TestLimits:
         edit(source, ENGINE_SOURCE, REGISTRY, f"{WRITTEN_ROW}{REGISTRY} FALL_ROW")
         edit(source, MAKEFILE, SIX, f"{SIX} fall")
         assert_refused(source, r"row in .*ai_engine\.c", plain_pack("other", title="Fall"))
-        (source.cm55 / "mine.c").write_text('d = {.name = "Mine"}; ai_engine_register(&d);')
+        (source.root / CM55 / "mine.c").write_text('d = {.name = "Mine"}; ai_engine_register(&d);')
         assert_refused(source, r"row in .*mine\.c", plain_pack("mine"))
 
     def test_a_built_in_prefix_is_refused(self, public):
@@ -222,5 +224,5 @@ class TestLimits:
         assert install(public, pack, slot="cough").record.slot == "cough"
 
     def test_a_prefix_that_the_user_defines_is_refused(self, public):
-        (public.cm55 / "mine.c").write_text("int AIM_FALL_init(void)\n{\n    return 0;\n}\n")
+        (public.root / CM55 / "mine.c").write_text("int AIM_FALL_init(void)\n{\n    return 0;\n}\n")
         assert_refused(public, r"mine\.c defines AIM_FALL_init")
