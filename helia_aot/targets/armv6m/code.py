@@ -136,7 +136,7 @@ class Armv6mCode(Code):
 
     def leading_zeros(self, value: Register) -> Register:
         rest, zeros = self.copy(value), self.copy(-1)
-        with self.loop() as again:
+        with self.loop("bit") as again:
             zeros += 1
             self.emit(f"adds +{rest}, {rest}")
             self.jump(again, "lo")

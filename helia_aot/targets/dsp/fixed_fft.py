@@ -11,7 +11,7 @@ def fixed_fft(code: Code, op: Record, values: Values) -> None:
     if values["bits"] != 16 or values["is_inverse"]:
         raise LeftToC
     source, points = op["input"], op["output"]
-    with code.repeat(op["rows"]):
+    with code.repeat(op["rows"], "row"):
         _scatter(op, source, points)
         end = points + (op["size"] << 2)
         with code.when(op["first_span"], "eq", 2):
@@ -45,16 +45,16 @@ def _scatter(op: Record, source: Register, points: Register) -> None:
         code.emit(f"str {point}, [{points}, {place}, lsl #2]")
 
     for dtype, count in (DType.INT32, 2), (HALFWORD, 1):
-        with code.consume(left, count):
+        with code.consume(left, count, "sample"):
             put(*code.load_next(dtype, source, 1))
     zeros = end - places
-    with code.consume(zeros, HALFWORD.size):
+    with code.consume(zeros, HALFWORD.size, "zero"):
         put(code.held(0))
 
 
 def _radix_2(at: Register, end: Register) -> None:
     code = at.code
-    with code.loop() as again:
+    with code.loop("pair") as again:
         a, b = (_divided(z, 2) for z in [code.word(at), code.word(at, 4)])
         b = _times(b, code.held(_ONE))
         code.store_next(DType.INT32, [code.compute(m, a, b) for m in ("sadd16", "ssub16")], at)
@@ -65,13 +65,13 @@ def _radix_4(op: Record, points: Register, end: Register) -> None:
     """A pass goes through the butterflies that share twiddles, and then takes the next twiddles."""
     code, twiddles, step = op.code, op["twiddles"], op["first_span"] << 2
     done = code.label("transformed")
-    with code.loop() as next_pass:
+    with code.loop("pass") as next_pass:
         code.jump_if(points + step, "hs", end, done)
         first = code.copy(points)
-        with code.repeat(step >> 2):
+        with code.repeat(step >> 2, "twiddle"):
             at, roots = code.copy(first), [code.word(twiddles)]
             roots += [code.load(DType.INT32, twiddles, offset) for offset in (step, step << 1)]
-            with code.loop() as again:
+            with code.loop("butterfly") as again:
                 _butterfly(at, step, roots)
                 code.jump_if(at, "lo", end, again)
             first += 4
@@ -99,7 +99,7 @@ def _butterfly(at: Register, step: Register, roots: list[Register]) -> None:
 
 def _split(op: Record, points: Register, end: Register) -> None:
     code, twiddles, low, high = op.code, op["split"], points + 4, end - 4
-    with code.loop() as again:
+    with code.loop("bin") as again:
         a, b, (w,) = code.word(low), code.word(high), code.load_next(DType.INT32, twiddles, 1)
         conjugate = code.compute("pkhbt", b, code.compute("ssub16", code.held(0), b))
         a, b = _divided(a, 2), _divided(conjugate, 2)

@@ -116,18 +116,18 @@ def float_function(code: DspCode, op: Record, values: Values) -> None:
 def softmax_f32(code: DspCode, op: Record, values: Values) -> None:
     floats, source, output, depth = Floats(code), op["input"], op["output"], op["depth"]
     exponential, one = _exp(floats, values["beta"]), floats.constant(1)
-    with code.repeat(op["rows"]):
+    with code.repeat(op["rows"], "row"):
         largest, pointer = floats.load(source), code.copy(source)
-        with code.repeat(depth):
+        with code.repeat(depth, "largest"):
             floats.set_if(largest, "mi", floats.load_next(DType.FLOAT32, pointer, 1))
         total, pointer = floats.constant(0), code.copy(output)
-        with code.repeat(depth):
+        with code.repeat(depth, "exp"):
             below = floats.each("vsub", floats.load_next(DType.FLOAT32, source, 1), largest)
             exps = exponential(below)
             floats.store_next(DType.FLOAT32, exps, pointer)
             floats.each("vadd", total, exps, into=total)
         scale = floats.each("vdiv", one, total)
-        with code.repeat(depth):
+        with code.repeat(depth, "share"):
             floats.store_next(
                 DType.FLOAT32, floats.each("vmul", floats.load(output), scale), output
             )

@@ -60,7 +60,7 @@ def fft_first(code: DspCode, op: Record, values: Values) -> None:
     floats, output = Floats(code), op.pointer
     source, taper, table, size = map(code.argument, range(1, 5))
     sources, tapers = _quarters(source, size << 1), _quarters(taper, size << 1)
-    with code.repeat(size >> 3):
+    with code.repeat(size >> 3, "butterfly"):
         for offset in 0, _POINT:
             both = _next_points(floats, sources + tapers)
             points = [floats.each("vmul", *pair) for pair in zip(both[:4], both[4:], strict=True)]
@@ -74,7 +74,7 @@ def fft_radix4(code: DspCode, op: Record, values: Values) -> None:
     source, table, size, stride = map(code.argument, range(1, 5))
     sources, outputs = _quarters(source, size << 1), _quarters(op.pointer, stride << 3)
     end, skip = code.copy(sources[1]), stride * (3 * _POINT)
-    with code.loop() as again:
+    with code.loop("twiddle") as again:
         twiddles = _twiddles(floats, table)
         _butterflies(floats, stride, sources, outputs, twiddles)
         table += 3 * _TWIDDLE_STEP
@@ -90,7 +90,7 @@ def _butterflies(
     outputs: list[Register],
     twiddles: list[list[str]],
 ) -> None:
-    with floats.code.repeat(count):
+    with floats.code.repeat(count, "butterfly"):
         results = _butterfly(floats, _next_points(floats, sources), twiddles)
         for result, output in zip(results, outputs, strict=True):
             floats.store_next(DType.FLOAT32, result, output)
@@ -105,7 +105,7 @@ def fft_last4(code: DspCode, op: Record, values: Values) -> None:
 def fft_last2(code: DspCode, op: Record, values: Values) -> None:
     floats, (source, size) = Floats(code), map(code.argument, (1, 2))
     sources, outputs = ([first, first + (size << 2)] for first in (source, op.pointer))
-    with code.repeat(size >> 1):
+    with code.repeat(size >> 1, "butterfly"):
         points = _next_points(floats, sources)
         results = [floats.each(mnemonic, *points) for mnemonic in ("vadd", "vsub")]
         for result, output in zip(results, outputs, strict=True):
@@ -118,8 +118,8 @@ def fft_split(code: DspCode, op: Record, values: Values) -> None:
     bin_bytes = _POINT if part == "complex" else 4
     rising, falling = source + _POINT, source + (size << 3) - _POINT
     low_bin, high_bin = op.pointer + bin_bytes, op.pointer + size * bin_bytes - bin_bytes
-    with code.repeat(size >> 3):
-        with code.repeat(LANES):
+    with code.repeat(size >> 3, "group"):
+        with code.repeat(LANES, "bin"):
             a, b = floats.load(rising, 2), floats.load(falling, 2)
             twiddle = floats.load(table, 2, step=4 * LANES)
             sums, gaps = floats.each("vadd", a, b), floats.each("vsub", [b[0], a[1]], [a[0], b[1]])
@@ -144,7 +144,7 @@ def fft_split(code: DspCode, op: Record, values: Values) -> None:
 
 def fft_square_roots(code: DspCode, op: Record, values: Values) -> None:
     floats = Floats(code)
-    with code.repeat(code.argument(1) >> 2):
+    with code.repeat(code.argument(1) >> 2, "roots"):
         roots = floats.each("vsqrt", floats.load(op.pointer, LANES))
         floats.store_next(DType.FLOAT32, roots, op.pointer)
 
@@ -154,19 +154,19 @@ def fft_pad(code: DspCode, op: Record, values: Values) -> None:
     zeros = total - count
     copy_run(source, op.pointer, count << 2)
     for width in LANES, 1:
-        with code.consume(zeros, width):
+        with code.consume(zeros, width, "zero"):
             code.store_next(DType.INT32, [code.held(0)] * width, op.pointer)
 
 
 def banded(code: DspCode, op: Record, values: Values) -> None:
     floats, row, first_output = Floats(code), op["input"], op["output"]
-    with code.repeat(op["rows"]):
+    with code.repeat(op["rows"], "row"):
         runs, weights, output = op["runs"], op["weights"], code.copy(first_output)
-        with code.repeat((op["channels"] + (LANES - 1)) >> 2):
+        with code.repeat((op["channels"] + (LANES - 1)) >> 2, "group"):
             length, *starts = code.load_next(DType.INT32, runs, 1 + LANES)
             sources = [(start << 2) + row for start in starts]
             sums = floats.load_next(DType.FLOAT32, weights, LANES)
-            with code.repeat(length):
+            with code.repeat(length, "band"):
                 inputs = [lane for source in sources for lane in floats.load(source)]
                 factors = floats.load_next(DType.FLOAT32, weights, LANES)
                 floats.each("vadd", sums, floats.each("vmul", inputs, factors), into=sums)

@@ -2,7 +2,7 @@
 
     code = DspCode("copy")
     source, target = code.argument(0), code.argument(1)
-    with code.repeat(10):
+    with code.repeat(10, "byte"):
         code.store(INT8, code.load(INT8, source) + 1, target)
         source += 1
         target += 1
@@ -163,24 +163,24 @@ class Code(Listing):
         self.place(skip)
 
     @contextmanager
-    def repeat(self, times: Value) -> Iterator[None]:
+    def repeat(self, times: Value, purpose: str = "step") -> Iterator[None]:
         """At least once."""
         if times == 1:
             yield
             return
         left = self.copy(times)
-        with self.loop() as again:
+        with self.loop(purpose) as again:
             yield
             self.emit(f"subs +{left}, #1")
             self.jump(again, "ne")
 
     @contextmanager
-    def consume(self, left: Register, step: int) -> Iterator[None]:
+    def consume(self, left: Register, step: int, purpose: str = "step") -> Iterator[None]:
         """Runs for as long as `step` can be taken from `left`, which keeps the remainder."""
         done = self.label("done")
         self.emit(f"subs +{left}, #{step}")
         self.jump(done, "lo")
-        with self.loop() as again:
+        with self.loop(purpose) as again:
             yield
             self.emit(f"subs +{left}, #{step}")
             self.jump(again, "hs")

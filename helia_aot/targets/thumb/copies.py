@@ -27,7 +27,7 @@ def copy_run(source: Register, target: Register, size: Register, downwards: bool
 
     def move(dtype: DType, count: int) -> None:
         nonlocal source, target
-        with code.consume(size, count * dtype.size):
+        with code.consume(size, count * dtype.size, "copy"):
             if not downwards:
                 code.store_next(dtype, code.load_next(dtype, source, count), target)
                 return
@@ -60,7 +60,7 @@ def copy_rows(code: Code, op: Record, values: Values) -> None:
 
 def _copy_each_row(op: Record, downwards: bool) -> None:
     code, source, target = op.code, op["input"], op["output"]
-    with code.repeat(op["rows"]):
+    with code.repeat(op["rows"], "row"):
         copy_run(code.copy(source), code.copy(target), op["bytes"], downwards)
         source += op["input_step"]
         target += op["output_step"]
@@ -79,7 +79,7 @@ def _short_rows(op: Record, done: str, pattern: Register | None = None) -> None:
         with code.when(size - half, "ls", half), _when_aligned(code, dtype.size, addresses):
             offsets: list[Value] = [*range(0, half, dtype.size)]
             offsets += [size - (half - offset) for offset in range(0, half, dtype.size)]
-            with code.repeat(op["rows"]):
+            with code.repeat(op["rows"], "row"):
                 units = [pattern or code.load(dtype, source, offset) for offset in offsets]
                 for unit, offset in zip(units, offsets, strict=True):
                     code.store(dtype, unit, target, offset)
@@ -104,7 +104,7 @@ def copy_lanes(code: Code, op: Record, values: Values) -> None:
     dtype, source, target = _LANE_TYPES[values["suffix"]], op["input"], op["output"]
     source_step, target_step, left = op["input_step"], op["output_step"], op["rows"]
     for count in 4, 1:
-        with code.consume(left, count):
+        with code.consume(left, count, "lane"):
             for _ in range(count):
                 code.store(dtype, code.load(dtype, source), target)
                 source += source_step
@@ -116,13 +116,13 @@ def fill_rows(code: Code, op: Record, values: Values) -> None:
     if values["short"]:
         _short_rows(op, done, pattern)
     row = op["output"]
-    with code.repeat(op["rows"]):
+    with code.repeat(op["rows"], "row"):
         target, left, rest = code.copy(row), op["bytes"], code.copy(pattern)
         with _when_aligned(code, 4, None if code.HAS_SIMD else target):
             for count in 4, 1:
-                with code.consume(left, 4 * count):
+                with code.consume(left, 4 * count, "word"):
                     code.store_next(DType.INT32, [rest] * count, target)
-        with code.consume(left, 1):
+        with code.consume(left, 1, "byte"):
             code.store_next(DType.UINT8, [rest], target)
             code.operate("ror", rest, 8, into=rest)
         row += op["output_step"]
@@ -131,9 +131,9 @@ def fill_rows(code: Code, op: Record, values: Values) -> None:
 
 def gather_rows(code: Code, op: Record, values: Values) -> None:
     table, output = op["input"], op["output"]
-    with code.repeat(op["tables"]):
+    with code.repeat(op["tables"], "table"):
         indices = op["indices"]
-        with code.repeat(op["count"]):
+        with code.repeat(op["count"], "index"):
             (wanted,), size = code.load_next(DType.INT32, indices, 1), op["bytes"]
             source = code.multiply_add(code.clamp(wanted, 0, op["last"]), size, table)
             copy_run(source, output, size)
@@ -141,10 +141,10 @@ def gather_rows(code: Code, op: Record, values: Values) -> None:
 
 
 def splice(code: Code, op: Record, values: Values) -> None:
-    with code.repeat(code.argument(1)):
+    with code.repeat(code.argument(1), "splice"):
         source, target = op["source"], op["target"]
         if values["has_rows"]:
-            with code.repeat(op["rows"]):
+            with code.repeat(op["rows"], "row"):
                 copy_run(code.copy(source), code.copy(target), op["bytes"])
                 source += op["source_pitch"]
                 target += op["target_pitch"]
@@ -159,7 +159,7 @@ def copy_step(code: Code, op: Record, values: Values) -> None:
         code.multiply_add(op[f"{end}.step_bytes"], step, op[f"{end}.data"])
         for end in ("source", "target")
     )
-    with code.repeat(op["rows"]):
+    with code.repeat(op["rows"], "row"):
         copy_run(code.copy(source), code.copy(target), op["bytes"])
         source += op["source.row_bytes"]
         target += op["target.row_bytes"]

@@ -64,14 +64,14 @@ class DepthwiseWriter(ABC):
     def write(self) -> None:
         code, op, strip = self.code, self.op, self.strip
         tile = Record(code, op["tiles"], TILE)
-        with code.repeat(op["tile_count"]):
+        with code.repeat(op["tile_count"], "tile"):
             if strip.is_padded:
                 self._pad()
             source, output = op["input"] + tile["input"], op["output"] + tile["output"]
             weights, constants = op["weights"], op["constants"]
-            with code.repeat(strip.depth):
+            with code.repeat(strip.depth, "channel"):
                 self._gather(code.copy(source), tile)
-                with code.repeat(strip.multiplier):
+                with code.repeat(strip.multiplier, "filter"):
                     self._filter(code.copy(weights), code.copy(constants), code.copy(output), tile)
                     weights += strip.taps[0] * strip.taps[1]
                     constants += 4 * self.values["words"]
@@ -87,7 +87,7 @@ class DepthwiseWriter(ABC):
     def _pad(self) -> None:
         code, zero_point = self.code, self.op["input_zero_point"]
         plane, padding = self.op["ctx.buf"], self.pair(zero_point, zero_point)
-        with code.repeat(self.op["plane_words"]):
+        with code.repeat(self.op["plane_words"], "padding"):
             code.store_next(DType.INT32, [padding], plane)
 
     def _gather(self, source: Register, tile: Record) -> None:
@@ -103,10 +103,10 @@ class DepthwiseWriter(ABC):
             halves = [*filter(None, [padding] * before + values + [padding] * after)]
             code.store_next(DType.INT32, [*map(self.pair, halves[::2], halves[1::2])], plane)
 
-        with code.repeat(tile["input_rows"]):
+        with code.repeat(tile["input_rows"], "input_row"):
             if rounds:
                 copy_words(0, before=odd_start)
-                with code.repeat(rounds):
+                with code.repeat(rounds, "gather"):
                     copy_words(_GATHERED_AT_ONCE)
             copy_words(rest, before=0 if rounds else odd_start, after=odd_end)
             source += strip.input_line - strip.inputs * strip.depth
@@ -121,8 +121,8 @@ class DepthwiseWriter(ABC):
         bias, finish = code.word(constants), self.prepare_finish(constants)
         plane, step = self.op["ctx.buf"], 2 * size * strip.stride[1]
         has_next = rounds > 1 or rest
-        with code.repeat(tile["output_rows"]):
-            with code.repeat(rounds):
+        with code.repeat(tile["output_rows"], "output_row"):
+            with code.repeat(rounds, "column"):
                 self.store(self.sums(self._terms(size), plane, weights, bias), finish, output)
                 plane += step if has_next else 0
             if rest:

@@ -28,6 +28,10 @@ class Listing(ABC):
         """One line, as `allocation` describes it. Instructions joined by "; " stay together."""
         self._lines.append(Line(text, self._loops))
 
+    def remark(self, comment: str) -> None:
+        """Goes beside the last line, which must be no label, branch or move."""
+        self.emit(f"{self._lines.pop().text}  /* {comment} */")
+
     def _emit_before_loops(self, text: str) -> None:
         self._lines.insert(self._outer_loop_start, Line(text))
 
@@ -41,9 +45,9 @@ class Listing(ABC):
         self.emit(f"b{condition} {label}")
 
     @contextmanager
-    def loop(self) -> Iterator[str]:
+    def loop(self, purpose: str = "step") -> Iterator[str]:
         """Gives the label of its start, to which the body jumps back."""
-        outer, start = self._loops, self.label("loop")
+        outer, start = self._loops, self.label(f"{purpose}_loop")
         if not outer:
             self._outer_loop_start = len(self._lines)
         self._loops += (next(self._numbers),)

@@ -25,7 +25,7 @@ class Memory(Protocol):
 def in_lanes(code: Code, count: Register, lanes: int, step: Callable[[int], None]) -> None:
     """Steps through `count` elements, `lanes` at a time and then singly."""
     for width in dict.fromkeys((lanes, 1)):
-        with code.consume(count, width):
+        with code.consume(count, width, "element"):
             step(width)
 
 
@@ -57,7 +57,7 @@ def map_lanes(
         row(op["row"])
         return
     left = op["count"]
-    with code.loop() as again:
+    with code.loop("row") as again:
         length = op["row"]
         code.set_if(length, "hi", left)
         left -= length
@@ -123,7 +123,7 @@ def channel_lines(code: Code, op: Record, values: Values) -> None:
             output += channels
 
     two_rows = channels << 1
-    with code.repeat(channels):
+    with code.repeat(channels, "channel"):
         lines = [code.load_next(DType.INT32, records, 2) for _ in range(sum(sides))]
         bounds = code.load_next(DType.INT32, records, 2)
         split = op["split"] if sides[1:] else 0
@@ -190,7 +190,7 @@ def offset_bytes(code: Code, op: Record, values: Values) -> None:
     source, output, left = op["inputs.0"], op["output"], op["count"]
     flips = (offset & 0xFF) * EACH_BYTE
     for dtype, count in (DType.INT32, 2), (DType.UINT8, 1):
-        with code.consume(left, count * dtype.size):
+        with code.consume(left, count * dtype.size, "element"):
             code.store_next(
                 dtype, [x ^ flips for x in code.load_next(dtype, source, count)], output
             )

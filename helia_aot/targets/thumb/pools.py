@@ -164,9 +164,9 @@ def fold_windows(op: Record, values: Values, folders: list[Folder]) -> None:
         line = code.copy(first)
         if values["loops_over_taps"]:
             totals = folder.start()
-            with code.repeat(strip["taps_y"]):
+            with code.repeat(strip["taps_y"], "tap_row"):
                 pixel = code.copy(line)
-                with code.repeat(strip["taps_x"]):
+                with code.repeat(strip["taps_x"], "tap"):
                     folder.take(totals, pixel)
                     pixel += pixel_bytes
                 line += line_bytes
@@ -178,15 +178,15 @@ def fold_windows(op: Record, values: Values, folders: list[Folder]) -> None:
             folder.take(totals, pixel)
         return totals
 
-    with code.loop() as again:
+    with code.loop("strip") as again:
         window = row + strip["offset"]
-        with code.repeat(strip["columns"]):
+        with code.repeat(strip["columns"], "column"):
             first, left = code.copy(window), op["channels"]
             for folder in folders:
                 # Armv6-M loads words only if every pixel starts on one.
                 needs_words = isinstance(folder, _PackedExtreme) and not code.HAS_SIMD
                 aligned = code.when(pixel_bytes & 3, "eq", 0) if needs_words else nullcontext()
-                with aligned, code.consume(left, folder.channels):
+                with aligned, code.consume(left, folder.channels, "channel"):
                     folder.finish(fold(folder, first), strip, output)
                     first += folder.channels * folder.dtype.size
             window += op["column_bytes"]

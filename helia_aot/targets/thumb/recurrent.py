@@ -49,13 +49,13 @@ def lstm_step(code: Code, op: Record, values: Values) -> None:
     gate, recurrent = op["sums"], op["recurrent_sums"] - op["sums"]
     scalings = Record(code, op.address("gate_scalings"), SCALING)
     for curve, count in (tanh, 1), (CURVES[OpType.LOGISTIC], 3):
-        with code.repeat(count):
+        with code.repeat(count, "gate"):
             scalers = []
             for down, bits in zip(values["down"], values["sum_bits"], strict=False):
                 scalers.append(_scaler(scalings, down, bits))
                 scalings.advance()
             sums = code.copy(gate)
-            with code.repeat(units):
+            with code.repeat(units, "unit"):
                 both = code.word(sums), code.load(DType.INT32, sums, recurrent)
                 parts = [
                     code.saturate(f(x, 0), DType.INT16) for f, x in zip(scalers, both, strict=True)
@@ -68,7 +68,7 @@ def lstm_step(code: Code, op: Record, values: Values) -> None:
     shows = _scaler(Record(code, op.address("hidden_scaling"), SCALING), values["down"][2])
     low, high, zero_point, raised = op["low"], op["high"], op["zero_point"], values["cell_shift"]
     offsets = gate_bytes, gate_bytes << 1, (gate_bytes << 1) + gate_bytes
-    with code.repeat(units):
+    with code.repeat(units, "cell"):
         admit, keep, show = (code.load(DType.INT32, candidates, offset) for offset in offsets)
         (candidate,) = code.load_next(DType.INT32, candidates, 1)
         admitted = code.saturate(_halved(admit * candidate, values["admit_shift"]), DType.INT16)
@@ -91,7 +91,7 @@ def svdf_store(code: Code, op: Record, values: Values) -> None:
     dtype = DType.INT8 if values["bits"] == 8 else DType.INT16
     scale = _scaler(Record(code, op.address("scaling"), SCALING), values["down"])
     sums, output, stride, zero_point = op["sums"], op["output"], op["stride"], op["zero_point"]
-    with code.repeat(op["count"]):
+    with code.repeat(op["count"], "filter"):
         (total,) = code.load_next(DType.INT32, sums, 1)
         if values["into_memory"]:
             code.store(dtype, code.saturate(scale(total, 0), dtype) + zero_point, output)
@@ -121,10 +121,10 @@ def svdf_weigh(code: Code, op: Record, values: Values) -> None:
             pointer += rest * dtype.size
 
     rounds, rest = divmod(values["length"], _MOST_UNROLLED)
-    with code.repeat(op["units"]):
+    with code.repeat(op["units"], "unit"):
         (total,) = code.load_next(DType.INT32, biases, 1)
         if rounds:
-            with code.repeat(rounds):
+            with code.repeat(rounds, "memory"):
                 accumulate(total, _MOST_UNROLLED)
         accumulate(total, rest)
         code.store_next(DType.INT32, [total], sums)

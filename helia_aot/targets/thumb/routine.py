@@ -24,7 +24,9 @@ class Record:
     descriptor: Descriptor
 
     def __getitem__(self, path: str) -> Register:
-        return self.code.word(self.pointer, self.descriptor.offset(path))
+        value = self.code.word(self.pointer, self.descriptor.offset(path))
+        self.code.remark(path)
+        return value
 
     def address(self, path: str) -> Register:
         return self.pointer + self.descriptor.offset(path)

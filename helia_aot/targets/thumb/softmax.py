@@ -20,17 +20,17 @@ def softmax_s8(code: Code, op: Record, values: Values) -> None:
         index = code.load_next(DType.INT8, pointer, 1)[0] + offset
         return code.load(DType.INT32, exps, (index & code.compute("mvns", index >> 31)) << 2)
 
-    with code.repeat(op["rows"]):
+    with code.repeat(op["rows"], "row"):
         largest, pointer = code.copy(DType.INT8.limits[0]), code.copy(source)
-        with code.repeat(depth):
+        with code.repeat(depth, "largest"):
             code.set_if(largest, "lt", *code.load_next(DType.INT8, pointer, 1))
         offset, total, pointer = op["last"] - largest, code.copy(0), code.copy(source)
-        with code.repeat(depth):
+        with code.repeat(depth, "exp"):
             total.set(code.rounding_shift(next_exp(pointer, offset), SUM_SHIFT, total))
         zeros = code.leading_zeros(total)
         scale = _reciprocal(total << zeros - 1)
         shift = -zeros + (31 + SUM_SHIFT - values["bits"])
-        with code.repeat(depth):
+        with code.repeat(depth, "share"):
             share = code.high_multiply(next_exp(source, offset), scale)
             steps = code.rounding_shift(share, shift, dtype.limits[0])
             code.store_next(dtype, [code.saturate(steps, dtype)], output)
@@ -40,7 +40,7 @@ def _reciprocal(half: Register) -> Register:
     """As `fixed_point_functions.reciprocal`."""
     code = half.code
     x = code.high_multiply(half, code.copy(GUESS_SLOPE)) + code.copy(GUESS_AT_ZERO)
-    with code.repeat(_NEWTON_STEPS):
+    with code.repeat(_NEWTON_STEPS, "newton"):
         x += code.high_multiply(x, code.copy(_ONE) - code.high_multiply(half, x)) << 2
     doubled = x << 1
     with code.when(doubled, "lt", 0):

@@ -48,7 +48,7 @@ class WalkWriter(ABC):
             self.channel.set(0)
             for count, width in (channels // size, size), (1, channels % size):
                 if width:
-                    with code.repeat(count):
+                    with code.repeat(count, "block"):
                         self._block(width, source, weights, output)
                         self.channel += width
 
@@ -72,11 +72,11 @@ class WalkWriter(ABC):
 
         with self._each_stretch("walk.rows") as self._row:
             line = op["walk.input"] + self._row["input"]
-            with code.repeat(self._row["count"]):
+            with code.repeat(self._row["count"], "row"):
                 with self._each_stretch("walk.columns") as self._column:
                     source = line + self._column["input"]
                     weights = op["walk.weights"] + self._row["weights"] + self._column["weights"]
-                    with code.repeat(self._column["count"]):
+                    with code.repeat(self._column["count"], "column"):
                         if walk["pool"]:
                             self.pooled.set(row_phase | column_phase)
                         yield source, weights
@@ -91,7 +91,7 @@ class WalkWriter(ABC):
     @contextmanager
     def _each_stretch(self, table: str) -> Iterator[Record]:
         stretch = Record(self.code, self.op[table], STRETCH)
-        with self.code.loop() as again:
+        with self.code.loop("stretch") as again:
             yield stretch
             stretch.advance()
             self.code.jump_if(stretch["count"], "ne", 0, again)
@@ -102,10 +102,10 @@ class WalkWriter(ABC):
         source = pixel + self.offset(self.dtype) if depthwise else code.copy(pixel)
         weights, sums = bank + self.offset(self.stored), self.start(width)
         taps = 1 if values["walk"]["lone"] else self._column["taps"]
-        with code.repeat(self._row["taps"] if tall else 1):
-            with code.repeat(taps if tap_step else 1):
+        with code.repeat(self._row["taps"] if tall else 1, "tap_row"):
+            with code.repeat(taps if tap_step else 1, "tap"):
                 reader = code.copy(source) if tap_step and not depthwise else source
-                with code.repeat(1 if depthwise else self._steps(1 if tap_step else taps)):
+                with code.repeat(1 if depthwise else self._steps(1 if tap_step else taps), "depth"):
                     self.step(sums, reader, weights)
                 source += tap_step
             if tall:

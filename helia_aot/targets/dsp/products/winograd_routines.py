@@ -21,7 +21,7 @@ def write_patch_terms(code: Code, first: Record, values: Values) -> None:
     term_bytes = pair_bytes * depth // 2
     for operation, upper, lower in _PATCH_TERMS:
         end = source + depth
-        with code.loop() as again:
+        with code.loop("depth") as again:
             halves: tuple[list[Register], ...] = [], []
             for column in range(4):
                 a, b = (code.word(source, row * line + column * depth) for row in (upper, lower))
@@ -62,7 +62,7 @@ def write_filter_terms(code: Code, first: Record, values: Values) -> None:
         store(1, code.compute("sadd16", ends, three[1]))
         store(2, code.compute("ssub16", ends, three[1]))
 
-    with code.repeat(values["depth"] // 2):
+    with code.repeat(values["depth"] // 2, "depth"):
         for channel in range(2):
             top, bottom = taps(TAPS * channel, (0, 2))
             store_row(channel, 0, top)
@@ -102,10 +102,10 @@ class WinogradWriter(StepWriter):
 
     def write(self) -> None:
         code, steps = self.code, self.tile.steps
-        with code.repeat(self.job["groups"]):
+        with code.repeat(self.job["groups"], "group"):
             next_sums = self.job["sums"]
             end = next_sums + 4 * TERMS
-            with code.loop() as again:
+            with code.loop("term") as again:
                 sums = self.visit(tuple(range(0, self.WINDOW_STEP, 4)))
                 place = code.copy(next_sums)
                 self.windows.restart_at(steps * self.WINDOW_STEP)
@@ -121,7 +121,7 @@ class WinogradWriter(StepWriter):
     def _outputs(self) -> None:
         code, form, outputs = self.code, self.values["form"], self.values["outputs"]
         sums, constants = self.job["sums"], self.job["constants"]
-        with code.repeat(GROUP):
+        with code.repeat(GROUP, "patch"):
             (offset,) = code.load_next(DType.INT32, self.windows.register, 1)
             output = self.job["output"] + offset
             for channel in range(2):

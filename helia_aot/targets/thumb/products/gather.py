@@ -40,7 +40,7 @@ class GatherWriter(ABC):
 
     def write(self) -> None:
         unit, source = self.unit, self.source
-        with self.code.repeat(self.units):
+        with self.code.repeat(self.units, "window"):
             if unit.by_pairs or len(unit.words) > _MOST_WRITTEN_WORDS:
                 self._runs()
             else:
@@ -55,7 +55,7 @@ class GatherWriter(ABC):
                 self._run(self.source.register + start)
             return
         run = self.code.copy(self.source.register)
-        with self.code.repeat(runs.size):
+        with self.code.repeat(runs.size, "run"):
             self._run(self.code.copy(run))
             run += runs.step
 
@@ -71,7 +71,7 @@ class GatherWriter(ABC):
 
         rounds, rest = divmod(count, _UNROLLED)
         if rounds:
-            with self.code.repeat(rounds):
+            with self.code.repeat(rounds, "word"):
                 append(_UNROLLED)
                 source.restart_at(size * _UNROLLED)
         append(rest)

@@ -28,13 +28,13 @@ class MatmulWriter:
         code, op, channels = self.code, self.op, self.values["channels"]
         width = ceil_div(channels, ceil_div(channels, 4 if code.HAS_SIMD else 3))
         starts, output = op["starts"], op["output"]
-        with code.repeat(op["batches"]):
+        with code.repeat(op["batches"], "batch"):
             left, first_right = op["left"] + code.word(starts), op["right"] + code.word(starts, 4)
-            with code.repeat(self.values["rows"]):
+            with code.repeat(self.values["rows"], "row"):
                 right, biases = code.copy(first_right), op["biases"]
                 for count, size in (channels // width, width), (1, channels % width):
                     if size:
-                        with code.repeat(count):
+                        with code.repeat(count, "block"):
                             self._block(size, left, right, biases, output)
                             right += size * self.depth
                 left += self.depth
@@ -51,7 +51,7 @@ class MatmulWriter:
         for step, size, count in (self._word, 4, words), (self._byte, 1, self.depth - 4 * words):
             rounds = count // _UNROLLED if count >= 2 * _UNROLLED else 0
             if rounds:
-                with code.repeat(rounds):
+                with code.repeat(rounds, "depth"):
                     self._steps(step, sums, sides, size, _UNROLLED)
             self._steps(step, sums, sides, size, count - rounds * _UNROLLED)
         for total in [*map(code.copy, sums)]:  # Copies, which may wait on the stack.

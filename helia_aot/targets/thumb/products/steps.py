@@ -109,7 +109,7 @@ class StepWriter(ABC):
         cursors, strides = (self.windows, self.weights), (window_bytes, steps * self.step_bytes)
         starts = [cursor.position for cursor in cursors]
         end = self.weights.register + rounds * strides[1]
-        with self.code.loop() as again:
+        with self.code.loop("depth") as again:
             yield
             self.end_round(sums)
             for cursor, start, stride in zip(cursors, starts, strides, strict=True):

@@ -62,7 +62,7 @@ class ProductWriter(StepWriter):
             all_windows = sites * tile.site_step
             all_results = sites * self._site_bytes
         for self.width, count in tile.blocks:
-            with code.repeat(count):
+            with code.repeat(count, "block"):
                 if tile.site_step:
                     self._row_of_sites(output, output + all_results)
                     self.windows.register -= all_windows
@@ -80,7 +80,7 @@ class ProductWriter(StepWriter):
     def _row_of_sites(self, first: Register, end: Register) -> None:
         code = self.code
         output = code.copy(first)
-        with code.loop() as again:
+        with code.loop("site") as again:
             place = self._site(output)
             self.windows.restart_at(self.tile.site_step)
             self.weights.restart_at(0)
