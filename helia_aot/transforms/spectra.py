@@ -10,8 +10,7 @@ from helia_aot.air.enums import BANDED, FRAME, SPECTRUM, Activation, DType, OpTy
 from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES, next_layer
 from helia_aot.aot.operators.linear.rewrites import reshaped
-from helia_aot.aot.operators.signal.banded import runs_of
-from helia_aot.aot.operators.signal.fft_plan import LANES
+from helia_aot.aot.operators.signal.banded import is_banded
 from helia_aot.registry import RegistryContext
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
 
@@ -22,7 +21,6 @@ _PARTS: dict[str, Part] = {
 }
 _PRODUCTS = (OpType.FULLY_CONNECTED, OpType.BATCH_MATMUL)
 _MOST_INDEX_STEPS = 6  # Nodes from constants to a GATHER's indices. tf.signal.frame has four.
-_BANDED_SHARE = 1 / 3  # A weight in a run costs up to three times one of a dense layer.
 
 
 def restore_frames(graph: Graph, registry: RegistryContext) -> None:
@@ -77,7 +75,7 @@ def fuse_spectra(graph: Graph, registry: RegistryContext) -> None:
             while (before := producers.get(node.input())) and _absorb(node, before):
                 pass
             _keep_only_part(node, readers)
-        elif (weights := _float_weights(node)) and _is_banded(weights.values):
+        elif (weights := _float_weights(node)) and is_banded(weights.values):
             node.type, node.inputs[1], node.options = BANDED, weights, None
     drop_dead_nodes(graph, registry)
 
@@ -129,7 +127,3 @@ def _float_weights(node: Node) -> Tensor | None:
     if options.transpose_left:
         return None
     return weights if options.transpose_right else Tensor.constant(weights.name, weights.values.T)
-
-
-def _is_banded(matrix: np.ndarray) -> bool:
-    return bool(LANES * runs_of(matrix)[:, 0].sum() < _BANDED_SHARE * matrix.size)

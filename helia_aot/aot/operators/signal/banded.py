@@ -19,6 +19,7 @@ PRODUCT = KernelHelper("banded", headers=("float_bits", "float_sum")).taking(
     depth="int32_t",
     rows="int32_t",
 )
+_BANDED_SHARE = 1 / 3  # A weight in a run costs up to three times one of a dense layer.
 
 
 def runs_of(matrix: np.ndarray) -> np.ndarray:
@@ -30,6 +31,10 @@ def runs_of(matrix: np.ndarray) -> np.ndarray:
     lengths = np.where(used.any(-1), used.shape[-1] - used[..., ::-1].argmax(-1) - starts, 1)
     length = lengths.max(-1, keepdims=True)
     return np.hstack([length, np.minimum(starts, used.shape[-1] - length)]).astype(np.int32)
+
+
+def is_banded(matrix: np.ndarray) -> bool:
+    return bool(LANES * runs_of(matrix)[:, 0].sum() < _BANDED_SHARE * matrix.size)
 
 
 class Banded(AotOperator):
