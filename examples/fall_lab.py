@@ -28,7 +28,7 @@ def watch(row):
         is_ours = verdict and verdict != stale and verdict["index"] == row["index"]
         if is_ours and verdict["label"] != shown:
             shown = verdict["label"]
-            print(elapsed, "ms:", shown, round(verdict["conf"] * 100), "%")
+            print(elapsed // 100 / 10, "s:", shown, round(verdict["conf"] * 100), "%")
         time.sleep_ms(50)  # On the kit, a script that never sleeps cannot be interrupted.
 
 

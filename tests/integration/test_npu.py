@@ -50,7 +50,7 @@ def test_compile_and_the_python_api_take_a_vela_file_only_for_the_npu():
         Path("c/m_npu.c").read_text()
     )
     moved = ORIGINAL.rename("other.tflite")
-    card = {"labels": "idle,b,c", "units": "sensors", "norm": "none"}
+    card = {"labels": "idle,b,c", "units": "sensors", "norm": f"{ORIGINAL}.norm.npz"}
     assert "other_npu.c" in packager.pack(COMPILED, npu=True, original=moved, **card).files
 
 

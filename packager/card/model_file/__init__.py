@@ -41,7 +41,7 @@ def unzipped(model: Path) -> Path:
 
 def is_compiled_code(model: Path) -> bool:
     """A Ready Model or a Studio export, and not a .tflite that is written out in C."""
-    return model.suffix.lower() in _COMPILED_SUFFIXES and not c_array.holds_model(model)
+    return model.suffix.lower() in _COMPILED_SUFFIXES and not c_array.is_bare_array(model)
 
 
 def _is_tflite(model: Path) -> bool:

@@ -26,12 +26,18 @@ _START = re.compile(
     re.I,
 )
 _NAME = re.compile(r"(\w++)\s*+\[([^\[\]]*+)\][^\[\];]*+\Z")
+_QUEUE_FUNCTION = re.compile(r"dequeue\s*+\(\s*+float\b")
 _LONGEST_DECLARATION = 400
 _WRITE_AGAIN = "Give the .tflite file, or write the array again with `xxd -i model.tflite`."
 
 
 def holds_model(source: Path) -> bool:
     return source.is_file() and bool(_START.search(_code(source)))
+
+
+def is_bare_array(source: Path) -> bool:
+    """A Studio export may hold such an array too, but has its own front end and queue round it."""
+    return holds_model(source) and not _QUEUE_FUNCTION.search(_code(source))
 
 
 def read_model(source: Path) -> bytes | None:

@@ -57,7 +57,10 @@ def test_a_header_that_only_declares_it_and_a_bare_list_to_include(tmp_path):
 
 
 def test_a_studio_export_is_not_an_array(tmp_path):
-    assert is_compiled_code(studio_export(tmp_path))
+    source = studio_export(tmp_path)
+    assert is_compiled_code(source)
+    source.write_text(source.read_text() + XXD)
+    assert is_compiled_code(source)
 
 
 @pytest.mark.parametrize(
