@@ -1,15 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint benchmark
+.PHONY: demo test test-slow lint benchmark bytecode
 
 demo: .venv/installed
 	$(BIN)/bento-pack demo
 
-test: .venv/installed-dev
+test: bytecode
 	$(BIN)/pytest -n auto -m "not slow"
 
-test-slow: .venv/installed-dev
+test-slow: bytecode
 	$(BIN)/pytest -n auto -m slow
 
 lint: .venv/installed-dev
@@ -20,6 +20,10 @@ lint: .venv/installed-dev
 
 benchmark: .venv/installed
 	$(BIN)/bento-pack benchmark tests/models examples --check tests/baseline.json
+
+# The tests start the tool hundreds of times, and Python may be set to cache no bytecode itself.
+bytecode: .venv/installed-dev
+	$(BIN)/python -m compileall -q helia_aot packager
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
