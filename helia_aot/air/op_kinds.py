@@ -1,6 +1,6 @@
 """Sets of operators that passes treat alike."""
 
-from helia_aot.air.enums import OpType
+from helia_aot.air.enums import Activation, OpType
 from helia_aot.air.graph import Node, Tensor
 
 
@@ -25,6 +25,12 @@ REDUCTIONS = types_named("MEAN SUM REDUCE_MAX REDUCE_MIN REDUCE_PROD")
 # Their state is only working memory for the steps of one window.
 FUSED_RECURRENT = types_named("UNIDIRECTIONAL_SEQUENCE_LSTM UNIDIRECTIONAL_SEQUENCE_RNN")
 PADS = types_named("PAD PADV2")
+
+
+def ends_in_relu(node: Node) -> bool:
+    """Whether it turns each negative result into 0."""
+    fused = getattr(node.options, "activation", None)
+    return node.type in (OpType.RELU, OpType.RELU6) or fused in (Activation.RELU, Activation.RELU6)
 
 
 def next_layer(node: Node, sole_consumers: dict[Tensor, Node]) -> tuple[list[Node], Node | None]:

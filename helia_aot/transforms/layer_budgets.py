@@ -3,7 +3,7 @@
 Larger chunks spend less of their time on starting and stopping loops, and so does unrolled code.
 Both are priced so that 1% more of the model's memory must buy a set gain in speed. A layer far
 below the model's peak can use the difference as scratch at no cost, and every layer may use part of
-what running in place saves.
+what running in place saves. Layers of any type also learn whether their input comes from a ReLU.
 """
 
 from collections import defaultdict
@@ -11,15 +11,18 @@ from dataclasses import replace
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Node, Tensor
+from helia_aot.air.op_kinds import RESHAPES, ends_in_relu
 from helia_aot.analysis.liveness import bytes_between_nodes, out_of_place_peak
 from helia_aot.aot.operators.linear.int8_layer import Int8Layer
+from helia_aot.aot.operators.linear.weighted import WeightedLayer
 from helia_aot.registry import RegistryContext
 
 _POOLS = (OpType.MAX_POOL_2D, OpType.AVERAGE_POOL_2D, OpType.MEAN, OpType.REDUCE_MAX)
+_MOVES = {*RESHAPES, OpType.PAD, OpType.SLICE, OpType.CONCATENATION}
 
 
 def set_layer_budgets(graph: Graph, registry: RegistryContext) -> None:
-    operators = map(registry.operator_for, graph.nodes)
+    operators = [*map(registry.operator_for, graph.nodes)]
     layers = [operator for operator in operators if isinstance(operator, Int8Layer)]
     alive = bytes_between_nodes(graph)
     plain_peak = out_of_place_peak(graph)
@@ -31,10 +34,13 @@ def set_layer_budgets(graph: Graph, registry: RegistryContext) -> None:
         )
     peak = max(alive[0], alive[-1], *(in_use[layer.weights] for layer in layers))
     rooms = {layer: max(0, plain_peak - in_use[layer.weights]) for layer in layers}
-    producers = graph.producers()
     for layer, budget in registry.target.costs.budgets(layers, rooms, peak).items():
-        sparse = _follows_relu(layer.node.input(), producers)
-        layer.node.budget = replace(budget, sparse_input=sparse)
+        layer.node.budget = budget
+    producers = graph.producers()
+    for operator in operators:
+        if isinstance(operator, WeightedLayer):
+            sparse = _follows_relu(operator.node.input(), producers)
+            operator.node.budget = replace(operator.node.budget, sparse_input=sparse)
 
 
 def _follows_relu(tensor: Tensor, producers: dict[Tensor, Node]) -> bool:
@@ -45,6 +51,8 @@ def _follows_relu(tensor: Tensor, producers: dict[Tensor, Node]) -> bool:
         if node.type in _POOLS or node.epilogue.pool != (1, 1) or not node.varying_inputs:
             return False
         source = node.varying_inputs[0]
+        if tensor.dtype is DType.FLOAT32 and node.type not in _MOVES:
+            return ends_in_relu(node)
         if source.quant != tensor.quant:  # Any other node only moves the values.
             is_computed = source.dtype is tensor.dtype and source.dtype is DType.INT8
             return is_computed and tensor.zero_point == DType.INT8.limits[0]

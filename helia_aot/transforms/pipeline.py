@@ -1,10 +1,11 @@
-"""The order of the passes. Each one changes a graph in place, and keeps its results exact."""
+"""The order of the passes. Each changes a graph in place, and only the rounding of its floats."""
 
 from collections.abc import Callable, Sequence
 
 from helia_aot.air.graph import Graph, Model
 from helia_aot.air.verifier import verify
 from helia_aot.registry import RegistryContext
+from helia_aot.transforms.batch_norms import fold_batch_norms
 from helia_aot.transforms.constant_channels import remove_constant_channels
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from helia_aot.transforms.depthwise import restore_depthwise
@@ -12,6 +13,7 @@ from helia_aot.transforms.dilation import restore_dilation
 from helia_aot.transforms.epilogues import fuse_look_ups, fuse_max_pools
 from helia_aot.transforms.fuse_elementwise import fuse_pairs, fuse_tables
 from helia_aot.transforms.fuse_lines import fuse_channel_lines
+from helia_aot.transforms.gates import merge_dense_sums, merge_gates
 from helia_aot.transforms.hoist_pool import hoist_max_pools
 from helia_aot.transforms.layer_budgets import set_layer_budgets
 from helia_aot.transforms.loop_variables import prune_loop_variables
@@ -37,6 +39,9 @@ ON_LOAD: Sequence[Pass] = (
 BEFORE_EMISSION: Sequence[Pass] = (
     fuse_spectra,
     hoist_max_pools,
+    fold_batch_norms,
+    merge_dense_sums,
+    merge_gates,
     fuse_tables,
     fuse_channel_lines,
     fuse_pairs,

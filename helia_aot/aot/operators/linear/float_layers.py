@@ -17,6 +17,15 @@ from helia_aot.aot.operators.linear.weighted import (
 )
 from helia_aot.fixed_point import ACTIVATION_BOUNDS
 
+_FEWEST_HALVED = 1024  # Widening costs time, so a layer with fewer weights keeps float32.
+
+
+def is_stored_as_halves(weights: np.ndarray) -> bool:
+    if weights.dtype != np.float32 or weights.size < _FEWEST_HALVED:
+        return False
+    with np.errstate(over="ignore"):
+        return bool((weights.astype(np.float16) == weights).all())
+
 
 def weight_scales(weights: Tensor, channels: int) -> np.ndarray | None:
     """What each channel's sum is multiplied by, if the weights are int8."""

@@ -88,9 +88,17 @@ class PixelWalk:
         tables = {"rows": _table(self.rows), "columns": _table(self.columns)}
         return operands | tables | {"row_step": self.row_step, "pixel_step": self.pixel_step}
 
-    def overlap(self) -> Overlap:
-        """A pixel must end below all that it and the later pixels read."""
+    def overlap(self, tile: int = 1) -> Overlap:
+        """A pixel must end below all that it, the later pixels and the rest of its tile read.
+
+        A stretch of columns is made `tile` pixels at a time, from its first whole pool onwards.
+        """
         rows, columns = _starts(self.rows, self.row_step), _starts(self.columns, self.pixel_step)
+        end = 0
+        for stretch in self.columns:
+            first, end = ceil_div(end, self.pool[1]) * self.pool[1], end + stretch.count
+            for start in range(first, end - tile + 1, tile):
+                columns[start : start + tile] = columns[start]
         reads = np.add.outer(rows, columns).reshape(-1)
         places = np.add.outer(
             np.arange(len(rows)) // self.pool[0] * ceil_div(len(columns), self.pool[1]),

@@ -3,7 +3,8 @@
 Channels lie in the lanes, and weights are stored as [tap, depth, channel]. A *block* of channels
 stays in registers while each input value multiplies a row of weights, so no sum crosses lanes and
 each one is made in the reference's order. Where that is cheaper, a *tile* of neighbouring pixels
-shares each vector of weights instead, which is then loaded and widened only once.
+shares each vector of weights instead, which is then loaded and widened only once. After a
+ReLU, a block instead branches past the row of weights of each input that is 0.
 """
 
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ _MOST_PIXELS = 6  # The other two registers take weights.
 _LDRD_REACH = 1020
 _WORTH_A_TILE = 0.88  # Of the cycles. A tile takes more code, and its output runs further ahead.
 _MOST_UNROLLED = 80  # Multiply-adds, of 8 bytes each, spent on writing out short rows of taps.
+_FEWEST_SKIPPED = 5  # Vectors. With fewer, a tile is as fast unless most inputs are 0.
 _SHORT_ROW = 12  # Values. Longer rows hide the cost of starting their loop.
 
 
@@ -66,10 +68,22 @@ class Tile:
         return next(count for count in (2, 3, 5, 1) if self.values % count == 0)
 
 
+def _can_skip_zeros(product: Product) -> bool:
+    return (
+        product.sparse_input
+        and product.depth % 2 == 0
+        and ceil_div(product.channels, LANES) >= _FEWEST_SKIPPED
+        and isinstance(product.weights, np.ndarray)
+        and bool(np.isfinite(product.weights).all())
+    )
+
+
 def choose_tile(product: Product) -> Tile | None:
     """For the stretch of whole windows in the middle of each row."""
     walk, weights = product.walk, product.weights
     if product.tap_step or product.channels == 1 or not isinstance(weights, np.ndarray):
+        return None
+    if weights.dtype == np.float32 and _can_skip_zeros(product):  # There is no widening to share.
         return None
     middle = max(walk.columns, key=lambda stretch: stretch.count)
     values, rows = middle.taps * product.depth, max(stretch.taps for stretch in walk.rows)
@@ -92,16 +106,17 @@ def choose_tile(product: Product) -> Tile | None:
 class LaneKernel(FloatKernel):
     def variant(self) -> dict[str, Any]:
         product, tile = self.product, choose_tile(self.product)
-        blocks = _blocks(product.channels, 6 if product.is_depthwise else 7)
+        skips_zeros = _can_skip_zeros(product)
+        blocks = _blocks(product.channels, 6 if product.is_depthwise else 7, skips_zeros)
         most = max(block.vectors for block in blocks) + product.is_depthwise
         return {
             # ldrd brings two values at the price of one.
             "unroll": 2 if product.depth % 2 == 0 and not self._sums_across else 1,
-            "skips_zeros": False,
+            "skips_zeros": skips_zeros,
             "blocks": blocks,
             "storage": _STORAGE[str(product.weights.dtype)],
             "across": self._sums_across,
-            "short_rows": self._short_rows(blocks),
+            "short_rows": {} if skips_zeros else self._short_rows(blocks),
             "tile": tile,
             "saved": "d8-d15" if tile else f"d8-d{2 * most + 1}" if most > 3 else None,
         }
@@ -133,12 +148,15 @@ class LaneKernel(FloatKernel):
         return rows if short else {}
 
 
-def _blocks(channels: int, most_vectors: int) -> list[Block]:
-    """Equal blocks of four vectors or more if they fit, or else a smaller one at the end."""
+def _blocks(channels: int, most_vectors: int, fewest: bool) -> list[Block]:
+    """Equal blocks of four vectors or more if they fit, or else a smaller one at the end.
+
+    Each block tests every input for 0 again, so a kernel that skips zeros wants the `fewest`.
+    """
     vectors = ceil_div(channels, LANES)
     balanced = ceil_div(vectors, ceil_div(vectors, most_vectors))
     exact = (size for size in range(most_vectors, 3, -1) if channels % (LANES * size) == 0)
-    size = LANES * next(exact, balanced)
+    size = LANES * (balanced if fewest else next(exact, balanced))
     count, rest = divmod(channels, size)
     blocks = Block(size, count, count * size), Block(rest, 1, channels)
     return [block for block in blocks if block.channels and block.count]

@@ -9,10 +9,8 @@ class _Tiled(portable.WalkedFloatLayer):
     KERNEL = LaneKernel
 
     def overlap(self, input_index: int) -> Overlap | None:
-        """A tile writes its last pixel while it still reads the input of its first."""
-        walk, tile = self.product.walk, choose_tile(self.product)
-        ahead = (tile.pixels // walk.pool[1] - 1) * walk.pixel_bytes if tile else 0
-        return Overlap(at_most=(walk.overlap().at_most or 0) - ahead)
+        tile = choose_tile(self.product)
+        return self.product.walk.overlap(tile.pixels if tile else 1)
 
 
 class FloatDense(_Tiled, portable.FloatDense):

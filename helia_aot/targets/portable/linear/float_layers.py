@@ -13,6 +13,7 @@ from helia_aot.aot.operators.linear.float_layers import (
     DenseFloat,
     DepthwiseFloat,
     FloatLayer,
+    is_stored_as_halves,
     weight_scales,
 )
 from helia_aot.aot.operators.linear.matmul import MatmulFloat
@@ -26,7 +27,6 @@ WEIGHTED_F32 = KernelHelper("weighted_f32", headers=("float_bits", "float_sum"))
     bias="const float *",
     scales="const float *: Of int8 weights.",
 )
-_FEWEST_HALVED = 1024  # Widening costs time, so a layer with fewer weights keeps float32.
 _WIDE = (
     8  # Channels or values. A layer with fewer of either is unrolled further, and skips no zeros.
 )
@@ -67,12 +67,7 @@ class WalkedFloatLayer(WalkedLayer, FloatLayer):
     def stored_weights(self) -> np.ndarray:
         """A float16 model arrives widened, and is narrowed again without loss."""
         weights = super().stored_weights()
-        if weights.dtype == np.float32 and weights.size >= _FEWEST_HALVED:
-            with np.errstate(over="ignore"):
-                halves = weights.astype(np.float16)
-            if (halves == weights).all():
-                return halves
-        return weights
+        return weights.astype(np.float16) if is_stored_as_halves(weights) else weights
 
     def kernel_calls(self) -> list[KernelCall]:
         activation = self.node.options.activation
