@@ -26,10 +26,10 @@ def merge_dense_sums(graph: Graph, registry: RegistryContext) -> None:
     def merge(node: Node) -> list[Node]:
         terms = node.present_inputs
         is_sum = node.type == OpType.ADD and {t.size for t in terms} == {node.output.size}
-        layers = [waiting[t] for t in dict.fromkeys(terms) if is_sum and t in waiting]
-        nodes = (layers and _merged_sum(node, layers, sole)) or [node]
         if any(t.is_state for inner in (node, *node.inner_nodes) for t in inner.outputs):
             waiting.clear()
+        layers = [waiting[t] for t in dict.fromkeys(terms) if is_sum and t in waiting]
+        nodes = (layers and _merged_sum(node, layers, sole)) or [node]
         layer = registry.operator_for(nodes[-1])
         if isinstance(layer, DenseFloat) and _is_linear_row(layer) and node.output in sole:
             waiting[node.output] = layer

@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from helia_aot.air.enums import DType
 from helia_aot.air.graph import Graph, Node, Tensor
+from helia_aot.air.op_kinds import types_named
 from helia_aot.analysis.liveness import bytes_between_nodes
 from helia_aot.registry import RegistryContext
 
 # A new order must cut the estimated peak to this share. A smaller gain may not survive planning.
 _CLEAR_GAIN = 0.9
+_CUTS = types_named("SLICE STRIDED_SLICE SPLIT SPLIT_V")
 
 
 def order_for_memory(graph: Graph, registry: RegistryContext) -> None:
@@ -27,6 +30,21 @@ def order_for_memory(graph: Graph, registry: RegistryContext) -> None:
     peaks = [max(bytes_between_nodes(replace(graph, nodes=order))) for order in orders]
     if min(peaks) < _CLEAR_GAIN * max(bytes_between_nodes(graph)):
         graph.nodes = orders[peaks.index(min(peaks))]
+    graph.nodes = _cut_rows_at_once(graph.nodes)
+
+
+def _cut_rows_at_once(nodes: list[Node]) -> list[Node]:
+    """The parts of a float row are views. Once all are taken, each can be overwritten by itself."""
+    made_at: dict[Tensor, int] = {}
+    places: dict[Node, int] = {}
+    for index, node in enumerate(nodes):
+        places[node] = index
+        if node.type in _CUTS and len(node.varying_inputs) == 1 and not node.touches_state:
+            (row,) = node.varying_inputs
+            if row.dtype is DType.FLOAT32 and row.shape == (1, row.size):
+                places[node] = made_at.get(row, index)
+        made_at |= dict.fromkeys(node.outputs, places[node])
+    return sorted(nodes, key=places.__getitem__)
 
 
 def _held(tensors: list[Tensor]) -> int:
