@@ -47,19 +47,12 @@ def settle_blueprint(draft: Draft, options: PackOptions) -> Blueprint:
         )
     model, rules = settle_model(draft), load_rules(options.config)
     no_stream = "no card describes its frames"
-    if _is_fed_frames(draft, model.main):
+    is_declared = bool(_STREAM_KEYS & draft.card.given.keys())
+    if is_declared or _looks_fed_frames(draft, model.main):
         try:
             recipe = resolve_recipe(draft, replace(options, own_frames=True))
         except InputError as error:
-            if not isinstance(refusal := error.__cause__, NotAClassifier):
-                raise
-            if flags := _STREAM_KEYS & draft.flags.given.keys():
-                raise InputError(
-                    f"--{min(flags).replace('_', '-')} is for a classifier of frames, but "
-                    f"{refusal.problem}",
-                    f"{refusal.advice}\nWithout it, the module has predict() alone.".lstrip(),
-                ) from None
-            no_stream = refusal.problem
+            no_stream = _reason_to_go_without(draft, error, is_declared)
         else:
             if not recipe.keep_state:
                 start_each_run_afresh(model)
@@ -73,9 +66,25 @@ def settle_blueprint(draft: Draft, options: PackOptions) -> Blueprint:
     return Blueprint(name, title, labels, model, None, rules, tuple(settings))
 
 
-def _is_fed_frames(draft: Draft, graph: Graph) -> bool:
-    """The card says so, or the input is [1, steps, channels] and the labels can be had."""
-    if _STREAM_KEYS & draft.card.given.keys() or norm_files_of(draft.model):
+def _reason_to_go_without(draft: Draft, error: InputError, is_declared: bool) -> str:
+    """Why there is no stream. It raises where the user has asked for one that could be had."""
+    refusal = error.__cause__
+    if not isinstance(refusal, NotAClassifier):
+        if is_declared or draft.interaction.can_ask:
+            raise error
+        return " ".join(error.problem.split())
+    if flags := _STREAM_KEYS & draft.flags.given.keys():
+        flag = min(flags).replace("_", "-")
+        raise InputError(
+            f"--{flag} is for a classifier of frames, but {refusal.problem}",
+            f"{refusal.advice}\nWithout it, the module has predict() alone.".lstrip(),
+        ) from None
+    return refusal.problem
+
+
+def _looks_fed_frames(draft: Draft, graph: Graph) -> bool:
+    """It has a norm file, or the input is [1, steps, channels] and the labels can be had."""
+    if norm_files_of(draft.model):
         return True
     match [tensor.shape for tensor in graph.inputs]:
         case [(1, first, second)] if 1 <= min(first, second) <= _MOST_CHANNELS_BY_SHAPE:
@@ -84,6 +93,8 @@ def _is_fed_frames(draft: Draft, graph: Graph) -> bool:
 
 
 def _has_labels(draft: Draft, graph: Graph) -> bool:
+    if draft.is_guess("labels"):
+        return False
     with suppress(InputError):  # A file beside the model may well be for something else.
         return bool(draft.card.labels or agreed_labels(draft.model, max(_classes(graph), 2)))
     return False

@@ -3,6 +3,7 @@ import pytest
 from packager.base.errors import InputError
 from packager.engine.contract import PackOptions
 from packager.outputs.micropython.blueprint import settle_blueprint
+from tests.support.cli import MODELS
 from tests.support.packs import draft_of, write_classifier
 
 LABELS = {"labels": "idle,a,b"}
@@ -31,7 +32,16 @@ def test_a_stream_is_made_only_for_a_window_of_frames(tmp_path, shape, flags, st
 
 def test_a_window_s_normalisation_is_never_guessed(tmp_path):
     with pytest.raises(InputError, match="--norm"):
-        blueprint(tmp_path, LABELS)
+        blueprint(tmp_path, LABELS | {"hop": 5})
+    unasked = blueprint(tmp_path, LABELS)
+    assert not unasked.recipe
+    assert "--norm" in unasked.settings[-1].origin
+
+
+def test_a_model_with_only_a_norm_file_gets_predict_and_no_guessed_labels():
+    made = settle_blueprint(draft_of(MODELS / "imu_course_int8.tflite"), PackOptions())
+    assert (made.recipe, made.labels) == (None, ())
+    assert made.settings[-1].value == "not applied"
 
 
 def test_a_regression_with_a_card_gets_predict_and_says_what_is_left_out(tmp_path):
