@@ -61,7 +61,7 @@ def settle_blueprint(draft: Draft, options: PackOptions) -> Blueprint:
     labels = _labels_if_any(draft, model.main)
     settings = [s for s in draft.settings if s.key in ("name", "title", "labels")]
     settings.append(Setting("stream", "none, so no enqueue() or dequeue()", no_stream))
-    if draft.card.norm or norm_files_of(draft.model):
+    if draft.card.norm not in (None, "none") or norm_files_of(draft.model):
         settings.append(Setting("norm", "not applied", "predict() takes what the .tflite takes"))
     return Blueprint(name, title, labels, model, None, rules, tuple(settings))
 
