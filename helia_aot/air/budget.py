@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 _OVERALL_WEIGHT = 4  # How much dearer a byte is once a plain runtime would need less.
+RELU_ZEROS, POOLED_ZEROS = 0.5, 0.3  # Of a ReLU's results, and of a max pool of those.
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,11 @@ class Budget:
     cycles_per_flash_byte: float = 0.5  # What a byte of flash must save.
     most_unrolled: int = 128  # Dot products in a loop that does all of a tile's channels.
     compact: bool = False  # Its loops are not overlapped, which halves the code.
-    sparse_input: bool = False  # It comes from a ReLU, so a kernel may gain by skipping zeros.
+    zeros: float = 0  # The share of its input that is expected to be 0, which a kernel may skip.
+
+    @property
+    def sparse_input(self) -> bool:
+        return self.zeros >= RELU_ZEROS
 
     def price(self, cycles: float, flash: float, scratch: int, lead: int = 0) -> float:
         overall = _OVERALL_WEIGHT * (scratch + lead - self.free_overall)

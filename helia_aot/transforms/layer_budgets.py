@@ -3,12 +3,13 @@
 Larger chunks spend less of their time on starting and stopping loops, and so does unrolled code.
 Both are priced so that 1% more of the model's memory must buy a set gain in speed. A layer far
 below the model's peak can use the difference as scratch at no cost, and every layer may use part of
-what running in place saves. Layers of any type also learn whether their input comes from a ReLU.
+what running in place saves. Layers of any type also learn how many zeros their input should hold.
 """
 
 from collections import defaultdict
 from dataclasses import replace
 
+from helia_aot.air.budget import POOLED_ZEROS, RELU_ZEROS
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES, ends_in_relu
@@ -17,8 +18,8 @@ from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.aot.operators.linear.weighted import WeightedLayer
 from helia_aot.registry import RegistryContext
 
-_POOLS = (OpType.MAX_POOL_2D, OpType.AVERAGE_POOL_2D, OpType.MEAN, OpType.REDUCE_MAX)
-_MOVES = {*RESHAPES, OpType.PAD, OpType.SLICE, OpType.CONCATENATION}
+_MIXES = (OpType.AVERAGE_POOL_2D, OpType.MEAN, OpType.REDUCE_MAX)
+_KEEP_ZEROS = {*RESHAPES, OpType.MAX_POOL_2D, OpType.PAD, OpType.SLICE, OpType.CONCATENATION}
 
 
 def set_layer_budgets(graph: Graph, registry: RegistryContext) -> None:
@@ -39,22 +40,24 @@ def set_layer_budgets(graph: Graph, registry: RegistryContext) -> None:
     producers = graph.producers()
     for operator in operators:
         if isinstance(operator, WeightedLayer):
-            sparse = _follows_relu(operator.node.input(), producers)
-            operator.node.budget = replace(operator.node.budget, sparse_input=sparse)
+            zeros = _expected_zeros(operator.node.input(), producers)
+            operator.node.budget = replace(operator.node.budget, zeros=zeros)
 
 
-def _follows_relu(tensor: Tensor, producers: dict[Tensor, Node]) -> bool:
-    """Whether about half of its values should be zero. A pool or a mean leaves far fewer."""
-    seen = set()
+def _expected_zeros(tensor: Tensor, producers: dict[Tensor, Node]) -> float:
+    """The share of its values that a ReLU should have made 0. A mean leaves hardly any."""
+    seen, share = set(), RELU_ZEROS
     while (node := producers.get(tensor)) and node not in seen:
         seen.add(node)
-        if node.type in _POOLS or node.epilogue.pool != (1, 1) or not node.varying_inputs:
-            return False
+        if node.type in _MIXES or not node.varying_inputs:
+            return 0
+        if node.type == OpType.MAX_POOL_2D or node.epilogue.pool != (1, 1):
+            share = POOLED_ZEROS
         source = node.varying_inputs[0]
-        if tensor.dtype is DType.FLOAT32 and node.type not in _MOVES:
-            return ends_in_relu(node)
+        if tensor.dtype is DType.FLOAT32 and node.type not in _KEEP_ZEROS:
+            return share * ends_in_relu(node)
         if source.quant != tensor.quant:  # Any other node only moves the values.
             is_computed = source.dtype is tensor.dtype and source.dtype is DType.INT8
-            return is_computed and tensor.zero_point == DType.INT8.limits[0]
+            return share * (is_computed and tensor.zero_point == DType.INT8.limits[0])
         tensor = source
-    return False
+    return 0

@@ -111,6 +111,11 @@ def test_helium_skips_zeros_only_after_a_relu():
     rng = np.random.default_rng(0)
     assert skips(rectified(FloatStack, rng, (1, 30)).dense(40).case()) == [True]
     assert skips(FloatStack(rng, (1, 30)).dense(40).case()) == [False]
+    for channels, expected in (32, [False]), (40, [True]):  # A max pool leaves fewer zeros.
+        pooled, relu = FloatStack(rng, (1, 4, 4, 6)), options("Mul", fusedActivationFunction=1)
+        pooled.add("MUL", [pooled.g.constant([-1], "float32")], pooled.shape, None, relu)
+        pooled.pool((2, 2))
+        assert skips(pooled.conv(channels, (1, 1)).case()) == expected
 
 
 def test_a_step_merges_its_products_and_neighbouring_gates():

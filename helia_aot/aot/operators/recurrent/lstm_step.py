@@ -7,6 +7,7 @@ import numpy as np
 from helia_aot.air.builder import Builder
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Node, Quantization, Tensor
+from helia_aot.aot.operators.linear.float_layers import is_stored_as_halves
 from helia_aot.aot.operators.recurrent.lstm_int8 import (
     GATE_SCALE,
     LSTM_STEP,
@@ -57,6 +58,24 @@ def _int8_nodes(cell: LstmCell, source: Tensor, node_id: str) -> list[Node]:
     return [Node(LSTM_STEP, [source, *states, *constants], states, StepOptions(*bounds), node_id)]
 
 
+def _stacked_gates(steps: Builder, cell: LstmCell, source: Tensor) -> list[Tensor] | None:
+    """With one sequence and float32 weights, one dense layer makes the sums of all four gates."""
+    (batch, units), gates = cell.state.shape, cell.gates
+    matrices = [[gate.weights, gate.recurrent] for gate in gates]
+    if batch > 1 or any(t.dtype is not DType.FLOAT32 for pair in matrices for t in pair):
+        return None
+    weights = np.block([[tensor.values for tensor in pair] for pair in matrices])
+    if is_stored_as_halves(weights):  # Apart, they may be small enough to need no widening.
+        return None
+    bias = np.concatenate([gate.bias.values for gate in gates])
+    joined = steps.add(OpType.CONCATENATION, source, cell.hidden)
+    sums = steps.add(OpType.FULLY_CONNECTED, joined, weights, bias)
+    candidate, others = steps.columns(sums, 0, units), steps.columns(sums, units)
+    opened = steps.add(OpType.LOGISTIC, others)
+    parts = [steps.columns(opened, index * units, units) for index in range(len(gates) - 1)]
+    return [steps.add(OpType.TANH, candidate), *parts]
+
+
 def _ordinary_nodes(cell: LstmCell, source: Tensor, node_id: str) -> list[Node]:
     steps, state, clip = Builder(node_id), cell.state, cell.stored_clip
 
@@ -70,8 +89,11 @@ def _ordinary_nodes(cell: LstmCell, source: Tensor, node_id: str) -> list[Node]:
         carried = add(OpType.FULLY_CONNECTED, cell.hidden, gate.recurrent, scale=GATE_SCALE)
         return add(function, add(OpType.ADD, fresh, carried, scale=GATE_SCALE), scale=UNIT_SCALE)
 
-    admit, keep, show = (through(gate, OpType.LOGISTIC) for gate in cell.gates[1:])
-    candidate = through(cell.candidate, OpType.TANH)
+    if stacked := _stacked_gates(steps, cell, source):
+        candidate, admit, keep, show = stacked
+    else:
+        admit, keep, show = (through(gate, OpType.LOGISTIC) for gate in cell.gates[1:])
+        candidate = through(cell.candidate, OpType.TANH)
     terms = add(OpType.MUL, keep, state), add(OpType.MUL, admit, candidate)
     if clip is None:
         steps.add(OpType.ADD, *terms, result=state)

@@ -21,8 +21,9 @@ LANES = 4
 _MOST_PIXELS = 6  # The other two registers take weights.
 _LDRD_REACH = 1020
 _WORTH_A_TILE = 0.88  # Of the cycles. A tile takes more code, and its output runs further ahead.
+_TILE_PRICE = 200  # Cycles in each call, for saving more registers and for some 300 bytes of code.
 _MOST_UNROLLED = 80  # Multiply-adds, of 8 bytes each, spent on writing out short rows of taps.
-_FEWEST_SKIPPED = 5  # Vectors. With fewer, a tile is as fast unless most inputs are 0.
+_FEWEST_SKIPPED = 2.5  # Vectors of weights for each input, on average, that pay for its branches.
 _SHORT_ROW = 12  # Values. Longer rows hide the cost of starting their loop.
 
 
@@ -70,9 +71,8 @@ class Tile:
 
 def _can_skip_zeros(product: Product) -> bool:
     return (
-        product.sparse_input
+        product.zeros * ceil_div(product.channels, LANES) >= _FEWEST_SKIPPED
         and product.depth % 2 == 0
-        and ceil_div(product.channels, LANES) >= _FEWEST_SKIPPED
         and isinstance(product.weights, np.ndarray)
         and bool(np.isfinite(product.weights).all())
     )
@@ -99,7 +99,8 @@ def choose_tile(product: Product) -> Tile | None:
     reach = (_LDRD_REACH - 4 * _SHORT_ROW) // max(walk.pixel_step, 1) + 1
     counts = (n for n in range(2, min(_MOST_PIXELS, reach) + 1) if n % walk.pool[1] == 0)
     pixels = min(counts, key=cycles, default=0)
-    pays = pixels and cycles(pixels) < _WORTH_A_TILE * alone * middle.count
+    price = _TILE_PRICE / sum(stretch.count for stretch in walk.rows)
+    pays = pixels and cycles(pixels) + price < _WORTH_A_TILE * alone * middle.count
     return Tile(pixels, walk.pixel_step, values) if pays else None
 
 

@@ -30,7 +30,7 @@ class Product:
     tap_step: int = 0  # In bytes, if the values of a row of taps are not one run.
     is_tall: bool = False  # The window has more than one row.
     is_depthwise: bool = False
-    sparse_input: bool = False  # It comes from a ReLU.
+    zeros: float = 0  # The share of the input that is expected to be 0.
 
     @property
     def channels(self) -> int:
@@ -87,7 +87,7 @@ class WalkedLayer(WeightedLayer):
             tap_step if depthwise or geometry.has_gaps else 0,
             is_tall=geometry.rows.taps > 1,
             is_depthwise=depthwise,
-            sparse_input=self.node.budget.sparse_input,
+            zeros=self.node.budget.zeros,
         )
 
     def lower(self) -> list[Node] | None:
