@@ -23,8 +23,9 @@ UNALIGNED_PENALTY = 1.03  # The model has none, but silicon does.
 CHUNK_START, TILE_START, UNROLLED_TILE_START, GATHER_START, RAGGED_START = 40, 25, 9, 20, 6
 GROUP_START, GROUP_OUTPUT, GROUP_SUMS = 28, 5, 4  # To requantise 8 channels, and load their sums.
 GATHER_CODE, COPY_CODE = 60, 16
-PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 80, 13  # For 8 channels of a depthwise tile.
-PLANES_TABLE, PLANES_OUTPUT_CODE = 34, 90  # For each vector of a plane; each output of a line.
+PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 13  # For 8 channels of a depthwise tile.
+PLANES_MASK, PLANES_LOOP_CODE = 10, 280  # More for a masked vector; a second transposing loop.
+PLANES_TABLE, PLANES_OUTPUT_CODE = 36, 90  # For each vector of a plane; each output of a line.
 LANES_RUN, LANES_PIXEL, LANES_GROUP, LANES_TAP = 16, 20, 32, 9  # A group has 16 channels.
 FLOAT_PIXEL, FLOAT_TILE, FLOAT_ROW = 26, 14, 8  # To start each, besides the work on its sums.
 

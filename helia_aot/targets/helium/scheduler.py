@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import cycle, islice, repeat
 
+from helia_aot.targets.helium.stagger import timetable
 from helia_aot.targets.helium.timing import Cost, Pipeline, cost_of
 
 _COMMENT = re.compile(r"/\*.*?\*/")
@@ -21,7 +22,7 @@ _POST_INCREMENT = re.compile(r"\[(\w+)\], #(\d+)")
 _TRUNCATING_NARROW = re.compile(r"vqshr(u?)n([bt])\.s(\d+) q(\d), q(\d), #(\d+)")
 _WIDEN_HALVES = re.compile(r"vcvtb\.f32\.f16 q(\d), q\1")
 _IMPLICIT_WRITES = (
-    ("vctp|vmsr|vpt|vcmp", "p0"),
+    ("vctp|vmsr|vpt|vcmp|vldr P0", "p0"),
     (r"cmp|tst|(add|sub|mov|ls[lr])s\b", "flags"),
     ("v?st", "memory"),
 )
@@ -120,10 +121,42 @@ def _attempts(
     for split in range(4, min(longest_head(written), _MOST_AHEAD) + 1):
         yield written, split, False, repeat(0)  # The author's order is often right as it is.
     whole = _Block(body)
+    if not runs_ahead and (staggered := _staggered(whole)):
+        yield staggered
     chance = random.Random(0).random  # The one method whose results Python promises to keep.
     for order in cycle([written, whole.schedule(whole.urgencies(), Pipeline())]):
         split = 1 + int(chance() * longest_head(order))
         yield order, split, chance() < 0.5, [4 * chance() for _ in body]
+
+
+def _staggered(whole: "_Block") -> tuple[list[int], int, bool, Iterable[float]] | None:
+    """The attempt for a body of like parts, each ending in a store. Scalar steps just tag along."""
+    body = whole.steps
+    slots = [index for index, step in enumerate(body) if step.costs[0].pipe != "core"]
+    parts = sum("memory" in step.writes for step in body)
+    period = len(slots) // max(parts, 1)
+    costs = [body[index].costs[0] for index in slots]
+    pipes = [(cost.pipe, cost.stall) for cost in costs]
+    if parts < 2 or pipes != [(pipe, 1) for pipe, _ in pipes[:period]] * parts:
+        return None
+    twice = _Block([body[index] for index in slots] * 2)
+    delays: dict[tuple[int, int], int] = {}
+    for index in range(len(slots)):
+        for follower in twice.followers[index]:
+            pair = index % period, follower - index // period * period
+            delays[pair] = max(delays.get(pair, 0), twice.delay(index, follower))
+    if not (table := timetable(costs[:period], delays)):
+        return None
+    starts = {index: table[n % period] + n // period * period for n, index in enumerate(slots)}
+    times = [0]
+    for index in range(1, len(body)):
+        times.append(starts.get(index, times[-1]))
+    if any(times[f] < times[i] for i, followers in enumerate(whole.followers) for f in followers):
+        return None
+    order = sorted(range(len(body)), key=times.__getitem__)
+    split = sum(time < period for time in times)
+    turned = [times[i] for i in order[split:]] + [times[i] + len(slots) for i in order[:split]]
+    return order, split, False, [place - time for place, time in enumerate(turned)]
 
 
 def _after(steps: Iterable[_Step], pipeline: Pipeline | None = None) -> Pipeline:
@@ -153,16 +186,18 @@ class _Block:
             for name in step.reads - step.writes:
                 readers.setdefault(name, []).append(index)
 
+    def delay(self, index: int, follower: int) -> int:
+        """The least cycles from the start of a step to that of its follower."""
+        cost, other = self.steps[index].costs[-1], self.steps[follower].costs[0]
+        feeds = not set(cost.writes).isdisjoint(other.reads)
+        return max(cost.latency if feeds else 1, cost.hold * (cost.pipe == other.pipe))
+
     def urgencies(self) -> list[int]:
         """The cycles that must pass between each step and the end."""
         urgency = [0] * len(self.steps)
         for index in reversed(range(len(self.steps))):
-            cost = self.steps[index].costs[-1]
-            for follower in self.followers[index]:
-                other = self.steps[follower].costs[0]
-                feeds = not set(cost.writes).isdisjoint(other.reads)
-                delay = max(cost.latency if feeds else 1, cost.hold * (cost.pipe == other.pipe))
-                urgency[index] = max(urgency[index], delay + urgency[follower])
+            waits = (self.delay(index, other) + urgency[other] for other in self.followers[index])
+            urgency[index] = max(waits, default=0)
         return urgency
 
     def schedule(self, priorities: Sequence[float], pipeline: Pipeline) -> list[int]:

@@ -54,6 +54,41 @@ def test_a_small_depthwise_map_keeps_its_channels_in_the_lanes(build):
 
 
 @pytest.mark.parametrize("build", BUILDS)
+def test_only_depthwise_strips_at_the_sides_are_masked(build):
+    stacks = [
+        int8(0, 24, 24, 16).conv(16, (3, 3), groups=None),
+        int8(1, 47, 45, 12).conv(12, (3, 3), (2, 2), groups=None),
+        int8(2, 25, 5, 40).conv(40, (3, 3), groups=None),
+        int8(3, 300, 1, 16).conv(16, (41, 1), groups=None),
+        int8(4, 70, 19, 8).conv(8, (5, 5), groups=None),
+        int8(5, 12, 12, 136).conv(136, (3, 3), groups=None),
+    ]
+    kernels = kernel_values([Case(stack.build()) for stack in stacks], build, "depthwise_s8")
+    assert any(kernel["maskings"] == [False, True] and kernel["fills_ends"] for kernel in kernels)
+    assert any(kernel["maskings"] == [True] for kernel in kernels)
+    steps = {type(step) for kernel in kernels for _, step in kernel["stores"]}
+    assert steps == {int, str}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_one_factor_rounds_every_tie_away_from_zero(build):
+    """Each channel's bias is a tie, and the input moves its sum a little to either side."""
+    cases = []
+    for shift, zero_point in (1, 3), (7, 127), (11, -127), (11, 127), (13, -127):
+        g, ties = GraphBuilder(), (2 * (np.arange(-128, 128) - zero_point) + 1) << shift
+        scale = 2.0 ** -(shift + 1)
+        weights = g.constant(np.ones((256, 1)), "int8", (scale, 0))
+        operands = g.input((1, 1), "int8", (1.0, 0)), weights, g.constant(ties, "int32", (scale, 0))
+        output = g.tensor((1, 256), "int8", (1.0, zero_point))
+        g.op("FULLY_CONNECTED", operands, output, options("FullyConnected"))
+        g.graph.outputs.append(output)
+        cases.append(Case(g.build(), [[np.array([[x]], np.int8)] for x in range(-3, 4)]))
+    kernels = kernel_values(cases, build, "requantize_row_s8")
+    assert {kernel["form"].by_factor for kernel in kernels} == {False, True}
+    assert all(kernel["groups"] == 2 for kernel in kernels)
+
+
+@pytest.mark.parametrize("build", BUILDS)
 def test_pixels_share_float_weights_in_tiles(build):
     rng = np.random.default_rng(0)
     stacks = [

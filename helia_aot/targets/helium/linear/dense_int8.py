@@ -18,6 +18,7 @@ SUMS_OFFSET = 8
 _HELD_VECTORS = 7  # The eighth register takes the weights.
 _WORD = 4
 _LEAST_TRIMMED = 1024  # Bytes of zeros that are worth a kernel of their own.
+_LEAST_PAIRED = 128  # Channels that are worth the code to requantise two groups at a time.
 _QUAD = 4  # Channels in each iteration.
 
 
@@ -34,7 +35,7 @@ REQUANTIZE_ROW = KernelHelper(
 ).taking(
     sums="const int32_t *",
     output="int8_t *: Written in whole groups of 8.",
-    more_groups="uint32_t: After the first.",
+    more_turns="uint32_t: After the first. Each does one or two groups.",
     zero_point="int32_t",
     constants="const int32_t *",
 )
@@ -103,13 +104,15 @@ class DenseRow(DenseInt8):
         requantization, scratch = self.requantization, self.named_tensors["scratch"]
         constants, uniform = requantize_constants(requantization), requantization.is_uniform
         form = requantize_form(requantization)
+        in_pairs = uniform and len(constants) % 2 == 0 and self.channels >= _LEAST_PAIRED
+        groups = 2 if in_pairs else 1
         finish = REQUANTIZE_ROW.specialised(
-            "uniform" if uniform else "by_channel", form=form, by_channel=not uniform
+            "uniform" if uniform else "by_channel", form=form, by_channel=not uniform, groups=groups
         )
         fields = {
             "sums": Address(scratch, SUMS_OFFSET),
             "output": self.node.output,
-            "more_groups": len(constants) - 1,
+            "more_turns": len(constants) // groups - 1,
             "zero_point": requantization.zero_point,
             "constants": constants[:1] if uniform else constants,
         }

@@ -1,7 +1,6 @@
 """int8 DEPTHWISE_CONV_2D. `depthwise_plan` explains the kernel's walk."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,22 +9,30 @@ from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node
 from helia_aot.air.options import GatherOptions
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
-from helia_aot.aot.operators.descriptor import CTX, Descriptor
+from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.int8_layer import DepthwiseInt8, Int8Layer
+from helia_aot.aot.operators.linear.tile_overlap import tile_overlap
 from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET
 from helia_aot.targets.helium.costs import WORD_PLANES
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise_lanes import BY_LANES, DepthwiseByLanes
-from helia_aot.targets.helium.linear.depthwise_line import line_loads
+from helia_aot.targets.helium.linear.depthwise_line import line_loads, line_stores, pixel_registers
 from helia_aot.targets.helium.linear.depthwise_plan import (
     LEAD_IN,
     MOST_VECTORS,
     DepthwisePlan,
     plan_depthwise,
+)
+from helia_aot.targets.helium.linear.depthwise_tiles import (
+    TABLE_HEAD,
+    TILE,
+    WORD,
+    Tile,
+    depthwise_tiles,
 )
 from helia_aot.targets.helium.linear.requantize import (
     GROUP,
@@ -36,19 +43,20 @@ from helia_aot.targets.helium.linear.requantize import (
     requantize_form,
 )
 
-_TILE = Descriptor("tile", "Byte offsets.", input="uint32_t", output="uint32_t", table="uint32_t")
 DEPTHWISE = KernelHelper(
-    "depthwise_s8", headers=("fixed_point", "dot_s8", "requantize", _TILE)
+    "depthwise_s8", headers=("fixed_point", "dot_s8", "requantize", TILE, TABLE_HEAD)
 ).taking(
     input="const int8_t *",
-    tables="const uint16_t *: For each 16 positions of a plane: the words that hold positions 0 4 "
-    "8 12, 1 5 9 13, and so on; then, if the layer is padded, a bit for each that is in the input.",
-    ctx=CTX.field("Eight planes, even channels first, and then the sums."),
-    plane_vectors="uint32_t",
     output="int8_t *",
+    tables="const uint32_t *: Each starts with a table_head_t.",
+    ctx=CTX.field("Eight planes between any gaps, even channels first, and then the sums."),
+    plane_pitch="uint32_t",
+    more_vectors="uint32_t: In a plane, after the first.",
+    planes_skip="int32_t: From the end of a plane's last line to the start of the next but one.",
+    sums_skip="int32_t: From the end of two planes' sums to the start of the next two's.",
     zero_point="int32_t",
-    input_zero_point="int32_t",
     more_lines="uint32_t: In a tile, after the first.",
+    input_zero_point="int32_t",
     tiles="const uint32_t *: Each is a tile_t.",
     tile_count="uint32_t",
     weights="const int32_t *: For each group: a zero word, [pair][vector][2][16], the constants.",
@@ -57,8 +65,7 @@ DEPTHWISE = KernelHelper(
     line_skip="int32_t: From a line's last pixel to the next line's first.",
     look_up=LOOK_UP,
 )
-_WORD = 4  # The transposition gathers four channels of a pixel at once.
-_WORTH_LANES = 0.92  # Of the planes' cycles, which a larger budget may still lower.
+_WORTH_OWN_KERNEL = 4096  # Outputs. A smaller layer keeps to code that others can share.
 _SMALL_WINDOW = 64  # Up to this many bytes, an ordinary convolution beats rearranging the input.
 
 
@@ -69,7 +76,7 @@ class Depthwise(DepthwiseInt8):
 
     def lower(self) -> list[Node]:
         node, source = self.node, self.node.input()
-        depth, spare = source.shape[3], -self.channels % _WORD
+        depth, spare = source.shape[3], -self.channels % WORD
         as_it_is = depth == self.channels and not spare
         nodes = []
         if depth != self.channels:
@@ -86,19 +93,11 @@ class Depthwise(DepthwiseInt8):
         small = depth == 1 or (not as_it_is and depth * self.rows.shape[1] <= _SMALL_WINDOW)
         if small or not planes.is_feasible():
             return rewrites.without_groups(self)
-        if depth % _WORD == 0 and rewrites.repeating_costs_more(self):
+        if depth % WORD == 0 and rewrites.repeating_costs_more(self):
             return rewrites.multiple_by_multiple(self)
-        if lanes.is_feasible() and lanes.cycles() < _WORTH_LANES * planes.cycles():
+        if lanes.is_feasible() and lanes.cycles() < planes.cycles():
             return [by_lanes] if depth == self.channels else [*nodes, by_lanes]
         return [*nodes, last]
-
-
-@dataclass(frozen=True)
-class _Tile:
-    first_input: int  # In bytes, like the next.
-    first_output: int
-    offsets: np.ndarray  # In words, from the first input.
-    wanted: np.ndarray
 
 
 class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
@@ -109,27 +108,11 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
 
     @cached_property
     def _plan(self) -> DepthwisePlan:
-        return plan_depthwise(*self.axes, ceil_div(self.channels, _WORD), self.node.budget)
+        return plan_depthwise(*self.axes, ceil_div(self.channels, WORD), self.node.budget)
 
     @cached_property
-    def _tiles(self) -> list[_Tile]:
-        plan, source = self._plan, self.node.input()
-        batch, depth = source.shape[0], source.shape[3]
-        tiles = []
-        for top, left in plan.tile_corners():
-            pixels, wanted = plan.source_pixels(top, left)
-            output = (top * plan.output_steps[0] + left * plan.output_steps[1]) * self.channels
-            offsets = (pixels - pixels.min()) * depth // _WORD
-            tiles.append(_Tile(int(pixels.min()) * depth, output, offsets, wanted))
-        return [
-            replace(
-                tile,
-                first_input=tile.first_input + image * source.nbytes // batch,
-                first_output=tile.first_output + image * self.node.output.nbytes // batch,
-            )
-            for image in range(batch)
-            for tile in tiles
-        ]
+    def _tiles(self) -> list[Tile]:
+        return depthwise_tiles(self._plan, self.node.input(), self.node.output, self.node.budget)
 
     def cycles(self) -> int:
         return self.node.input().shape[0] * self._plan.cycles(ceil_div(self.channels, GROUP))
@@ -141,37 +124,32 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         rows, columns = self.axes
         if rows.taps * columns.taps > MOST_VECTORS * VECTOR or rows.span * columns.span > 2**14:
             return False
-        return self._plan.is_in_reach(ceil_div(self.channels, _WORD))
+        return self._plan.is_in_reach(ceil_div(self.channels, WORD))
 
     def compute_scratch_size(self) -> int:
         return self._plan.scratch_bytes
 
     def overlap(self, input_index: int) -> Overlap:
-        """A tile must end before what it and later tiles read.
-
-        If output and input are whole pixels apart, a group writes only channels that it has
-        already read, so only the later tiles count.
-        """
-        plan, depth = self._plan, self.node.input().shape[3]
-        extent = plan.output_extent * self.channels
-        ends = np.array([tile.first_output + extent for tile in self._tiles])
-        reads = np.minimum.accumulate([tile.first_input for tile in self._tiles][::-1])[::-1]
-        anywhere = int((reads - ends).min())
-        in_step = int((reads[1:] - ends[:-1]).min(initial=0))
-        in_step -= in_step % math.lcm(depth, TARGET.alignment)
-        if depth == self.channels and in_step - anywhere > self.node.output.nbytes // 8:
-            return Overlap(at_most=in_step, at_least=in_step)
-        return Overlap(at_most=anywhere)
+        extent = self._plan.output_extent * self.channels
+        reads = [tile.first_input for tile in self._tiles]
+        ends = [tile.first_output + extent for tile in self._tiles]
+        return tile_overlap(self.node, reads, ends, TARGET.alignment)
 
     def kernel_calls(self) -> list[KernelCall]:
         plan, loads = self._plan, line_loads(self._plan)
-        masked = any(any(axis.pads) for axis in self.axes)
+        compact, tiles = self.node.budget.compact, self._tiles
+        form = requantize_form(self.requantization, adds_bias=True)
+        is_large = self.node.output.size >= _WORTH_OWN_KERNEL and not compact
         helper = DEPTHWISE.specialised(
             f"k{self.rows.shape[1]}",
-            form=requantize_form(self.requantization, adds_bias=True),
-            walk=RowWalk(4 * GROUP, partial_group=self.channels % GROUP != 0),
-            masked=masked,
-            compact=self.node.budget.compact,
+            form=form,
+            walk=RowWalk(4 * GROUP, partial_group=self.channels % GROUP != 0, in_order=True),
+            maskings=sorted({tile.is_masked for tile in tiles}),
+            gap=plan.gap,
+            fills_ends=plan.gap > 0 and any(tile.unused and not tile.is_masked for tile in tiles),
+            compact=compact,
+            stores=line_stores(plan, self.channels if is_large else None),
+            pixel_registers=pixel_registers(plan, form),
             loads=loads,
             held={
                 p.weights: p.weights_offset
@@ -185,19 +163,20 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
             last_advance=plan.line_step - sum(load.advance for load in loads),
             line_outputs=plan.line_outputs,
         )
-        down, across = plan.output_steps
-        step = across if plan.line[1] > 1 else down
+        step, line_step = plan.store_steps
         tables: dict[bytes, int] = {}
         records = []
-        for tile in self._tiles:
-            table = _gather_table(tile, masked).tobytes()
-            at = tables.setdefault(table, len(tables) * len(table))
+        for tile in tiles:
+            at = tables.setdefault(tile.table(), sum(map(len, tables)))
             records.append((tile.first_input, tile.first_output, at))
         fields = {
             "input": self.node.input(),
-            "tables": np.frombuffer(b"".join(tables), np.uint16),
+            "tables": np.frombuffer(b"".join(tables), "<u4"),
             "ctx": self.ctx,
-            "plane_vectors": plan.plane_vectors,
+            "plane_pitch": plan.plane_pitch,
+            "more_vectors": plan.plane_vectors - 1,
+            "planes_skip": 2 * plan.plane_pitch - plan.iterations * plan.line_step,
+            "sums_skip": 2 * 4 - plan.sums_bytes,
             "output": self.node.output,
             **finishing_fields(self.requantization),
             "input_zero_point": self.node.input().zero_point,
@@ -207,7 +186,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
             "weights": self._packed(),
             "channels": self.channels,
             "pixel_step": step * self.channels,
-            "line_skip": (plan.line[0] * down - (plan.line_outputs - 1) * step) * self.channels,
+            "line_skip": (line_step - (plan.line_outputs - 1) * step) * self.channels,
         }
         return [KernelCall(helper, fields)]
 
@@ -225,10 +204,3 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         return np.concatenate(
             [np.zeros((groups, LEAD_IN // 4), np.int32), words, constants], axis=1
         )
-
-
-def _gather_table(tile: _Tile, masked: bool) -> np.ndarray:
-    """For each vector of a plane: four gathers' offsets, and a bit for each wanted position."""
-    gathers = tile.offsets.reshape(-1, 4, 4).transpose(0, 2, 1).reshape(-1, VECTOR)
-    masks = np.packbits(tile.wanted, bitorder="little").view("<u2")[:, None]
-    return np.concatenate([gathers, masks] if masked else [gathers], axis=1).astype("<u2")

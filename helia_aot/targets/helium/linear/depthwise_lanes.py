@@ -4,6 +4,7 @@ It spends more on each product than the kernel with planes, but rearranges nothi
 small maps and short windows. Two products always fit 16 bits, so only their sum is widened.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -121,7 +122,8 @@ class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
 
     def kernel_calls(self) -> list[KernelCall]:
         taps, whole = self.rows.shape[1], VECTOR * self._groups
-        form, padded = requantize_form(self.requantization), self.ctx_buf_required()
+        form = replace(requantize_form(self.requantization), by_factor=False)
+        padded = self.ctx_buf_required()
         fields = {
             "taps": (self._windows[0][0] - self._windows[0][0, 0]).tolist(),
             "input": self.node.input(),

@@ -1,12 +1,14 @@
-"""Gives the loads and dot products of one line of a depthwise tile their registers."""
+"""Gives the loads, dot products and stores of one line of a depthwise tile their registers."""
 
 from dataclasses import dataclass
 from itertools import count, cycle
 
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise_plan import DepthwisePlan
+from helia_aot.targets.helium.linear.requantize import RequantizeForm
 
 _BYTE_REACH = 127
+_OUTPUTS = ("r1", "r2", "r4", "r6")  # A narrowing store takes only a low register.
 _SUMS = (("r0", "r2"), ("r4", "r6"))
 
 
@@ -53,3 +55,32 @@ def line_loads(plan: DepthwisePlan) -> list[Load]:
             pointer += advance
             loads.append(Load(next(inputs), advance, offset - advance, tuple(products)))
     return loads
+
+
+def line_stores(plan: DepthwisePlan, channels: int | None) -> list[tuple[str, int | str]]:
+    """Each output's pointer, and the number or register by which it then moves on.
+
+    A store steps by a small number for free, but the code then suits only that many `channels`.
+    """
+    step, line_step = plan.store_steps
+    count = plan.line_outputs
+    if channels and line_step == count * step and step * channels <= _BYTE_REACH:
+        return [("r1", step * channels)] * count
+    if channels and line_step * channels <= _BYTE_REACH and count <= len(_OUTPUTS):
+        return [(pointer, line_step * channels) for pointer in _OUTPUTS[:count]]
+    within = step * channels if channels and step * channels <= _BYTE_REACH else "r9"
+    return [*[("r1", within)] * (count - 1), ("r1", "r6")]
+
+
+def pixel_registers(plan: DepthwisePlan, form: RequantizeForm) -> list[tuple[str, str, str]]:
+    """For each output's even sums, odd sums and result. The constants leave only three free.
+
+    The result replaces the even sums, and stays until the next output is half done. A table or a
+    clamp needs the odd sums' register until the end, so then nothing takes turns.
+    """
+    count = plan.line_outputs
+    if count == 1 or form.looks_up or (form.low, form.high) != (None, None):
+        return [("q0", "q1", "q2")] * count
+    evens = ["q0", "q2"] * (count // 2) + ["q1"] * (count % 2)
+    odds = ({"q0", "q1", "q2"} - {evens[n], evens[n - 1]} for n in range(count))
+    return [(even, odd, even) for even, (odd,) in zip(evens, odds, strict=True)]

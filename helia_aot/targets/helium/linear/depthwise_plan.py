@@ -5,6 +5,9 @@ A dot product can sum a whole window only if one channel's taps lie within 16 by
 narrow strip for each channel, padding included. A 3x3 window fits one vector in a strip up to 6
 wide. The kernel then steps down the strip, making a *line* of outputs in each iteration.
 
+Padding above and below a strip is not transposed: it is read from *gaps* between the planes, which
+hold the zero point. Only a tile with padding beside its rows needs masks.
+
 A plan may be *turned*, so that what it calls rows are the image's columns. Its strips then run
 across the image, and the output need be only a few rows ahead of the input.
 """
@@ -46,6 +49,12 @@ class DepthwisePlan:
     @property
     def output_steps(self) -> tuple[int, int]:
         return (1, self.rows.outputs) if self.is_turned else (self.columns.outputs, 1)
+
+    @property
+    def store_steps(self) -> tuple[int, int]:
+        """In pixels of the output, to the next of a line and to the next line."""
+        down, across = self.output_steps
+        return across if self.line[1] > 1 else down, self.line[0] * down
 
     @property
     def output_extent(self) -> int:
@@ -109,12 +118,35 @@ class DepthwisePlan:
         return last + int(self.tap_offsets.max()) + 1
 
     @property
+    def gap(self) -> int:
+        return VECTOR if any(self.rows.pads) else 0
+
+    def transposed(self, top: int) -> range:
+        """The positions of the tiles that start at this output row, less those in the gaps."""
+        first_row = top * self.rows.stride - self.rows.pads[0]
+        start, end = -first_row * self.pitch, (self.rows.length - first_row) * self.pitch
+        end = min(max(end, self.positions - self.gap, 1), self.positions)
+        return range(min(max(start, 0), self.gap, end - 1), end)
+
+    @cached_property
+    def _tops(self) -> list[int]:
+        return [*overlapping_starts(self.rows.outputs, self.tile_rows).tolist()]
+
+    @cached_property
     def plane_vectors(self) -> int:
-        return ceil_div(self.positions, VECTOR)
+        return ceil_div(max(len(self.transposed(top)) for top in self._tops), VECTOR)
+
+    @property
+    def plane_pitch(self) -> int:
+        return VECTOR * self.plane_vectors + self.gap
+
+    @property
+    def sums_bytes(self) -> int:
+        return GROUP * 4 * self.iterations * self.line_outputs
 
     @property
     def scratch_bytes(self) -> int:
-        return GROUP * (VECTOR * self.plane_vectors + 4 * self.iterations * self.line_outputs)
+        return self.gap + GROUP * self.plane_pitch + self.sums_bytes
 
     def is_in_reach(self, pixel_words: int) -> bool:
         """Of the immediate offsets in the weights, and the 16-bit offsets in the input."""
@@ -125,19 +157,19 @@ class DepthwisePlan:
 
     def tile_corners(self) -> list[tuple[int, int]]:
         """Each tile's first output row and column."""
-        tops = overlapping_starts(self.rows.outputs, self.tile_rows).tolist()
         lefts = overlapping_starts(self.columns.outputs, self.line[1]).tolist()
-        corners = [*product(tops, lefts)]
+        corners = [*product(self._tops, lefts)]
         return sorted(corners, key=lambda corner: corner[::-1]) if self.is_turned else corners
 
     def source_pixels(self, top: int, left: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each position of a tile's planes: an input pixel, and whether it is really wanted."""
-        position = np.arange(self.plane_vectors * VECTOR)
+        """For each byte of a tile's planes: an input pixel, and whether it is really wanted."""
+        transposed = self.transposed(top)
+        position = transposed.start + np.arange(self.plane_vectors * VECTOR)
         y, x = np.divmod(position, self.pitch)
         y += top * self.rows.stride - self.rows.pads[0]
         x += left * self.columns.stride - self.columns.pads[0]
         inside = (y >= 0) & (y < self.rows.length) & (x >= 0) & (x < self.columns.length)
-        inside &= position < self.positions
+        inside &= position < transposed.stop
         pixel = y * self.input_steps[0] + x * self.input_steps[1]
         return np.where(inside, pixel, pixel[inside].min() if inside.any() else 0), inside
 
@@ -153,7 +185,9 @@ class DepthwisePlan:
         per_line = max(4 * vectors * outputs, 4 * vectors * loads + outputs, 6)
         per_group = costs.PLANES_START + costs.PLANES_VECTOR * self.plane_vectors
         per_group += self.iterations * (4 * per_line + costs.PLANES_OUTPUT * outputs)
-        return math.prod(self.tiles) * groups * per_group
+        bands, strips = self.tiles
+        masked_vectors = min(strips, sum(map(bool, self.columns.pads))) * self.plane_vectors
+        return bands * groups * (strips * per_group + costs.PLANES_MASK * masked_vectors)
 
     def cost(self, groups: int, budget: Budget) -> float:
         (bands, strips), vectors = self.tiles, len(self.vector_offsets)

@@ -3,6 +3,9 @@
 TFLite-Micro takes t = doubling_high_multiply(sum, M), and then rounds t / 2^s away from zero. The
 narrow form shifts t down by one `p` for the whole layer, so that it fits a 16-bit lane, and does
 the other s - p bits and the zero point with one multiply-add. The wide form takes any shifts.
+
+Where neighbouring channels have the same s, one register holds a factor just above 2^-s for both.
+A rounding multiply-add by it then breaks ties away from zero and adds the zero point as well.
 """
 
 from dataclasses import dataclass
@@ -18,6 +21,7 @@ LOOK_UP = "const int8_t *: A table that follows the requantising, if there is on
 _NARROW_SHIFTS = (4, 3, 5, 2, 6, 1, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 0)  # Commonest first.
 _WORD_REACH = 508
 _MOST_LANE_SHIFT = 7  # With more, a saturated 16-bit lane no longer saturates the int8.
+_MOST_FACTOR_SHIFT = 11  # With more, the factor's excess moves results that are not ties.
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,7 @@ class RequantizeForm:
 
     narrow_shift: int | None  # None for the wide form.
     fixes_ties: bool  # Needed unless the clamp hides every negative value.
+    by_factor: bool  # A narrow form that shifts and fixes ties by multiplying.
     low: int | None  # Clamps inside int8's range.
     high: int | None
     adds_bias: bool
@@ -51,11 +56,12 @@ class RowWalk:
     sums_pitch: int  # A pixel's sums are its even channels and then its odd ones.
     partial_group: bool  # The last group has fewer than 8 channels.
     pool: tuple[int, int] = (1, 1)  # Each result comes from the largest of this many sums.
+    in_order: bool = False  # The even sums are loaded first, as they are needed first.
 
     def loads(self, pointer: str) -> list[tuple[int, str]]:
         """The addresses of a group's even (0) and odd (1) sums, which move on to the next pixel."""
         half = self.sums_pitch // 2
-        if self.sums_pitch > _WORD_REACH:
+        if self.sums_pitch > _WORD_REACH or self.in_order:
             return [(0, f"[{pointer}], #{half}"), (1, f"[{pointer}], #{half}")]
         return [(1, f"[{pointer}, #{half}]"), (0, f"[{pointer}], #{self.sums_pitch}")]
 
@@ -68,6 +74,7 @@ def requantize_form(layer: Requantization, adds_bias: bool = False) -> Requantiz
     return RequantizeForm(
         _narrow_shift(layer),
         fixes_ties=layer.low < layer.zero_point,
+        by_factor=_shifts_by_factor(layer),
         low=layer.low if layer.low > -128 and not layer.table else None,
         high=layer.high if layer.high < 127 and not layer.table else None,
         adds_bias=adds_bias,
@@ -95,6 +102,12 @@ def _narrow_shift(layer: Requantization) -> int | None:
     return None
 
 
+def _shifts_by_factor(layer: Requantization) -> bool:
+    shifts = _grouped(layer.shifts)
+    shared = (shifts[:, ::2] == shifts[:, 1::2]).all() and shifts.min() >= -_MOST_FACTOR_SHIFT
+    return bool(shared) and layer.low < layer.zero_point and _narrow_shift(layer) is not None
+
+
 def narrow_factors(layer: Requantization, narrow_shift: int) -> np.ndarray:
     """What is left of each channel's shift, as a factor in Q0.15."""
     return 1 << (15 + layer.shifts + narrow_shift)
@@ -104,12 +117,15 @@ def requantize_constants(layer: Requantization, bias: np.ndarray | None = None) 
     """int32 [group, word]. Narrowing interleaves lanes, so even channels come before odd.
 
     Narrow: multipliers, then 2^(15 - (s - p)) as int16 in the channels' own order.
+    By factor: multipliers, then 2^(31 - s) + 1 for each two channels.
     Wide: multipliers, left shifts, negated right shifts. Then the biases, if there are any.
     """
     shift = _narrow_shift(layer)
     parts = [_evens_then_odds(layer.multipliers)]
     if shift is None:
         parts += [_evens_then_odds(pick(layer.shifts, 0)) for pick in (np.maximum, np.minimum)]
+    elif _shifts_by_factor(layer):
+        parts += [(1 << (31 + _grouped(layer.shifts)[:, ::2])) + 1]
     else:
         parts += [_grouped(narrow_factors(layer, shift)).astype("<i2").view("<i4")]
     parts += [] if bias is None else [_evens_then_odds(bias)]
