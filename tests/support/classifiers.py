@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.support.model_builder import options
-from tests.unit.operators.test_recurrent import lstm
+from tests.unit.aot.operators.test_recurrent import lstm
 
 
 def end_in_classifier(path, graph, features):

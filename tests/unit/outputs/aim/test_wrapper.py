@@ -17,8 +17,8 @@ from tests.support.oracles import litert, tflm
 from tests.support.packs import INPUT_QUANT, LoadedPack, draft_of, replay, write_classifier
 
 TARGETS = ["host", pytest.param("cortex-m55", marks=pytest.mark.qemu)]
-COURSE = Path(__file__).parents[2] / "models/imu_course_int8.tflite"
-KEYWORDS = Path(__file__).parents[3] / "examples/keywords.tflite"
+COURSE = Path(__file__).parents[3] / "models/imu_course_int8.tflite"
+KEYWORDS = Path(__file__).parents[4] / "examples/keywords.tflite"
 PLAIN = {"labels": "idle,a,b", "units": "feed", "norm": "none", "hop": 7}
 FRAMES = np.random.default_rng(1).normal(0, 1, (130, 6)).astype(np.float32)
 G = 9.80665

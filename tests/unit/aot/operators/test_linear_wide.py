@@ -11,7 +11,7 @@ from tests.support.batch import TARGETS, Case, check, seeds
 from tests.support.model_builder import SAME, VALID, GraphBuilder, options
 from tests.support.oracles import litert
 from tests.support.wide_layers import DynamicRangeStack, FloatStack, HalfStack, Int16Stack
-from tests.unit.operators.test_linear_int8 import DEPTHS, random_window
+from tests.unit.aot.operators.test_linear_int8 import DEPTHS, random_window
 
 FIRST, TIMES = int(os.environ.get("FIRST", 0)), int(os.environ.get("TIMES", 1))
 

@@ -170,7 +170,7 @@ def test_what_the_runtime_would_get_wrong_is_named():
     graph = GraphBuilder()
     weights = graph.constant([[1], [2]], "int8", ([0.1, 0.2], 0))
     graph.op("DEQUANTIZE", [weights], graph.output([2, 1], "float32"))
-    sequences = (Path(__file__).parents[2] / "keras_exports/stacked_gru_f32.tflite").read_bytes()
+    sequences = (Path(__file__).parents[3] / "keras_exports/stacked_gru_f32.tflite").read_bytes()
     for content, words in (graph.build(), "one scale"), (sequences, "in a loop"):
         (found,) = objections(Flatbuffer.read(content))
         assert words in found

@@ -14,7 +14,7 @@ from tests.support.model_builder import GraphBuilder, options
 from tests.support.oracles import litert
 from tests.support.time_stacks import REGISTRY
 
-SPECTROGRAM = Path(__file__).parents[2] / "keras_exports" / "spectrogram_f32.tflite"
+SPECTROGRAM = Path(__file__).parents[3] / "keras_exports" / "spectrogram_f32.tflite"
 
 
 def stft(rng, length, parts):

@@ -7,7 +7,7 @@ from packager.native import toolchain
 from tests.support.batch import TARGETS, Case, check, seeds
 from tests.support.model_builder import RELU, GraphBuilder, options
 from tests.support.oracles import litert, tflm
-from tests.unit.operators.test_reduction import pick
+from tests.unit.aot.operators.test_reduction import pick
 
 TANH = 4
 
