@@ -184,7 +184,8 @@ def _drop_inputs(mixer: Int8Layer, needed: np.ndarray, values: np.ndarray) -> No
     by_channel = mixer.rows.reshape(mixer.channels, -1, len(needed))
     offsets = np.where(needed, 0, values - node.input().zero_point)
     bias = wrap32(mixer.bias_values + by_channel.sum(axis=1, dtype=np.int64) @ offsets)
-    remaining = by_channel[..., needed].reshape(*weights.shape[:-1], -1)
+    remaining = weights.values.reshape(by_channel.shape)[..., needed]
+    remaining = remaining.reshape(*weights.shape[:-1], -1)
     node.inputs[1:] = [
         replace(weights, shape=remaining.shape, data=remaining),
         Tensor.constant(f"{weights.name}/bias", bias.astype(np.int32)),

@@ -6,15 +6,12 @@ a conversion before it and after it, and those between two moved nodes are never
 
 from dataclasses import replace
 
-from helia_aot.air.builder import Builder
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import CONVOLUTIONS, PADS, RESHAPES, types_named
 
 _WITH_WEIGHTS = CONVOLUTIONS | types_named("FULLY_CONNECTED TRANSPOSE_CONV")
-_ONLY_SIGNED = _WITH_WEIGHTS | types_named(
-    "L2_NORMALIZATION LOG_SOFTMAX MEAN REDUCE_PROD RSQRT SOFTMAX SUM"
-)
+_ONLY_SIGNED = _WITH_WEIGHTS | types_named("LOG_SOFTMAX MEAN REDUCE_PROD RSQRT SOFTMAX SUM")
 # These give the same results on either type, and follow their input.
 _EITHER = (RESHAPES | PADS) | types_named(
     "ADD CONCATENATION DEQUANTIZE MAX_POOL_2D MAXIMUM MINIMUM MUL RELU RELU6 "
@@ -31,8 +28,6 @@ def make_activations_signed(graph: Graph) -> None:
         inputs = [t for t in node.present_inputs if _is_unsigned(t) and t is not weights]
         if node.type == OpType.AVERAGE_POOL_2D and inputs and len(node.outputs) == 1:
             return _pool_as_int16(node, inputs[0], twins.get(inputs[0], inputs[0]))
-        if node.type == OpType.RESIZE_BILINEAR and inputs and len(node.outputs) == 1:
-            return _resize_as_float(node)
         follows = node.type in _EITHER and any(tensor in twins for tensor in inputs)
         if not (follows or (inputs and node.type in _ONLY_SIGNED)):
             return None
@@ -59,14 +54,6 @@ def _pool_as_int16(pool: Node, unsigned: Tensor, source: Tensor) -> list[Node]:
         replace(pool, inputs=[wide], outputs=[result]),
         Node(OpType.QUANTIZE, [result], pool.outputs, id=pool.id),
     ]
-
-
-def _resize_as_float(resize: Node) -> list[Node]:
-    """LiteRT interpolates uint8 in float32. Its fixed-point form for int8 can be two steps off."""
-    steps, (source, *size) = Builder(), resize.present_inputs
-    real = steps.add(resize.type, steps.cast(source, DType.FLOAT32), *size, options=resize.options)
-    steps.nodes.append(Node(OpType.CAST, [steps.add(OpType.ADD, real, 0.5)], resize.outputs))
-    return [replace(node, id=resize.id) for node in steps.nodes]
 
 
 def _is_unsigned(tensor: Tensor) -> bool:

@@ -69,7 +69,49 @@ def unsigned_dense(rng):
         *weights_and_bias(g, rng, (channels, depth), channels),
     ]
     g.op("FULLY_CONNECTED", inputs, g.output([], "uint8", (SCALE, 120)), options("FullyConnected"))
-    return Case(g.build(), oracle=litert, steps=1)  # LiteRT rounds a dense layer once, not twice.
+    return Case(g.build(), oracle=litert)
+
+
+def dense_over_every_sum(scales):
+    """Its sums are all of -2048 to 2047, so it meets every half that these scales can give."""
+    g, (source, weights, result) = GraphBuilder(), np.float32(scales)
+    inputs = [
+        g.input([2, 1], "uint8", (source, 0)),
+        g.constant(np.full((2048, 1), 8), "uint8", (weights, 0)),
+        g.constant(np.arange(-2048, 0), "int32", (source * weights, 0)),
+    ]
+    g.op("FULLY_CONNECTED", inputs, g.output([], "uint8", (result, 120)), options("FullyConnected"))
+    return Case(g.build(), [[np.array([[0], [255]], np.uint8)]], litert)
+
+
+def unsigned_with_constant_channels(rng):
+    """Half of the first layer's channels are constant, and the later layers lose them too."""
+    g, quant = GraphBuilder(), (np.float32(0.002), 100)
+    window = {"padding": SAME, "strideH": 1, "strideW": 1}
+    top = g.input([1, 4, 4, 3], "uint8", (SCALE, 7))
+    for kind, shape, table in (
+        ("CONV_2D", (16, 1, 1, 3), options("Conv2D", **window)),
+        (
+            "DEPTHWISE_CONV_2D",
+            (1, 1, 1, 16),
+            options("DepthwiseConv2D", depthMultiplier=1, **window),
+        ),
+        ("FULLY_CONNECTED", (16, 256), options("FullyConnected")),
+    ):
+        stored = rng.integers(256, size=shape)
+        if kind == "CONV_2D":
+            stored[::2] = quant[1]
+        bias = g.constant(rng.integers(-9000, 9000, 16), "int32", (SCALE * quant[0], 0))
+        result = (g.output if len(shape) == 2 else g.tensor)([], "uint8", (SCALE, 120))
+        top = g.op(kind, [top, g.constant(stored, "uint8", quant), bias], result, table)
+    return Case(g.build(), oracle=litert)
+
+
+def unsigned_l2_normalization(depth):
+    g = GraphBuilder()
+    source = g.input([600, depth], "uint8", (SCALE, 99))
+    g.op("L2_NORMALIZATION", [source], g.output([], "uint8", (1 / 128, 128)), options("L2Norm"))
+    return Case(g.build(), oracle=litert)
 
 
 def unsigned_transposed(rng):
@@ -86,10 +128,10 @@ def unsigned_transposed(rng):
     return Case(g.build(), oracle=litert)
 
 
-def unsigned_resize():
+def unsigned_resize(size, **sampling):
     g, quant = GraphBuilder(), (SCALE, 99)
-    inputs = [g.input([1, 5, 3, 4], "uint8", quant), g.constant([17, 9], "int32")]
-    table = options("ResizeBilinear", alignCorners=True)
+    inputs = [g.input([1, 5, 3, 4], "uint8", quant), g.constant(size, "int32")]
+    table = options("ResizeBilinear", **sampling)
     g.op("RESIZE_BILINEAR", inputs, g.output([], "uint8", quant), table)
     return Case(g.build(), oracle=litert)
 
@@ -146,9 +188,18 @@ def sparse_dense(rng):
 @pytest.mark.parametrize("target", TARGETS)
 def test_old_and_pruned_files_match_litert(target):
     scale = 5 if target == "numpy" else 1
-    cases = [*map(unsigned_stack, seeds(8 * scale)), unsigned_resize()]
+    cases = [*map(unsigned_stack, seeds(8 * scale)), *map(unsigned_l2_normalization, (2, 19))]
+    cases += [
+        unsigned_resize([17, 9], alignCorners=True),
+        unsigned_resize([30, 18]),
+        unsigned_resize([15, 10], halfPixelCenters=True),
+    ]
+    # With the last, products reach a half only through float64's own rounding.
+    scales = (0.02, 0.3, 0.07), (0.5, 0.5, 1), (2, 3, 0.7), (1, 1, 6)
+    cases += map(dense_over_every_sum, scales)
     for rng in seeds(2 * scale):
         cases += [unsigned_dense(rng), unsigned_transposed(rng), sparse_dense(rng)]
+        cases += [unsigned_with_constant_channels(rng)]
         cases += [rescaling_concatenation(rng, dtype) for dtype in ("int8", "uint8")]
     check(cases, target)
 

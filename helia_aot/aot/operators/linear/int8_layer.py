@@ -74,6 +74,11 @@ class Int8Layer(WeightedLayer):
         largest = self.real_multipliers().max()
         return None if largest < 2**30 else largest
 
+    @property
+    def centred_weights(self) -> np.ndarray:
+        """Less their zero point."""
+        return self.weights.values
+
     @cached_property
     def folded_bias(self) -> np.ndarray:
         """The bias for kernels that multiply stored values, without taking the zero point off."""
@@ -102,7 +107,7 @@ class Int8Layer(WeightedLayer):
 
     def evaluate(self, *inputs: Any) -> Sequence[np.ndarray]:
         centred = inputs[0].astype(np.int32) - self.node.input().zero_point
-        sums = self.sums(centred, self.weights.values).astype(np.int64) + self.bias_values
+        sums = self.sums(centred, self.centred_weights).astype(np.int64) + self.bias_values
         return [self.requantization.apply(wrap32(sums))]
 
 

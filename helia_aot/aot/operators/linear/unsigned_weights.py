@@ -2,9 +2,10 @@
 
 Less their zero point, such weights run from -255 to 255. Training leaves only one or two of a layer
 outside int8. Each of those is split into parts that fit, and the input under it is repeated.
+That waits until constant channels have been removed, which takes some of those weights with them.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,25 +13,28 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType, Padding
 from helia_aot.air.graph import Node, Quantization, Tensor
 from helia_aot.air.options import ConcatenationOptions
-from helia_aot.aot.operators.base import CtxBufUsage, rule
+from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.linear import rewrites
-from helia_aot.aot.operators.linear.weighted import (
-    Convolution,
-    Dense,
-    DepthwiseConvolution,
-    WeightedLayer,
+from helia_aot.aot.operators.linear.int8_layer import (
+    ConvInt8,
+    DenseInt8,
+    DepthwiseInt8,
+    Int8Layer,
+    Requantization,
 )
 from helia_aot.errors import RECONVERT
+from helia_aot.fixed_point import round_half_away
 
+_MIDDLE = 128  # With this zero point, uint8 has the range of int8.
 _WORD = 4  # Kernels are fastest on a whole number of words of channels.
 _MOST_RUNS = 4  # Of repeated channels. With more, the channels between them are repeated too.
 _CHANNELS_PER_PATCH = 8  # Patching one channel of a depthwise layer costs as much as this many.
 
 
-class _UnsignedWeights(WeightedLayer):
+class _UnsignedWeights(Int8Layer):
     INPUT_TYPES = {0: (DType.INT8,), 1: (DType.UINT8,)}
-    CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It has no kernel of its own.
-    LOWERED_ON_LOAD = True
+
+    symmetric_weights = None  # type: ignore[assignment]
 
     @classmethod
     def signature(cls) -> str:
@@ -42,16 +46,25 @@ class _UnsignedWeights(WeightedLayer):
         return None if count == 1 else count
 
     @cached_property
+    def centred_weights(self) -> np.ndarray:
+        return self.weights.values.astype(np.int16) - self.weights.zero_point
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return super().rows.astype(np.int16) - self.weights.zero_point
+
+    @cached_property
     def parts(self) -> list[np.ndarray]:
         """int8 arrays that add up to the weights. Those after the first are mostly zeros."""
         parts: list[np.ndarray] = []
-        left = self.weights.values.astype(np.int16) - self.weights.zero_point
+        left = self.centred_weights
         while left.any() or not parts:
             parts.append(left.clip(*DType.INT8.limits).astype(np.int8))
             left = left - parts[-1]
         return parts
 
-    def signed_layer(self, source: Tensor, weights: np.ndarray) -> Node:
+    def layer_with(self, source: Tensor, weights: np.ndarray) -> Node:
+        """This layer, with another input and with int8 values for its weights."""
         stored = Tensor.constant(
             self.weights.name, weights, Quantization((self.weights.scale,), (0,))
         )
@@ -68,10 +81,10 @@ class _UnsignedWeights(WeightedLayer):
                 sources.append(nodes[-1].output)
                 weights.append(part[..., run])
         if not rest:
-            return [self.signed_layer(source, first)]
+            return [self.layer_with(source, first)]
         wide = source.like("widened", (*outer, sum(part.shape[-1] for part in weights)))
         join = Node(OpType.CONCATENATION, [*sources], [wide], ConcatenationOptions(-1))
-        return [*nodes, join, self.signed_layer(wide, np.concatenate(weights, -1))]
+        return [*nodes, join, self.layer_with(wide, np.concatenate(weights, -1))]
 
 
 def _runs_of(needed: np.ndarray) -> list[range]:
@@ -84,31 +97,49 @@ def _runs_of(needed: np.ndarray) -> list[range]:
     )
 
 
-class UnsignedDense(_UnsignedWeights, Dense):
-    TYPES = (OpType.FULLY_CONNECTED,)
+@dataclass(frozen=True)
+class _RoundedOnce(Requantization):
+    real_multiplier: float = 1.0
 
-    def lower(self) -> list[Node]:
+    def apply(self, sums: np.ndarray) -> np.ndarray:
+        steps = round_half_away(sums * self.real_multiplier) + self.zero_point
+        return np.clip(steps, self.low, self.high).astype(np.int64)
+
+
+class UnsignedDense(_UnsignedWeights, DenseInt8):
+    """LiteRT scales its sums in float64 and rounds them once, so it cannot become an int8 layer."""
+
+    @cached_property
+    def requantization(self) -> Requantization:
+        real = self.real_multipliers().item()
+        return _RoundedOnce(**vars(super().requantization), real_multiplier=real)
+
+    def layer_with(self, source: Tensor, weights: np.ndarray) -> Node:
+        stored = (weights.astype(np.int16) + _MIDDLE).astype(np.uint8)
+        quant = Quantization((self.weights.scale,), (_MIDDLE,))
+        inputs = [source, Tensor.constant(self.weights.name, stored, quant), self.bias]
+        return replace(self.node, inputs=inputs)
+
+    def lower(self) -> list[Node] | None:
+        if len(self.parts) == 1:
+            return None
         shape = (*self.node.output.shape[:-1], self.weights.shape[1])
         rows = rewrites.reshaped(self.node.input(), shape)
         return [rows, *self.with_repeated_channels(rows.output)]
 
 
-class UnsignedConvolution(_UnsignedWeights, Convolution):
-    TYPES = (OpType.CONV_2D,)
-
+class UnsignedConvolution(_UnsignedWeights, ConvInt8):
     def lower(self) -> list[Node]:
         if self.groups > 1:
             return rewrites.group_by_group(self)
         return self.with_repeated_channels(self.node.input())
 
 
-class UnsignedDepthwise(_UnsignedWeights, DepthwiseConvolution):
-    TYPES = (OpType.DEPTHWISE_CONV_2D,)
-
+class UnsignedDepthwise(_UnsignedWeights, DepthwiseInt8):
     def lower(self) -> list[Node]:
         node, source, (first, *rest) = self.node, self.node.input(), self.parts
         if not rest:
-            return [self.signed_layer(source, first)]
+            return [self.layer_with(source, first)]
         if self.groups == 1:
             return [self._as_convolution(source, np.arange(self.channels), node.output)]
         split = np.flatnonzero(rest[0].any((0, 1, 2))).tolist()
@@ -130,7 +161,7 @@ class UnsignedDepthwise(_UnsignedWeights, DepthwiseConvolution):
     def _patched(self, channels: list[int]) -> list[Node]:
         """The channels with split weights are made first, and later replace the layer's own."""
         source, output = self.node.input(), self.node.output
-        layer = self.signed_layer(source, self.parts[0])
+        layer = self.layer_with(source, self.parts[0])
         layer.outputs = [output.like("unpatched")]
         before, after = [], [layer]
         for channel in channels:
@@ -151,7 +182,7 @@ class UnsignedDepthwise(_UnsignedWeights, DepthwiseConvolution):
         lines = pad.output.like("lines", (batch, height, count * width, depth))
         tall = rewrites.reshaped(lines, (batch, count * height, width, depth))
         weights = np.stack(self.parts, 2).reshape(1, -1, columns.taps, self.channels)
-        layer = self.signed_layer(tall.output, weights)
+        layer = self.layer_with(tall.output, weights)
         stride = count * rows.stride, columns.stride
         layer.options = replace(layer.options, padding=Padding.VALID, stride=stride)
         repeat = Node(OpType.CONCATENATION, [pad.output] * count, [lines], ConcatenationOptions(2))

@@ -1,6 +1,7 @@
 """Scales each row to a length of 1."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,7 +21,15 @@ _INVERSE_SQRT = KernelHelper(
     parameters="int32_t value, int32_t *shift",
     returns="int32_t",
 )
-INT8_KERNEL = KernelHelper("l2_norm_s8", values={"inverse_sqrt": _INVERSE_SQRT}, descriptor=ROWS)
+INT8_KERNEL = KernelHelper(
+    "l2_norm_s8", values={"inverse_sqrt": _INVERSE_SQRT, "sign": "s"}, descriptor=ROWS
+)
+UINT8_KERNEL = replace(
+    INT8_KERNEL,
+    key="l2_norm_u8",
+    template=INT8_KERNEL.key,
+    values={**INT8_KERNEL.values, "sign": "u"},
+)
 _LEAST_LENGTH = 1e-6
 _MOST_SQUARES = INT32_MAX // 255**2
 
@@ -40,11 +49,15 @@ class L2Normalization(RowOperator, KeepsType):
 
 
 class Int8L2Normalization(L2Normalization, Rescales):
-    INPUT_TYPES = {0: (DType.INT8,)}
+    INPUT_TYPES = {0: (DType.INT8, DType.UINT8)}
+
+    @property
+    def is_unsigned(self) -> bool:
+        return self.node.input().dtype is DType.UINT8
 
     @rule("The output's range is -1 to 1", RECONVERT)
     def output_range(self) -> object:
-        return self.unless_output_is(2**-7, 0)
+        return self.unless_output_is(2**-7, 128 * self.is_unsigned)
 
     @rule(f"A row has at most {_MOST_SQUARES} elements", "Use float32.")
     def sum_fits(self) -> object:
@@ -53,8 +66,10 @@ class Int8L2Normalization(L2Normalization, Rescales):
     def evaluate(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         centred = inputs[0].astype(np.int64) - self.node.input().zero_point
         multiplier, shift = inverse_sqrt(np.square(centred).sum(-1, keepdims=True))
+        if self.is_unsigned:  # LiteRT scales the value up first, which rounds differently.
+            return [np.clip(rescale(centred << 7, multiplier, shift) + 128, *DType.UINT8.limits)]
         return [np.clip(rescale(centred, multiplier, shift + 7), *DType.INT8.limits)]
 
     def kernel_calls(self) -> list[KernelCall]:
         fields = self.row_fields() | {"zero_point": self.node.input().zero_point}
-        return [KernelCall(INT8_KERNEL, fields)]
+        return [KernelCall(UINT8_KERNEL if self.is_unsigned else INT8_KERNEL, fields)]

@@ -1,13 +1,14 @@
 """Resizes. Where each output row and column comes from is worked out here, and stored."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
 
+from helia_aot.air.builder import Builder
 from helia_aot.air.enums import DType, OpType
-from helia_aot.air.graph import Shape
+from helia_aot.air.graph import Node, Shape
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap, rule
 from helia_aot.aot.operators.common_rules import KeepsType, takes_images
 from helia_aot.aot.operators.descriptor import Descriptor
@@ -28,7 +29,9 @@ _RESIZE = Descriptor(
     pixel_bytes="int32_t",
 )
 NEAREST = KernelHelper("resize_nearest", descriptor=_RESIZE)
+UNSIGNED_BILINEAR = KernelHelper("resize_bilinear_u8", descriptor=_RESIZE)
 _WEIGHT_BITS = 10
+_EXACT_WEIGHT_BITS = 7  # A byte times two weights of so many bits is exact in float32.
 _MAX_LENGTH = 1 << 16
 
 
@@ -122,7 +125,8 @@ class ResizeBilinear(Resize):
 
     @property
     def is_float(self) -> bool:
-        return self.node.input().dtype is DType.FLOAT32
+        """Whether the arithmetic is."""
+        return self.node.input().dtype in (DType.FLOAT32, DType.UINT8)
 
     @property
     def whole(self) -> int:
@@ -166,15 +170,56 @@ class ResizeBilinear(Resize):
 
     def kernel_calls(self) -> list[KernelCall]:
         (top, bottom, down), (left, right, across) = self.neighbours.values()
-        batch, dtype = self.node.input().shape[0], self.node.input().dtype
+        batch = self.node.input().shape[0]
         up, down, across = (
             weights.view(np.int32) if self.is_float else weights
             for weights in (np.tile(self.whole - down, batch), np.tile(down, batch), across)
         )
         rows = np.stack([self.row_offsets(top), self.row_offsets(bottom), up, down], axis=1)
         columns = np.stack([left * self.pixel_bytes, right * self.pixel_bytes, across])
-        gathers = self.node.input().shape[3] == 1
-        kernel = KernelHelper("resize_bilinear", descriptor=_RESIZE).specialised(
+        return [KernelCall(self.kernel(), self.fields(rows, columns))]
+
+    def kernel(self) -> KernelHelper:
+        dtype, gathers = self.node.input().dtype, self.node.input().shape[3] == 1
+        return KernelHelper("resize_bilinear", descriptor=_RESIZE).specialised(
             dtype, ctype=dtype.ctype, is_float=self.is_float, gathers=gathers
         )
-        return [KernelCall(kernel, self.fields(rows, columns))]
+
+
+class UnsignedBilinear(ResizeBilinear):
+    """LiteRT interpolates uint8 in float32, where the order of the steps decides a near half."""
+
+    INPUT_TYPES = {0: (DType.UINT8,)}
+    LOWERED_ON_LOAD = True
+
+    @cached_property
+    def neighbours(self) -> dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Before the first pixel's centre, LiteRT's weight is negative."""
+        return {
+            axis: (first, second, self._positions(axis) - first.astype(np.float32))
+            for axis, (first, second, _) in super().neighbours.items()
+        }
+
+    def evaluate(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
+        (top, bottom, down), (left, right, across) = self.neighbours.values()
+        terms = (
+            inputs[0][:, rows][:, :, columns] * row_weight[:, None, None] * column_weight[:, None]
+            for columns, column_weight in ((left, 1 - across), (right, across))
+            for rows, row_weight in ((top, 1 - down), (bottom, down))
+        )
+        return [reduce(np.add, terms) + np.float32(0.5)]
+
+    def lower(self) -> list[Node] | None:
+        """Where nothing is rounded, as in doubling, the faster float kernel gives the same."""
+        if any(
+            (weights * 2**_EXACT_WEIGHT_BITS % 1).any() for *_, weights in self.neighbours.values()
+        ):
+            return None
+        steps, node = Builder(), self.node
+        source = steps.cast(node.input(), DType.FLOAT32)
+        real = steps.add(node.type, source, node.input(1), options=node.options)
+        steps.add(OpType.CAST, steps.add(OpType.ADD, real, 0.5), result=node.output)
+        return steps.nodes
+
+    def kernel(self) -> KernelHelper:
+        return UNSIGNED_BILINEAR

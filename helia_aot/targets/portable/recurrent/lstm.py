@@ -49,7 +49,7 @@ class Step(UsesSums, LstmStep):
 
     def kernel_calls(self) -> list[KernelCall]:
         source, (hidden, cell) = self.node.input(), self.node.outputs
-        sums, recurrent_sums = self.sums(), self.sums("recurrent")
+        sums, recurrent_sums = self.sums_place(), self.sums_place("recurrent")
         power = int(math.log2(cell.scale))
         weights, recurrent, bias = map(self._stacked, (FROM_INPUT, FROM_HIDDEN, BIAS))
         hidden_scaling = UNIT_SCALE**2 / hidden.scale

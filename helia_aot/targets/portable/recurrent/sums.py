@@ -56,7 +56,7 @@ class UsesSums(AotOperator):
     def compute_scratch_size(self) -> int:
         return self.SUMS_OFFSET + 4 * (self.sum_count + -self.sum_count % LANES)
 
-    def sums(self, name: str = "scratch") -> Address:
+    def sums_place(self, name: str = "scratch") -> Address:
         """Each further name gets working memory of the same size."""
         scratch = self.named_tensors.setdefault(name, self.named_tensors["scratch"].like(name))
         return Address(scratch, self.SUMS_OFFSET)

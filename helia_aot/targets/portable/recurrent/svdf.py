@@ -37,7 +37,7 @@ class Int8Svdf(UsesSums, QuantizedSvdf):
         (filters, length), size = self.node.input(2).shape, memory.dtype.size
         into_memory, into_output = self.multipliers
         ageing = {"input": Address(memory, size), "output": memory, "bytes": memory.nbytes - size}
-        calls, sums = [KernelCall(COPY, ageing)], self.sums()
+        calls, sums = [KernelCall(COPY, ageing)], self.sums_place()
         for row in range(source.shape[0]):
             newest = Address(memory, row_of(memory, row).offset + (length - 1) * size)
             calls += self.sums_calls(source, row, self.node.input(1).values, 0, sums)
@@ -58,7 +58,7 @@ class Int8Svdf(UsesSums, QuantizedSvdf):
             down=scales_down(multiplier),
         )
         fields = {
-            "sums": self.sums(),
+            "sums": self.sums_place(),
             "output": target,
             "count": count,
             "stride": stride * dtype.size,
@@ -82,7 +82,7 @@ class Int8Svdf(UsesSums, QuantizedSvdf):
             "memory": row_of(self.memory, row),
             "weights": weights,
             "bias": self.folded_bias.astype(np.int32),
-            "sums": self.sums(),
+            "sums": self.sums_place(),
             "units": self.units,
         }
         return KernelCall(kernel, fields)
