@@ -8,7 +8,7 @@ from tests.support import signal_models as signal
 from tests.support.batch import seeds
 from tests.support.mutations import mutant
 from tests.unit.aot.operators import test_ranking, test_recurrent, test_stft
-from tests.unit.compiler import test_old_and_pruned_files as old
+from tests.unit.converters import test_old_and_pruned_files as old
 
 FLEX = (Path(__file__).parents[2] / "keras_exports" / "stacked_gru_flex.tflite").read_bytes()
 MAKERS = [
