@@ -90,7 +90,7 @@ class Conv(ConvInt8):
         requantization = self.requantization.repeated(folded.channels // self.channels)
         pool = geometry.pool[0], geometry.pool[1] * geometry.folds
         tables = conv_tables(plan, self._folded.channels)
-        table = tables.entries
+        table, compact = tables.entries, geometry.budget.compact
         helper = CONV.specialised(
             f"k{self.rows.shape[1]}_c{len(block)}",
             form=requantize_form(requantization),
@@ -99,7 +99,8 @@ class Conv(ConvInt8):
             channels=len(block),
             output_pitch=folded.channels,
             window=window,
-            compact=geometry.budget.compact,
+            has_pixel_pairs=plan.outputs > 1 and not compact,
+            has_odd_pixel=plan.outputs % 2 == 1 and not compact,
             ragged=any(geometry.overhang),
             held=conv_tile.held_vectors(window),
             steps=conv_tile.tile_steps(window, geometry.sums_pitch),

@@ -19,6 +19,7 @@ from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import (
     LOOK_UP,
+    common_shift,
     finishing_fields,
     narrow_factors,
     requantize_form,
@@ -58,7 +59,7 @@ class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
 
     def is_feasible(self) -> bool:
         """Two weights of -128 would overflow 16 bits."""
-        is_narrow = requantize_form(self.requantization).narrow_shift is not None
+        is_narrow = common_shift(self.requantization) is not None
         return self.rows.shape[1] <= MOST_TAPS and is_narrow and self.rows.min() > -128
 
     def takes_table(self) -> bool:
@@ -122,8 +123,8 @@ class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
 
     def kernel_calls(self) -> list[KernelCall]:
         taps, whole = self.rows.shape[1], VECTOR * self._groups
-        form = replace(requantize_form(self.requantization), by_factor=False)
-        padded = self.ctx_buf_required()
+        shift, padded = common_shift(self.requantization), self.ctx_buf_required()
+        form = replace(requantize_form(self.requantization), narrow_shift=shift, by_factor=False)
         fields = {
             "taps": (self._windows[0][0] - self._windows[0][0, 0]).tolist(),
             "input": self.node.input(),
@@ -131,7 +132,7 @@ class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
             "runs": np.array([*self._runs, (0, 0)], np.int32),
             "ctx": self.ctx,
             "input_zero_point": self.node.input().zero_point,
-            "weights": self._packed(form.narrow_shift or 0),
+            "weights": self._packed(shift or 0),
             "groups": self._groups,
             "input_skip": self._step - whole,
             "output_skip": self.channels - whole,

@@ -30,6 +30,9 @@ class RequantizeForm:
 
     narrow_shift: int | None  # None for the wide form.
     fixes_ties: bool  # Needed unless the clamp hides every negative value.
+    is_general: (
+        bool  # A wide form that may shift left, or has ties to leave where it does not shift.
+    )
     by_factor: bool  # A narrow form that shifts and fixes ties by multiplying.
     low: int | None  # Clamps inside int8's range.
     high: int | None
@@ -71,10 +74,12 @@ class RowWalk:
 
 
 def requantize_form(layer: Requantization, adds_bias: bool = False) -> RequantizeForm:
+    fixes_ties, by_factor = layer.low < layer.zero_point, _shifts_by_factor(layer)
     return RequantizeForm(
-        _narrow_shift(layer),
-        fixes_ties=layer.low < layer.zero_point,
-        by_factor=_shifts_by_factor(layer),
+        0 if by_factor else common_shift(layer),
+        fixes_ties,
+        is_general=bool(layer.shifts.max() >= (0 if fixes_ties else 1)),
+        by_factor=by_factor,
         low=layer.low if layer.low > -128 and not layer.table else None,
         high=layer.high if layer.high < 127 and not layer.table else None,
         adds_bias=adds_bias,
@@ -91,7 +96,8 @@ def finishing_fields(layer: Requantization) -> dict[str, Any]:
     return {"zero_point": layer.zero_point + 128, "look_up": table}
 
 
-def _narrow_shift(layer: Requantization) -> int | None:
+def common_shift(layer: Requantization) -> int | None:
+    """The narrow form's `p`, if any is exact."""
     reach = np.minimum(np.maximum(-layer.least_sums, layer.most_sums), 2**31)
     reach = doubling_high_multiply(reach, layer.multipliers)
     for shift in _NARROW_SHIFTS:
@@ -105,7 +111,7 @@ def _narrow_shift(layer: Requantization) -> int | None:
 def _shifts_by_factor(layer: Requantization) -> bool:
     shifts = _grouped(layer.shifts)
     shared = (shifts[:, ::2] == shifts[:, 1::2]).all() and shifts.min() >= -_MOST_FACTOR_SHIFT
-    return bool(shared) and layer.low < layer.zero_point and _narrow_shift(layer) is not None
+    return bool(shared) and layer.low < layer.zero_point and common_shift(layer) is not None
 
 
 def narrow_factors(layer: Requantization, narrow_shift: int) -> np.ndarray:
@@ -120,7 +126,7 @@ def requantize_constants(layer: Requantization, bias: np.ndarray | None = None) 
     By factor: multipliers, then 2^(31 - s) + 1 for each two channels.
     Wide: multipliers, left shifts, negated right shifts. Then the biases, if there are any.
     """
-    shift = _narrow_shift(layer)
+    shift = common_shift(layer)
     parts = [_evens_then_odds(layer.multipliers)]
     if shift is None:
         parts += [_evens_then_odds(pick(layer.shifts, 0)) for pick in (np.maximum, np.minimum)]
