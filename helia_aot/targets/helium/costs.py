@@ -12,6 +12,7 @@ WORD_PLANES = "DEPTHWISE_CONV_2D_BY_WORDS"  # The lowered form of an int8 depthw
 MOST_CHANNELS = 248  # In one call: strd reaches 1020 bytes, and a tile stores to two rows of sums.
 _STRIP_START_CYCLES = 16  # For each byte in a row of a depthwise layer's output.
 _DOZEN_SUMS = 12 * 4  # Bytes for each channel. With fewer pixels, requantising is mostly set-up.
+_MINOR_SHARE, _MINOR_SUMS = 0.1, 6 * 4  # A layer with less of the time makes do with fewer.
 _MOST_FAST_KERNELS = 10  # In a deeper model, the shapes with the fewest outputs get compact code.
 _UNROLLED_PRODUCTS = 2400  # Shared among the shapes, at about 8 bytes of code each.
 _MOST_LAYERS = 32  # A model with more layers gets a smaller share of the two allowances above.
@@ -48,7 +49,11 @@ class HeliumCosts(Costs):
         fast_shapes = [*shapes][: max(1, int(share * _MOST_FAST_KERNELS))]
         most_unrolled = min(int(share * _UNROLLED_PRODUCTS) // max(len(shapes), 1), _MOST_UNROLLED)
         rooms, least_scratch = dict(rooms), {one: _DOZEN_SUMS * one.channels for one in layers}
+        cycles = sum(map(self.cycles, layers))
+        depthwise_cycles = sum(self.cycles(one) for one in layers if not isinstance(one, ConvInt8))
         for layer in layers:
+            if self.cycles(layer) < _MINOR_SHARE * cycles:
+                least_scratch[layer] = _MINOR_SUMS * layer.channels
             if isinstance(layer, ConvInt8) and layer.channels > MOST_CHANNELS:  # Not in place.
                 apart = min(layer.node.input().nbytes, layer.node.output.nbytes)
                 rooms[layer] = max(0, rooms[layer] - apart)
@@ -56,12 +61,15 @@ class HeliumCosts(Costs):
         budgets = super().budgets(layers, rooms, peak)
         for layer, budget in budgets.items():
             compact = layer.weights.shape not in fast_shapes
+            gain = budget.gain_per_scratch_byte
             if not isinstance(layer, ConvInt8):  # Depthwise layers share kernels, so go together.
                 compact = share < _COMPACT_DEPTHWISE
+                gain *= cycles / depthwise_cycles  # They alone gain by a peak that they raise.
             budgets[layer] = replace(
                 budget,
                 free_scratch=max(budget.free_scratch, least_scratch[layer]),
                 free_overall=max(budget.free_overall, least_scratch[layer] * 4 // 3),
+                gain_per_scratch_byte=gain,
                 most_unrolled=0 if compact else most_unrolled,
                 compact=compact,
             )
