@@ -18,6 +18,7 @@ from helia_aot.targets.portable.linear.float_layers import FloatKernel
 from helia_aot.targets.portable.linear.walked import Product
 
 LANES = 4
+_MOST_VECTORS = 7  # Of sums in a block. The eighth register takes weights.
 _MOST_PIXELS = 6  # The other two registers take weights.
 _LDRD_REACH = 1020
 _WORTH_A_TILE = 0.88  # Of the cycles. A tile takes more code, and its output runs further ahead.
@@ -78,6 +79,12 @@ def _can_skip_zeros(product: Product) -> bool:
     )
 
 
+def writes_last(product: Product) -> bool:
+    """Whether all of the input is read before any output is written: one pixel, in one block."""
+    is_one_block = product.channels <= LANES * _MOST_VECTORS and not product.is_depthwise
+    return is_one_block and product.walk.is_lone and product.walk.pool == (1, 1)
+
+
 def choose_tile(product: Product) -> Tile | None:
     """For the stretch of whole windows in the middle of each row."""
     walk, weights = product.walk, product.weights
@@ -108,12 +115,13 @@ class LaneKernel(FloatKernel):
     def variant(self) -> dict[str, Any]:
         product, tile = self.product, choose_tile(self.product)
         skips_zeros = _can_skip_zeros(product)
-        blocks = _blocks(product.channels, 6 if product.is_depthwise else 7, skips_zeros)
+        blocks = _blocks(product.channels, _MOST_VECTORS - product.is_depthwise, skips_zeros)
         most = max(block.vectors for block in blocks) + product.is_depthwise
         return {
             # ldrd brings two values at the price of one.
             "unroll": 2 if product.depth % 2 == 0 and not self._sums_across else 1,
             "skips_zeros": skips_zeros,
+            "writes_last": writes_last(product),
             "blocks": blocks,
             "storage": _STORAGE[str(product.weights.dtype)],
             "across": self._sums_across,

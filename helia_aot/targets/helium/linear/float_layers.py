@@ -1,7 +1,7 @@
 """Float layers. `float_kernel` explains what Helium adds to the portable ones."""
 
 from helia_aot.aot.operators.base import Overlap
-from helia_aot.targets.helium.linear.float_kernel import LaneKernel, choose_tile
+from helia_aot.targets.helium.linear.float_kernel import LaneKernel, choose_tile, writes_last
 from helia_aot.targets.portable.linear import float_layers as portable
 
 
@@ -9,6 +9,8 @@ class _Tiled(portable.WalkedFloatLayer):
     KERNEL = LaneKernel
 
     def overlap(self, input_index: int) -> Overlap | None:
+        if writes_last(self.product):
+            return Overlap(at_most=self.node.input().nbytes)
         tile = choose_tile(self.product)
         return self.product.walk.overlap(tile.pixels if tile else 1)
 

@@ -51,7 +51,13 @@ class FloatKernel:
         is_wide = min(product.depth, product.channels) >= _WIDE
         most = 2 if is_wide else min(_WIDE, max(1, _MOST_UNROLLED // product.channels))
         unroll = product.largest_unroll(most)
-        return {"unroll": unroll, "finite": finite, "skips_zeros": finite and is_wide}
+        skips_zeros = finite and is_wide
+        return {
+            "unroll": unroll,
+            "finite": finite,
+            "skips_zeros": skips_zeros,
+            "writes_last": False,
+        }
 
     def call(self) -> KernelCall:
         product, variant = self.product, self.variant()

@@ -106,6 +106,11 @@ def test_padded_float_convolution_runs_in_place():
     assert ram_bytes(stack) < 1.1 * 4 * 32 * 32 * 8
 
 
+def test_a_narrow_float_dense_layer_writes_over_its_input():
+    stack = FloatStack(np.random.default_rng(0), (1, 32)).dense(28).dense(28)
+    assert ram_bytes(stack) < 4 * (32 + 28)
+
+
 def test_pooled_float_convolution_never_stores_its_whole_result():
     stack = FloatStack(np.random.default_rng(0), (1, 32, 32, 1)).conv(16, (3, 3)).pool((2, 2))
     assert ram_bytes(stack) < 0.3 * 4 * 32 * 32 * 16
