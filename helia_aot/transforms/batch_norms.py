@@ -19,6 +19,7 @@ from helia_aot.registry import RegistryContext
 from helia_aot.transforms.dead_nodes import drop_dead_nodes
 
 _MOST_PADDING = 1 / 8  # Of a line.
+_LEAST_GAIN = 2.0**-60  # Less could make weights subnormal, which then miss the huge padding.
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,10 @@ def _is_rectified(tensor: Tensor, producers: dict[Tensor, Node]) -> bool:
 def _folded(layer: FloatLayer, norm: _Norm) -> list[Node] | None:
     node, weights, steps = layer.node, layer.weights, Builder(layer.node.id)
     is_narrow = weights.dtype is not DType.FLOAT32 or is_stored_as_halves(weights.values)
-    is_grouped = isinstance(layer, Convolution) and (layer.groups > 1 or layer.CHANNEL_AXIS)
-    if is_narrow or is_grouped or weights.shape[-1] % len(norm.gains):
+    is_grouped = isinstance(layer, Convolution) and layer.groups > 1
+    if is_narrow or is_grouped or node.type == OpType.DEPTHWISE_CONV_2D:
+        return None
+    if weights.shape[-1] % len(norm.gains) or np.abs(norm.gains).min() < _LEAST_GAIN:
         return None
     gains, offsets = (np.resize(values, weights.shape[-1]) for values in (norm.gains, norm.offsets))
     with np.errstate(all="ignore"):

@@ -43,7 +43,7 @@ def norms_that_stay(rng):
     return [
         normalised(rng, (1, 20, 20, 4)).conv(4, (3, 3), padding=SAME).case(),
         normalised(rng, (2, 1, 40, 4)).conv(4, (1, 3), padding=SAME).case(),
-        normalised(rng, (1, 1, 40, 4), first_gain=0).conv(4, (1, 3), padding=SAME).case(),
+        normalised(rng, (1, 1, 40, 4), first_gain=1e-38).conv(4, (1, 3), padding=SAME).case(),
         normalised(rng, (1, 1, 40, 4)).conv(4, (1, 3), padding=VALID, groups=None).case(),
         normalised(rng, (1, 5, 6)).reshape(10, 3).dense(4).case(),
         normalised(rng, (1, 40), HalfStack).dense(40).case(),
