@@ -176,7 +176,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
             "plane_pitch": plan.plane_pitch,
             "more_vectors": plan.plane_vectors - 1,
             "planes_skip": 2 * plan.plane_pitch - plan.iterations * plan.line_step,
-            "sums_skip": 2 * 4 - plan.sums_bytes,
+            "sums_skip": 2 * WORD - plan.sums_bytes,
             "output": self.node.output,
             **finishing_fields(self.requantization),
             "input_zero_point": self.node.input().zero_point,

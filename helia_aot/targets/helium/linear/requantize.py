@@ -30,9 +30,7 @@ class RequantizeForm:
 
     narrow_shift: int | None  # None for the wide form.
     fixes_ties: bool  # Needed unless the clamp hides every negative value.
-    is_general: (
-        bool  # A wide form that may shift left, or has ties to leave where it does not shift.
-    )
+    is_general: bool  # A wide form that also takes left shifts, and ties with no shift.
     by_factor: bool  # A narrow form that shifts and fixes ties by multiplying.
     low: int | None  # Clamps inside int8's range.
     high: int | None
