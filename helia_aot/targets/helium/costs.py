@@ -45,7 +45,9 @@ class HeliumCosts(Costs):
     ) -> dict[Int8Layer, Budget]:
         busiest = sorted(layers, key=lambda layer: -layer.node.output.size)
         shapes = dict.fromkeys(one.weights.shape for one in busiest if isinstance(one, ConvInt8))
-        share = min(1, _MOST_LAYERS / max(len({layer.weights for layer in layers}), 1)) ** 2
+        # Layers count as one if they share weights, or were lowered from one node of the file.
+        count = len({*{layer.weights: layer.node.id for layer in layers}.values()})
+        share = min(1, _MOST_LAYERS / max(count, 1)) ** 2
         fast_shapes = [*shapes][: max(1, int(share * _MOST_FAST_KERNELS))]
         most_unrolled = min(int(share * _UNROLLED_PRODUCTS) // max(len(shapes), 1), _MOST_UNROLLED)
         rooms, least_scratch = dict(rooms), {one: _DOZEN_SUMS * one.channels for one in layers}

@@ -215,3 +215,12 @@ def test_one_outlier_adds_little_work_to_a_uint8_layer():
     g.op("CONV_2D", inputs, g.output([], "uint8", (1, 0)), options("Conv2D", strideH=1, strideW=1))
     module = compile_model(load_model(g.build()), CompileOptions())
     assert sum(module.macs.values()) == 8 * 8 * 32 * (64 + 4)
+
+
+def test_scattered_outliers_do_not_double_a_wide_classifier():
+    g, weights = GraphBuilder(), np.full((500, 256), 100, np.uint8)
+    weights[3, ::32] = 255
+    inputs = [g.input([1, 256], "uint8", (SCALE, 0)), g.constant(weights, quant=(SCALE, 90)), None]
+    g.op("FULLY_CONNECTED", inputs, g.output([], "uint8", (1, 0)), options("FullyConnected"))
+    module = compile_model(load_model(g.build()), CompileOptions())
+    assert sum(module.macs.values()) == 500 * (256 + 8 * 4)

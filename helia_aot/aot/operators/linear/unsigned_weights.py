@@ -5,6 +5,7 @@ outside int8. Each of those is split into parts that fit, and the input under it
 That waits until constant channels have been removed, which takes some of those weights with them.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -27,7 +28,8 @@ from helia_aot.fixed_point import round_half_away
 
 _MIDDLE = 128  # With this zero point, uint8 has the range of int8.
 _WORD = 4  # Kernels are fastest on a whole number of words of channels.
-_MOST_RUNS = 4  # Of repeated channels. With more, the channels between them are repeated too.
+_FEW_RUNS = 4  # Of repeated channels. With more, short gaps between them are repeated too.
+_RUN_MACS, _PIXEL_MACS = 1200, 80  # Copying a run, and each pixel of it, costs so many products.
 _CHANNELS_PER_PATCH = 8  # Patching one channel of a depthwise layer costs as much as this many.
 
 
@@ -74,8 +76,12 @@ class _UnsignedWeights(Int8Layer):
         """The input channels under a split weight come again, after the last channel."""
         (first, *rest), nodes = self.parts, list[Node]()
         sources, weights, outer = [source], [first], source.shape[:-1]
+        run_macs = _RUN_MACS + _PIXEL_MACS * math.prod(outer)
+        short_gap = run_macs * source.shape[-1] // self.macs()
         for part in rest:
-            for run in _runs_of(np.count_nonzero(part.reshape(-1, part.shape[-1]), 0) > 0):
+            for run in _runs_of(
+                np.count_nonzero(part.reshape(-1, part.shape[-1]), 0) > 0, short_gap
+            ):
                 begin = (*[0] * len(outer), run.start)
                 nodes.append(rewrites.sliced(source, begin, (*outer, len(run))))
                 sources.append(nodes[-1].output)
@@ -87,14 +93,15 @@ class _UnsignedWeights(Int8Layer):
         return [*nodes, join, self.layer_with(wide, np.concatenate(weights, -1))]
 
 
-def _runs_of(needed: np.ndarray) -> list[range]:
-    """A few runs that cover the channels that are needed, in whole words if the pixels are."""
+def _runs_of(needed: np.ndarray, short_gap: int) -> list[range]:
+    """Runs that cover the channels that are needed, in whole words if the pixels are."""
     unit = 1 if len(needed) % _WORD else _WORD
     edges = unit * np.flatnonzero(np.diff(needed.reshape(-1, unit).any(1), prepend=0, append=0))
-    starts, stops = edges[::2].tolist(), edges[1::2].tolist()
-    return (
-        [range(starts[0], stops[-1])] if len(starts) > _MOST_RUNS else [*map(range, starts, stops)]
-    )
+    starts, stops = edges[::2], edges[1::2]
+    if len(starts) > _FEW_RUNS:
+        stays = starts[1:] - stops[:-1] > short_gap
+        starts, stops = starts[[True, *stays]], stops[[*stays, True]]
+    return [*map(range, starts.tolist(), stops.tolist())]
 
 
 @dataclass(frozen=True)
