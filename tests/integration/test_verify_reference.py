@@ -17,8 +17,8 @@ def test_a_select_tf_model_is_compared_with_numpy_and_says_so(tmp_path):
     assert any("LiteRT has no FlexTensorList" in note for note in findings.notes)
 
 
-def test_a_uint8_dense_layer_s_rounding_is_no_fault(tmp_path):
-    """The softmax after it turns one step of rounding into many."""
+def test_a_uint8_dense_layer_rounds_as_litert_does(tmp_path):
+    """The softmax after it would turn one step of rounding into many."""
     g, rng = GraphBuilder(), np.random.default_rng(0)
     weights = g.constant(rng.integers(124, 133, (2, 4)), "uint8", (0.3, 128))
     inputs = [g.input([1, 4], "uint8", (0.5, 128)), weights, None]
@@ -30,6 +30,4 @@ def test_a_uint8_dense_layer_s_rounding_is_no_fault(tmp_path):
     (tmp_path / "old.tflite").write_bytes(g.build())
     np.save(tmp_path / "x.npy", rng.integers(124, 133, (50, 4)).astype(np.uint8))
     findings = on_host(tmp_path / "old.tflite", tmp_path / "x.npy")
-    assert findings.largest_difference > 2 / 256
-    assert not findings.failures
-    assert "FULLY_CONNECTED" in findings.first_difference.describe()
+    assert (findings.failures, findings.runs, findings.largest_difference) == ([], 50, 0)
