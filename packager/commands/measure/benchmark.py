@@ -27,6 +27,7 @@ from packager.commands.measure.meter import Meter, open_meter, unit_of
 from packager.commands.measure.profile import PREFIX, run_once
 from packager.engine.contract import PackOptions, Sensor
 from packager.engine.feed import FEEDS
+from packager.frontends.features import FeaturesFrontEnd
 from packager.native.build import building
 from packager.outputs.aim.make import build_pack
 from packager.outputs.module import make_module
@@ -149,7 +150,9 @@ def _measure(source: Path, meter: Meter) -> Result:
         recipe = _recipe(source)
         if recipe and recipe.front_end.sensor is Sensor.IMU:
             result.counts[f"verdict_{unit}"] = getattr(_verdicts(recipe, meter), unit) // _VERDICTS
-            return replace(result, hop=recipe.hop)
+            front_end = recipe.front_end  # A window's features are one column, with a hop inside.
+            hop = front_end.hop if isinstance(front_end, FeaturesFrontEnd) else recipe.hop
+            return replace(result, hop=hop)
         if recipe and recipe.front_end.sensor is Sensor.MIC:
             result.counts[f"front_end_{unit}"] = getattr(_second_of_sound(recipe, meter), unit)
     except CompileError as error:
