@@ -92,6 +92,15 @@ class Draft:
             self.replace(key, value, ANSWER)
         return agreed
 
+    def check_consent_to_code(self, allow_user_code: bool) -> None:
+        """For a command that runs the card's front end on this computer."""
+        if self.card.custom and not allow_user_code:
+            raise InputError(
+                f"{self.path.name} names C of its own, {self.card.custom.source}, which would run "
+                "on this computer with your rights.",
+                "Read it, and if you trust it, add --allow-user-code.",
+            )
+
     def is_guess(self, key: str) -> bool:
         return self.origins.get(key) == ASSUMED
 

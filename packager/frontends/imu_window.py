@@ -7,9 +7,10 @@ from packager.card.imu_section import ImuCard
 from packager.card.schema import Card
 from packager.card.shape import long_axes
 from packager.engine.feed import ACCEL_AXES, IMU_AXES
+from packager.frontends.framed import TIME_FIRST
 from packager.frontends.refusal import NotAClassifier
 
-TIME_FIRST, CHANNELS_FIRST = "time-first", "channels-first"
+CHANNELS_FIRST = "channels-first"
 _OWN_FRONT_END = "Train on those axes, or compute the others in a C front end of your own."
 
 

@@ -109,11 +109,7 @@ def _check_model(draft: Draft, model: Model, output: Path, options: QuantizeOpti
             f"{name} carries state from one run to the next, which cannot be calibrated here",
             "Quantise it with TensorFlow's converter.",
         )
-    if draft.card.custom and not options.allow_user_code:
-        raise InputError(
-            f"{draft.path.name} names C of its own, which would run on this computer",
-            "Read it, and if you trust it, add --allow-user-code.",
-        )
+    draft.check_consent_to_code(options.allow_user_code)
     if draft.card.custom and output.resolve().parent != draft.path.resolve().parent:
         raise InputError(
             f"{draft.path.name} names C of its own, which must lie beside the new card too",

@@ -72,12 +72,7 @@ def _verify_recording(
     findings: Findings,
 ) -> None:
     card, interaction = draft.card, draft.interaction
-    if card.custom and not options.allow_user_code:
-        raise InputError(
-            f"{draft.path.name} names C of its own, {card.custom.source}, which would run on this "
-            "computer with your rights.",
-            "Read it, and if you trust it, add --allow-user-code.",
-        )
+    draft.check_consent_to_code(options.allow_user_code)
     known = card.mic.model_dump(exclude_none=True) if card.mic else {}
     only_file = find_takes(data)[0].path  # --features allows no more.
     if options.features and (match := match_imu_features(options.features, only_file, draft)):

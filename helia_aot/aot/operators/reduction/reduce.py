@@ -10,12 +10,12 @@ from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.aot.operators.base import AotOperator, rule
 from helia_aot.aot.operators.common_rules import Rescales
+from helia_aot.aot.operators.movement.mover import INDEX_TYPES
 from helia_aot.aot.operators.reduction.windows import Finish, Fold, Slide, WindowOperator, Windows
 from helia_aot.errors import RECONVERT, Unsupported
 from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32
 
 QUANTIZED = (DType.INT8, DType.INT16)
-INDICES = (DType.INT32, DType.INT64)
 
 
 class OverAxes(AotOperator):
@@ -27,7 +27,7 @@ class OverAxes(AotOperator):
     @rule("The axes are integers within the input's rank")
     def axes_exist(self) -> object:
         given, rank = self.node.input(1), max(len(self.node.input().shape), 1)
-        if given.dtype not in INDICES:
+        if given.dtype not in INDEX_TYPES:
             return given.describe()
         axes = given.values.ravel().tolist()
         return f"{axes} at rank {rank}" if any(not -rank <= axis < rank for axis in axes) else None
@@ -59,7 +59,7 @@ class OverAxes(AotOperator):
         else:
             shape = tuple(length for axis, length in lengths if axis not in self.axes)
         # Arithmetic on shapes takes the product of no numbers, and is folded away.
-        folds = self.node.type == OpType.REDUCE_PROD and source.dtype in INDICES
+        folds = self.node.type == OpType.REDUCE_PROD and source.dtype in INDEX_TYPES
         if not source.size and not (folds and source.is_constant and math.prod(shape) == 1):
             raise Unsupported(f"its input {source.describe()} is empty")
         return shape
@@ -90,7 +90,7 @@ class Reduction(OverAxes, WindowOperator):
 
 class ReduceMax(Reduction):
     TYPES = (OpType.REDUCE_MAX,)
-    INPUT_TYPES = {0: (*QUANTIZED, DType.UINT8, *INDICES, DType.FLOAT32)}
+    INPUT_TYPES = {0: (*QUANTIZED, DType.UINT8, *INDEX_TYPES, DType.FLOAT32)}
     FOLD = Fold.MAX
 
     @rule("The output has the input's scale and zero point", RECONVERT)
@@ -119,7 +119,7 @@ class ReduceAll(ReduceMin):
 
 class ReduceProduct(Reduction):
     TYPES = (OpType.REDUCE_PROD,)
-    INPUT_TYPES = {0: (*INDICES, DType.FLOAT32)}
+    INPUT_TYPES = {0: (*INDEX_TYPES, DType.FLOAT32)}
     FOLD = Fold.PRODUCT
 
     def evaluate(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
@@ -130,7 +130,7 @@ class Sum(Reduction):
     """The mean of integers that are not quantised is rounded towards zero."""
 
     TYPES = (OpType.SUM, OpType.MEAN)
-    INPUT_TYPES = {0: (*INDICES, DType.FLOAT32)}
+    INPUT_TYPES = {0: (*INDEX_TYPES, DType.FLOAT32)}
     FOLD = Fold.SUM
 
     @property

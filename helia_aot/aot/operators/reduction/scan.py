@@ -13,7 +13,8 @@ from helia_aot.aot.operators.common_rules import KeepsType, Rescales
 from helia_aot.aot.operators.curves.fixed_point_functions import rescale_wide
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.reduction.reduce import INDICES, QUANTIZED, OverAxes
+from helia_aot.aot.operators.movement.mover import INDEX_TYPES
+from helia_aot.aot.operators.reduction.reduce import QUANTIZED, OverAxes
 from helia_aot.errors import Unsupported
 from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32
 
@@ -68,11 +69,11 @@ class ArgExtreme(OverOneAxis):
     """The first of equal values wins."""
 
     TYPES = (OpType.ARG_MAX, OpType.ARG_MIN)
-    INPUT_TYPES = {0: (*QUANTIZED, DType.UINT8, DType.BOOL, *INDICES, DType.FLOAT32)}
+    INPUT_TYPES = {0: (*QUANTIZED, DType.UINT8, DType.BOOL, *INDEX_TYPES, DType.FLOAT32)}
 
     @rule("The output is int32 or int64")
     def output_type(self) -> object:
-        return self.node.output.dtype if self.node.output.dtype not in INDICES else None
+        return self.node.output.dtype if self.node.output.dtype not in INDEX_TYPES else None
 
     def infer_shapes(self) -> Sequence[Shape]:
         return [self.reduced_shape(keep_dims=False)]
@@ -88,7 +89,7 @@ class ArgExtreme(OverOneAxis):
 
 class Cumsum(OverOneAxis, KeepsType):
     TYPES = (OpType.CUMSUM,)
-    INPUT_TYPES = {0: (*INDICES, DType.FLOAT32)}
+    INPUT_TYPES = {0: (*INDEX_TYPES, DType.FLOAT32)}
 
     def infer_shapes(self) -> Sequence[Shape]:
         self.reduced_shape(keep_dims=True)
