@@ -13,3 +13,8 @@ def ceil_div(value: Whole, divisor: Whole) -> Whole:
 
 def align_up(value: int, alignment: int) -> int:
     return ceil_div(value, alignment) * alignment
+
+
+def even_share(total: int, most: int) -> int:
+    """The size of a part, when `total` is cut into the fewest equal parts of at most `most`."""
+    return ceil_div(total, ceil_div(total, most))

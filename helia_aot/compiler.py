@@ -7,6 +7,7 @@ from pathlib import Path
 
 from helia_aot.air.graph import Model, Node
 from helia_aot.air.verifier import verify
+from helia_aot.analysis.liveness import live_nodes
 from helia_aot.aot.operators import AotOperator
 from helia_aot.aot.operators.control.loop import run_counts
 from helia_aot.c_text import is_c_identifier
@@ -22,7 +23,6 @@ from helia_aot.options import CompileOptions
 from helia_aot.registry import RegistryContext
 from helia_aot.rules import Bank, Selection
 from helia_aot.targets.cpus import Cpu
-from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from helia_aot.transforms.dense_lists import make_lists_dense
 from helia_aot.transforms.first_values import run_initialisers
 from helia_aot.transforms.inference import infer
@@ -88,7 +88,7 @@ def load_model(
     content = source if isinstance(source, bytes) else _read(source)
     model, obstacles = read_model(content, registry, sizes or InputSizes())
     for graph in model.graphs:
-        drop_dead_nodes(graph, registry)
+        graph.nodes = live_nodes(graph.nodes, graph.outputs)
     verify(model, obstacles)
     infer(model, registry, obstacles)
     if make_lists_dense(model):

@@ -1,8 +1,10 @@
 """Renders a planned model as the files of a C module."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from typing import Any
 
 from jinja2 import TemplateNotFound
@@ -40,6 +42,12 @@ def distinct_routines(by_layer: dict[Node, list[Routine]]) -> list[Routine]:
 def _declarations(routines: list[Routine]) -> list[str | Descriptor]:
     needed = (one for routine in routines for one in routine.helper.declarations)
     return [*dict.fromkeys([CTX, *needed])]
+
+
+def _with_numbered_labels(assembly: str) -> str:
+    """A label that ends in `%=` has one branch to it, and may recur. Each pair gets a number."""
+    mentions: defaultdict[str, count[int]] = defaultdict(count)
+    return re.sub(r"(\.L\w+)%=", lambda m: f"{m[1]}{next(mentions[m[1]]) // 2}", assembly)
 
 
 @dataclass(frozen=True)
@@ -149,7 +157,7 @@ class ModuleEmitter:
         structs = {one.kind: one for one in helper.declarations if not isinstance(one, str)}
         values = {"op": helper.descriptor, "structs": structs} | values
         values |= {"name": name, "signature": signature}
-        assembly = self._assembly(helper, values)
+        assembly = _with_numbered_labels(self._assembly(helper, values))
         try:
             c = self._render(f"kernels/{helper.template or helper.key}.c.j2", **values)
         except TemplateNotFound:

@@ -16,7 +16,6 @@ from helia_aot.air.options import ConcatenationOptions
 from helia_aot.aot.operators.linear.float_layers import FloatLayer, is_stored_as_halves
 from helia_aot.aot.operators.linear.weighted import Convolution
 from helia_aot.registry import RegistryContext
-from helia_aot.transforms.dead_nodes import drop_dead_nodes
 
 _MOST_PADDING = 1 / 8  # Of a line.
 _LEAST_GAIN = 2.0**-60  # Less could make weights subnormal, which then miss the huge padding.
@@ -42,7 +41,6 @@ def fold_batch_norms(graph: Graph, registry: RegistryContext) -> None:
         return _folded(layer, norm) if norm else None
 
     graph.rewrite(fold)
-    drop_dead_nodes(graph, registry)
 
 
 def _norm_before(
@@ -93,7 +91,7 @@ def _folded(layer: FloatLayer, norm: _Norm) -> list[Node] | None:
         return None
     source = steps.add(OpType.RESHAPE, norm.source, result=node.input().shape)
     options = node.options
-    if isinstance(layer, Convolution) and any(any(axis.pads) for axis in layer.axes):
+    if isinstance(layer, Convolution) and layer.is_padded:
         if not (padded := _pad_line(steps, layer, source, blank)):
             return None
         source, options = padded, replace(options, padding=Padding.VALID, pads=None)

@@ -132,13 +132,9 @@ def _range_through(node: Node, known: Range) -> Range | None:
     return None
 
 
-def _is_padded(layer: Int8Layer) -> bool:
-    return isinstance(layer, Convolution) and any(any(axis.pads) for axis in layer.axes)
-
-
 def _seen_range(layer: Int8Layer, known: Range) -> Range:
     """The range under a weight, which may fall on padding."""
-    if not _is_padded(layer):
+    if not (isinstance(layer, Convolution) and layer.is_padded):
         return known
     zero_point = layer.node.input().zero_point
     return np.stack([np.minimum(known[0], zero_point), np.maximum(known[1], zero_point)])

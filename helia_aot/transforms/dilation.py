@@ -14,7 +14,6 @@ from helia_aot.registry import RegistryContext
 
 
 def restore_dilation(graph: Graph, registry: RegistryContext) -> None:
-    """The old nodes stay, dead, for drop_dead_nodes."""
     readers, replacements = graph.sole_consumers(), {}
 
     def following(node: Node, types: Container[str]) -> Node | None:

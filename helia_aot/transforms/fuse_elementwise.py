@@ -12,7 +12,6 @@ from helia_aot.aot.operators.elementwise.broadcast import arrange, is_uniform
 from helia_aot.aot.operators.elementwise.byte_table import BYTES, every_byte
 from helia_aot.aot.operators.elementwise.plain import Arithmetic, FloatPair, PairOptions
 from helia_aot.registry import RegistryContext
-from helia_aot.transforms.dead_nodes import drop_dead_nodes
 
 _PAIRED = (OpType.ADD, OpType.SUB, OpType.MUL)
 
@@ -42,7 +41,6 @@ def fuse_tables(graph: Graph, registry: RegistryContext) -> None:
         # Bytes with several readers are stored anyway, and start chains of their own.
         if output.dtype not in BYTES or output in sole:
             known[output] = result
-    drop_dead_nodes(graph, registry)
 
 
 def _tabulate(operator: Elementwise, known: dict[Tensor, _Tabulated]) -> _Tabulated | None:
@@ -84,7 +82,6 @@ def fuse_pairs(graph: Graph, registry: RegistryContext) -> None:
         fused = _fuse_pair(*map(registry.operator_for, (first, second)))
         if fused and None not in arrange(fused.present_inputs, fused.output.shape)[1]:
             graph.nodes[index + 1] = fused
-    drop_dead_nodes(graph, registry)
 
 
 def _fuse_pair(first: AotOperator, second: AotOperator) -> Node | None:

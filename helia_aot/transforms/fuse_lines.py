@@ -11,7 +11,6 @@ from helia_aot.aot.operators.elementwise.base import Elementwise
 from helia_aot.aot.operators.elementwise.broadcast import is_uniform
 from helia_aot.aot.operators.elementwise.channel_lines import INPUTS, ChannelLines, fit_lines
 from helia_aot.registry import RegistryContext
-from helia_aot.transforms.dead_nodes import drop_dead_nodes
 
 _FEWEST_ROWS = 4  # With fewer, loading each channel's constants costs what the lines save.
 
@@ -39,7 +38,6 @@ def fuse_channel_lines(graph: Graph, registry: RegistryContext) -> None:
                 graph.nodes[index] = fused or node
                 chains |= {node.output: chain} if node.output in sole else {}
                 break
-    drop_dead_nodes(graph, registry)
 
 
 def _works_by_channel(operator: Elementwise) -> bool:

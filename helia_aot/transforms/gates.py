@@ -12,7 +12,6 @@ from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.options import FullyConnectedOptions
 from helia_aot.aot.operators.linear.float_layers import DenseFloat, is_stored_as_halves
 from helia_aot.registry import RegistryContext
-from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from helia_aot.transforms.slices import as_plain_slices, slice_node
 
 _MOST_JOINED = 2  # Inputs for each output. Copying more would cost what the addition did.
@@ -36,7 +35,6 @@ def merge_dense_sums(graph: Graph, registry: RegistryContext) -> None:
         return nodes
 
     graph.rewrite(merge)
-    drop_dead_nodes(graph, registry)
 
 
 def _is_linear_row(layer: DenseFloat) -> bool:
@@ -104,7 +102,6 @@ def merge_gates(graph: Graph, registry: RegistryContext) -> None:
                 merged |= {node: [] for node in run}
                 merged[min(run, key=order.__getitem__)] = _together(parts, run)
         graph.nodes = [new for node in graph.nodes for new in merged.get(node, [node])]
-    drop_dead_nodes(graph, registry)
 
 
 def _parts_read(

@@ -15,7 +15,6 @@ from helia_aot.aot.operators.elementwise.base import Elementwise
 from helia_aot.aot.operators.elementwise.byte_table import every_byte
 from helia_aot.aot.operators.linear.rewrites import reshaped
 from helia_aot.registry import RegistryContext
-from helia_aot.transforms.dead_nodes import drop_dead_nodes
 
 _RISING_ON_FLOATS = (OpType.ADD, OpType.RELU, OpType.RELU6, OpType.TANH, OpType.LOGISTIC)
 
@@ -23,7 +22,6 @@ _RISING_ON_FLOATS = (OpType.ADD, OpType.RELU, OpType.RELU6, OpType.TANH, OpType.
 def hoist_max_pools(graph: Graph, registry: RegistryContext) -> None:
     producers, sole = graph.producers(), graph.sole_consumers()
     graph.rewrite(lambda node: _pool_first(node, _rising_steps(node, producers, sole, registry)))
-    drop_dead_nodes(graph, registry)
 
 
 def _is_plain_pool(node: Node) -> bool:

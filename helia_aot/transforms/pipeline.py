@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from helia_aot.air.graph import Graph, Model
 from helia_aot.air.verifier import verify
+from helia_aot.analysis.liveness import live_nodes
 from helia_aot.registry import RegistryContext
 from helia_aot.transforms.batch_norms import fold_batch_norms
 from helia_aot.transforms.constant_channels import remove_constant_channels
-from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from helia_aot.transforms.depthwise import restore_depthwise
 from helia_aot.transforms.dilation import restore_dilation
 from helia_aot.transforms.epilogues import fuse_look_ups, fuse_max_pools
@@ -33,7 +33,6 @@ ON_LOAD: Sequence[Pass] = (
     restore_frames,
     batch_time_steps,
     prune_loop_variables,
-    drop_dead_nodes,
     cancel_transposes,
 )
 BEFORE_EMISSION: Sequence[Pass] = (
@@ -47,7 +46,6 @@ BEFORE_EMISSION: Sequence[Pass] = (
     fuse_pairs,
     remove_constant_channels,
     lower_nodes,
-    drop_dead_nodes,
     fuse_max_pools,
     fuse_look_ups,
     order_for_memory,
@@ -57,7 +55,9 @@ BEFORE_EMISSION: Sequence[Pass] = (
 
 
 def run_passes(passes: Sequence[Pass], model: Model, registry: RegistryContext) -> None:
+    """A pass may leave behind the nodes that it has replaced, since they are dropped here."""
     for run in passes:
         for graph in model.graphs:
             run(graph, registry)
+            graph.nodes = live_nodes(graph.nodes, graph.outputs)
     verify(model)

@@ -12,7 +12,6 @@ from helia_aot.air.op_kinds import RESHAPES, next_layer
 from helia_aot.aot.operators.linear.rewrites import reshaped
 from helia_aot.aot.operators.signal.banded import is_banded
 from helia_aot.registry import RegistryContext
-from helia_aot.transforms.dead_nodes import drop_dead_nodes
 
 _PARTS: dict[str, Part] = {
     OpType.COMPLEX_ABS: Part.MAGNITUDE,
@@ -77,7 +76,6 @@ def fuse_spectra(graph: Graph, registry: RegistryContext) -> None:
             _keep_only_part(node, readers)
         elif (weights := _float_weights(node)) and is_banded(weights.values):
             node.type, node.inputs[1], node.options = BANDED, weights, None
-    drop_dead_nodes(graph, registry)
 
 
 def _absorb(spectrum: Node, before: Node) -> bool:

@@ -17,7 +17,6 @@ _BATCHABLE = {OpType.FULLY_CONNECTED, OpType.SOFTMAX}.union(
 
 
 def batch_time_steps(graph: Graph, registry: RegistryContext) -> None:
-    """The old nodes stay, dead, for drop_dead_nodes."""
     producers = graph.producers()
     graph.rewrite(lambda node: _batched(node, producers, registry))
 

@@ -2,8 +2,12 @@
 
 import math
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
+
+import numpy as np
 
 from helia_aot.arithmetic import align_up
 
@@ -93,6 +97,18 @@ class Descriptor:
         if numbers != sorted(numbers) or (not after and self._locate(paths[0])[0]):
             raise ValueError(f"ldm would not load {registers} from {self.kind}")
         return f"{{{', '.join(registers)}}} /* {', '.join(paths)} */"
+
+    def record(self, **registers: str) -> str:
+        """As `fields`, for an `ldm` that moves its pointer on to the next struct of an array."""
+        if _WORD * len(registers) != self.size:
+            raise ValueError(f"ldm would not load all of {self.kind} into {registers}")
+        return self.fields(None, **registers)
+
+    def table(self, records: Iterable[Mapping[str, Any]], ends_in_zero: bool = False) -> np.ndarray:
+        """An array of these structs, whose fields must all be words, to store among the weights."""
+        assert _WORD * len(self.members) == self.size, self.kind
+        words = [record[name] for record in records for name in self.members]
+        return np.array(words + [0] * ends_in_zero, np.int32)
 
     def _locate(self, path: str) -> tuple[int, str]:
         """The offset as a number, and as an expression."""

@@ -202,6 +202,6 @@ def _with_branches_in_reach(lines: list[str]) -> list[str]:
         if condition and distance <= _CONDITIONAL_REACH:
             return line
         jump = f"{'b' if distance <= _PLAIN_REACH else 'bl'} {label}"
-        return f"b{OPPOSITES[condition]} 1f; {jump}; 1:" if condition else jump
+        return f"b{OPPOSITES[condition]} .Lnear%=; {jump}; .Lnear%=:" if condition else jump
 
     return [*map(reaching, lines, addresses)]

@@ -1,7 +1,7 @@
 """The routine for `portable.linear.float_layers`."""
 
 from helia_aot.air.enums import DType
-from helia_aot.arithmetic import ceil_div
+from helia_aot.arithmetic import even_share
 from helia_aot.targets.dsp.code import DspCode
 from helia_aot.targets.dsp.floats import Floats, Lanes
 from helia_aot.targets.thumb.code import Register
@@ -24,7 +24,7 @@ class FloatWriter(WalkWriter):
     def _parts(self, sums: Lanes, registers_each: int = 1) -> list[tuple[int, Lanes]]:
         """As many sums at a time as leave registers for their operands, each with its index."""
         room = min((_FLOAT_REGISTERS - 1 - len(sums)) // registers_each, self._most_loaded)
-        size = ceil_div(len(sums), ceil_div(len(sums), room))
+        size = even_share(len(sums), room)
         return [(first, sums[first : first + size]) for first in range(0, len(sums), size)]
 
     @property

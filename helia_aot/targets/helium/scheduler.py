@@ -26,6 +26,7 @@ _IMPLICIT_WRITES = (
     (r"cmp|tst|(add|sub|mov|ls[lr])s\b", "flags"),
     ("v?st", "memory"),
 )
+_LOOP, _DONE = ".Lscheduled_loop%=", ".Lscheduled_done%="  # The emitter numbers them.
 _MOST_ROTATION = 24  # Instructions of one iteration that may start during the one before.
 _MOST_AHEAD = 12
 _SEARCH_EFFORT = 3000  # Instructions scheduled while looking for a loop's best order.
@@ -50,13 +51,13 @@ def pipelined(text: str, runs_ahead: bool = False, compact: bool = False) -> str
     The body runs once more than rN says, since a copy of it finishes the last iteration. With
     `runs_ahead` there is no copy and rN is the count, but the loads that start one more iteration
     must be harmless. With `compact`, iterations do not overlap, and need no copy either.
-    The loop takes lr, and the labels 8 and 9.
+    The loop takes lr.
     """
     before, counter, rest = re.split(r"^ *repeat (\w+).*$", text, flags=re.MULTILINE)
     body, after = map(_lines, rest.partition("afterwards")[::2])
     if compact:
         start = interleaved(f"{before}add lr, {counter}, #1")
-        loop = f"    dls lr, lr\n8:\n{_straight(body, Pipeline())}    le lr, 8b\n"
+        loop = f"    dls lr, lr\n{_LOOP}:\n{_straight(body, Pipeline())}    le lr, {_LOOP}\n"
         return start + loop + _straight(after, Pipeline())
     parts = _rotate(tuple(map(_step, body)), runs_ahead)
     head, kernel, tail = ([body[index] for index in part] for part in parts)
@@ -66,7 +67,8 @@ def pipelined(text: str, runs_ahead: bool = False, compact: bool = False) -> str
         tail = [f"sub {name}, {name}, #{step}" for name, step in stepped if name in used]
     return (
         _straight(_lines(before) + head, Pipeline())
-        + f"    wls lr, {counter}, 9f\n8:\n{_render(kernel)}    le lr, 8b\n9:\n"
+        + f"    wls lr, {counter}, {_DONE}\n{_LOOP}:\n{_render(kernel)}"
+        + f"    le lr, {_LOOP}\n{_DONE}:\n"
         + _straight(tail + after, _after(map(_step, kernel[-8:])))
     )
 
@@ -76,7 +78,7 @@ def overlapped(vector: str) -> tuple[str, str]:
 
     The last turn's extra work is never stored, so a tail-predicated loop needs no epilogue.
     """
-    ahead, loop, _ = re.split(r" *wls .*\n8:\n| *le lr, 8b\n", pipelined(f"repeat lr\n{vector}"))
+    ahead, loop, _ = re.split(r" *wls .*\n.*:\n| *le lr, .*\n", pipelined(f"repeat lr\n{vector}"))
     return ("", interleaved(vector)) if "vstr" in ahead else (ahead, loop)
 
 

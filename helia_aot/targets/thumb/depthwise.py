@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from helia_aot.air.enums import DType
-from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.arithmetic import align_up, even_share
 from helia_aot.targets.portable.linear.depthwise import TILE
 from helia_aot.targets.portable.linear.depthwise_plan import Strip
 from helia_aot.targets.thumb.code import Code, Register
@@ -137,7 +137,7 @@ class DepthwiseWriter(ABC):
         if outputs <= most:
             return outputs
         unit = 1 + self.strip.stride[1] % 2
-        return align_up(ceil_div(outputs, ceil_div(outputs, most - most % unit)), unit)
+        return align_up(even_share(outputs, most - most % unit), unit)
 
     def _terms(self, outputs: int) -> list[Term]:
         words: dict[tuple[int, int, int], list[int | None]] = defaultdict(lambda: [None, None])

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.linear.pixel_walk import STRETCH
-from helia_aot.arithmetic import ceil_div
+from helia_aot.arithmetic import even_share
 from helia_aot.targets.thumb.code import Code, Register, Value
 from helia_aot.targets.thumb.routine import Record, Values
 
@@ -42,7 +42,7 @@ class WalkWriter(ABC):
     def write(self) -> None:
         code, channels, most = self.code, self.values["channels"], self.most_channels()
         exact = (size for size in range(most, most // 2, -1) if channels % size == 0)
-        size = next(exact, ceil_div(channels, ceil_div(channels, most)))
+        size = next(exact, even_share(channels, most))
         output = self.op["walk.output"]
         with self._each_pixel(output) as (source, weights):
             self.channel.set(0)

@@ -21,7 +21,7 @@ def lower_convolution(layer: ConvInt8, shallow: int) -> list[Node] | None:
         return rewrites.without_groups(layer) if is_shallow else rewrites.group_by_group(layer)
     if node.options.pads:  # Lowering has seen to them.
         return None
-    if any(any(axis.pads) for axis in layer.axes):
+    if layer.is_padded:
         smaller = phase_by_phase(layer) or rewrites.with_shared_border(layer)
         return smaller or rewrites.with_explicit_padding(layer)
     if node.input().size == layer.rows.shape[1]:

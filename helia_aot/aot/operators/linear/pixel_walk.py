@@ -6,7 +6,7 @@ stretches of rows, each with weights of its own.
 """
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from itertools import groupby
 from typing import Any
 
@@ -85,7 +85,10 @@ class PixelWalk:
         operands = {"output": output, "weights": weights, "input": source}
         if self.is_lone:
             return operands
-        tables = {"rows": _table(self.rows), "columns": _table(self.columns)}
+        tables = {
+            name: STRETCH.table(map(vars, stretches), ends_in_zero=True)
+            for name, stretches in (("rows", self.rows), ("columns", self.columns))
+        }
         return operands | tables | {"row_step": self.row_step, "pixel_step": self.pixel_step}
 
     def overlap(self, tile: int = 1) -> Overlap:
@@ -183,11 +186,6 @@ def _stretches(axis: Axis, wanted: int, input_bytes: int, weights_bytes: int) ->
         source = (first + taps.start * axis.dilation) * input_bytes
         stretches.append(Stretch(1 + len(others), source, taps.start * weights_bytes, len(taps)))
     return stretches
-
-
-def _table(stretches: Sequence[Stretch]) -> np.ndarray:
-    """A count of 0 ends it."""
-    return np.array([*(field for stretch in stretches for field in astuple(stretch)), 0], np.int32)
 
 
 def _starts(stretches: Sequence[Stretch], step: int) -> np.ndarray:

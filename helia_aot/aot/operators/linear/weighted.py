@@ -121,6 +121,10 @@ class Convolution(WeightedLayer):
         return sliding_axes(self.node)
 
     @property
+    def is_padded(self) -> bool:
+        return any(any(axis.pads) for axis in self.axes)
+
+    @property
     def group_depth(self) -> int:
         return self.weights.shape[3]
 

@@ -67,8 +67,14 @@ class Splice(AotOperator):
         copies = [self._fields(copy, has_rows) for copy in self.node.options]
         return super().compute_values() | {"kernel": kernel, "kind": kind, "copies": copies}
 
-    def _fields(self, copy: Copy, has_rows: bool) -> list[object]:
+    def _fields(self, copy: Copy, has_rows: bool) -> dict[str, object]:
         source, target = self.node.input(copy.source), self.node.outputs[copy.target]
-        ends = Address(source, copy.source_offset), Address(target, copy.target_offset)
-        pitches = source.nbytes // copy.rows, target.nbytes // copy.rows
-        return [*ends, copy.size, copy.rows, *pitches] if has_rows else [*ends, copy.size]
+        fields = {
+            "source": Address(source, copy.source_offset),
+            "target": Address(target, copy.target_offset),
+            "bytes": copy.size,
+            "rows": copy.rows,
+            "source_pitch": source.nbytes // copy.rows,
+            "target_pitch": target.nbytes // copy.rows,
+        }
+        return {name: fields[name] for name in _STRUCTS[has_rows].members}

@@ -15,21 +15,26 @@ from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.fixed_point import round_half_away, rounding_shift_right
 
+_ROW = Descriptor(
+    "resize_row",
+    "The two rows of the input that are blended, and the weight of each.",
+    **dict.fromkeys(("top", "bottom", "top_weight", "bottom_weight"), "int32_t"),
+)
 _RESIZE = Descriptor(
     "resize",
     "Tables hold offsets in bytes. For the nearest neighbour they have one for each output. For "
-    "bilinear, a row has {top, bottom, the weight of each}, and the columns have three arrays: "
-    "left, right, and the right's weight. A weight is a float's bits, or a number of 1/1024ths.",
+    "bilinear, rows are structs, and the columns have three arrays: left, right, and the right's "
+    "weight. A weight is a float's bits, or a number of 1/1024ths.",
     input="const char *",
     output="void *",
-    row_table="const int32_t *",
+    row_table="const void *",
     column_table="const int32_t *",
     rows="int32_t",
     columns="int32_t",
     pixel_bytes="int32_t",
 )
 NEAREST = KernelHelper("resize_nearest", descriptor=_RESIZE)
-UNSIGNED_BILINEAR = KernelHelper("resize_bilinear_u8", descriptor=_RESIZE)
+BILINEAR = KernelHelper("resize_bilinear", headers=(_ROW,), descriptor=_RESIZE)
 _WEIGHT_BITS = 10
 _EXACT_WEIGHT_BITS = 7  # A byte times two weights of so many bits is exact in float32.
 _MAX_LENGTH = 1 << 16
@@ -175,15 +180,18 @@ class ResizeBilinear(Resize):
             weights.view(np.int32) if self.is_float else weights
             for weights in (np.tile(self.whole - down, batch), np.tile(down, batch), across)
         )
-        rows = np.stack([self.row_offsets(top), self.row_offsets(bottom), up, down], axis=1)
+        rows = _ROW.table(
+            {"top": first, "bottom": second, "top_weight": above, "bottom_weight": below}
+            for first, second, above, below in zip(
+                self.row_offsets(top), self.row_offsets(bottom), up, down, strict=True
+            )
+        )
         columns = np.stack([left * self.pixel_bytes, right * self.pixel_bytes, across])
-        return [KernelCall(self.kernel(), self.fields(rows, columns))]
-
-    def kernel(self) -> KernelHelper:
         dtype, gathers = self.node.input().dtype, self.node.input().shape[3] == 1
-        return KernelHelper("resize_bilinear", descriptor=_RESIZE).specialised(
+        kernel = BILINEAR.specialised(
             dtype, ctype=dtype.ctype, is_float=self.is_float, gathers=gathers
         )
+        return [KernelCall(kernel, self.fields(rows, columns))]
 
 
 class UnsignedBilinear(ResizeBilinear):
@@ -220,6 +228,3 @@ class UnsignedBilinear(ResizeBilinear):
         real = steps.add(node.type, source, node.input(1), options=node.options)
         steps.add(OpType.CAST, steps.add(OpType.ADD, real, 0.5), result=node.output)
         return steps.nodes
-
-    def kernel(self) -> KernelHelper:
-        return UNSIGNED_BILINEAR

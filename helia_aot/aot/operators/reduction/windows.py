@@ -1,6 +1,7 @@
 """The kernel behind pools and reductions: it folds each window of pixels into one pixel."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -15,6 +16,7 @@ from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.common_rules import KeepsType
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
+from helia_aot.c_text import float_bits
 
 # Also keeps an int8 average exact in 16-bit lanes, which needs 128 * taps**2 < 2**14.
 MAX_UNROLLED_TAPS = 9
@@ -175,7 +177,7 @@ class WindowOperator(KeepsType):
         fields = {
             "input": self.node.input(),
             "output": output,
-            "strips": self._strips(pixel),
+            "strips": _STRIP.table(self._strips(pixel), ends_in_zero=True),
             "channels": windows.channels,
             "pixel_bytes": pixel,
             "line_bytes": windows.width * pixel,
@@ -187,9 +189,8 @@ class WindowOperator(KeepsType):
         clamp = {name: {member: bound} for name, bound in bounds if output.dtype is not DType.INT64}
         return [KernelCall(self._kernel(), fields | clamp | self.finish(1).shared)]
 
-    def _strips(self, pixel: int) -> np.ndarray:
-        """An array of `<prefix>_pool_strip_t`, and the 0 that ends it."""
-        windows, words = self.windows, []
+    def _strips(self, pixel: int) -> Iterator[dict[str, int]]:
+        windows = self.windows
         for rows, taps_y, down in windows.rows.runs():
             column = 0
             for columns, taps_x, across in windows.columns.runs():
@@ -197,11 +198,17 @@ class WindowOperator(KeepsType):
                 column += columns
                 finish = self.finish(taps_y * taps_x)
                 multiplier = finish.multiplier
-                if isinstance(multiplier, float):
-                    multiplier = int(np.float32(multiplier).view(np.int32))
-                repeats = rows if column == len(windows.columns.starts) else 0
-                words += [columns, offset, taps_y, taps_x, multiplier, finish.right_shift, repeats]
-        return np.array([*words, 0], np.int32)
+                yield {
+                    "columns": columns,
+                    "offset": offset,
+                    "taps_y": taps_y,
+                    "taps_x": taps_x,
+                    "multiplier": float_bits(multiplier)
+                    if isinstance(multiplier, float)
+                    else multiplier,
+                    "right_shift": finish.right_shift,
+                    "rows": rows if column == len(windows.columns.starts) else 0,
+                }
 
     def _kernel(self) -> KernelHelper:
         dtype, windows = self.node.output.dtype, self.windows

@@ -109,7 +109,7 @@ class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
         return bool(self._windows[1].any())
 
     def compute_scratch_size(self) -> int:
-        return VECTOR * self._groups if any(any(axis.pads) for axis in self.axes) else 0
+        return VECTOR * self._groups if self.is_padded else 0
 
     def output_slack(self) -> int:
         return -self.channels % VECTOR

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from helia_aot.arithmetic import ceil_div
+from helia_aot.arithmetic import ceil_div, even_share
 from helia_aot.targets.helium import costs
 from helia_aot.targets.portable.linear.float_layers import FloatKernel
 from helia_aot.targets.portable.linear.walked import Product
@@ -163,7 +163,7 @@ def _blocks(channels: int, most_vectors: int, fewest: bool) -> list[Block]:
     Each block tests every input for 0 again, so a kernel that skips zeros wants the `fewest`.
     """
     vectors = ceil_div(channels, LANES)
-    balanced = ceil_div(vectors, ceil_div(vectors, most_vectors))
+    balanced = even_share(vectors, most_vectors)
     exact = (size for size in range(most_vectors, 3, -1) if channels % (LANES * size) == 0)
     size = LANES * (balanced if fewest else next(exact, balanced))
     count, rest = divmod(channels, size)

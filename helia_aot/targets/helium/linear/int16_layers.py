@@ -49,7 +49,7 @@ class Int16Conv(_Layer, ConvInt16):
     def lower(self) -> list[Node] | None:
         if simpler := without_channel_groups(self):
             return simpler
-        if any(any(axis.pads) for axis in self.axes):
+        if self.is_padded:
             return rewrites.with_explicit_padding(self)
         return None
 

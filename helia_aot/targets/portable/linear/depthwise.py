@@ -99,13 +99,22 @@ class PlanarDepthwise(DepthwiseInt8):
             has_table=bool(table),
             **form,
         )
-        records = [tile.record for tile in tiles]
+        records = (
+            {
+                "input": tile.first_input,
+                "output": tile.first_output,
+                "plane": tile.rows.padding_before * strip.pitch,
+                "input_rows": tile.rows.inputs,
+                "output_rows": tile.rows.outputs,
+            }
+            for tile in tiles
+        )
         fields = {
             "input": source,
             "output": self.node.output,
             "weights": np.ascontiguousarray(self.rows),
             "constants": wrap32(constants).astype(np.int32),
-            "tiles": np.array(records, np.int32),
+            "tiles": TILE.table(records),
             "tile_count": len(tiles),
             "ctx": self.ctx,
             "plane_words": ceil_div(self.VALUE_BYTES * max(t.plane_values for t in tiles), 4),

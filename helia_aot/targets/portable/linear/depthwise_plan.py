@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from helia_aot.air.options import Pair
 from helia_aot.air.window_geometry import Axis
-from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.arithmetic import align_up, even_share
 
 
 class Span(NamedTuple):
@@ -57,12 +57,6 @@ class Tile:
     rows: Span
     first_input: int  # In bytes, like the next.
     first_output: int
-
-    @property
-    def record(self) -> tuple[int, ...]:
-        """The fields of `depthwise.TILE`."""
-        padding = self.rows.padding_before * self.strip.pitch
-        return self.first_input, self.first_output, padding, self.rows.inputs, self.rows.outputs
 
     @property
     def plane_values(self) -> int:
@@ -112,7 +106,7 @@ def _spans(axis: Axis, longest: int | None) -> Iterator[Span]:
     size = axis.outputs
     if longest is not None:
         most = (max(longest, 2 * axis.span - 1) - axis.span) // axis.stride + 1
-        size = ceil_div(axis.outputs, ceil_div(axis.outputs, most))
+        size = even_share(axis.outputs, most)
     for first in range(0, axis.outputs, size):
         outputs = min(size, axis.outputs - first)
         start, extent = first * axis.stride - axis.pads[0], (outputs - 1) * axis.stride + axis.span

@@ -85,13 +85,13 @@ class PixelwiseDepthwise(WalkedLayer, Int8Layer, DepthwiseConvolution):
 
     def kernel_calls(self) -> list[KernelCall]:
         """Where no tap is left out, the input's zero point is part of the bias."""
-        is_padded = any(any(axis.pads) for axis in self.axes)
         rescaling = Rescaling(
             np.broadcast_to(self.real_multipliers(), self.channels),
-            self.bias_values if is_padded else self.folded_bias,
+            self.bias_values if self.is_padded else self.folded_bias,
             np.full(self.channels, INT32_MAX),
             True,
             self.node.options.activation,
             self.node.output,
         )
-        return [integer_call(self.product, rescaling, self.node.input().zero_point * is_padded)]
+        zero_point = self.node.input().zero_point if self.is_padded else 0
+        return [integer_call(self.product, rescaling, zero_point)]

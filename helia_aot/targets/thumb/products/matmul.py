@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from helia_aot.air.enums import DType
-from helia_aot.arithmetic import ceil_div
+from helia_aot.arithmetic import even_share
 from helia_aot.targets.thumb.code import Code, Register
 from helia_aot.targets.thumb.rescaling import rescaler
 from helia_aot.targets.thumb.routine import Record, Values
@@ -26,7 +26,7 @@ class MatmulWriter:
 
     def write(self) -> None:
         code, op, channels = self.code, self.op, self.values["channels"]
-        width = ceil_div(channels, ceil_div(channels, 4 if code.HAS_SIMD else 3))
+        width = even_share(channels, 4 if code.HAS_SIMD else 3)
         starts, output = op["starts"], op["output"]
         with code.repeat(op["batches"], "batch"):
             left, first_right = op["left"] + code.word(starts), op["right"] + code.word(starts, 4)

@@ -24,3 +24,11 @@ def test_fields_lie_where_a_32_bit_c_compiler_puts_them():
 def test_a_load_that_would_fetch_other_fields_is_refused(registers):
     with pytest.raises(ValueError, match="layer"):
         LAYER.fields(**registers)
+
+
+def test_an_array_of_structs_is_built_and_loaded_by_name():
+    pair = Descriptor("pair", first="int32_t", second="int32_t")
+    assert pair.table([{"second": 2, "first": 1}], ends_in_zero=True).tolist() == [1, 2, 0]
+    assert pair.record(r1="first", r2="second").startswith("{r1, r2}")
+    with pytest.raises(ValueError, match="all of pair"):
+        pair.record(r1="first")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from helia_aot.air.graph import Tensor
+from helia_aot.analysis.liveness import live_nodes
 from helia_aot.compiler import CompileOptions
-from helia_aot.transforms.dead_nodes import drop_dead_nodes
 from packager.engine.contract import PackOptions
 from packager.outputs.npu.module import read_vela_output
 from packager.outputs.npu.vela import run_vela
@@ -87,8 +87,8 @@ def test_a_job_is_kept_though_no_declared_result_of_it_is_used():
     loaded = read_vela_output(vela(MODELS / "imu_attention_int8.tflite"))
     last = loaded.model.main.nodes[-1]
     last.inputs[0] = Tensor.constant("known", last.input().initial_value())
-    drop_dead_nodes(loaded.model.main, loaded.registry)
-    assert [node.type for node in loaded.model.nodes].count("ethos-u") == 4
+    kept = live_nodes(loaded.model.main.nodes, loaded.model.main.outputs)
+    assert [node.type for node in kept].count("ethos-u") == 4
 
 
 def test_an_lstm_keeps_its_state_in_a_module_and_starts_afresh_in_a_pack(tmp_path):
