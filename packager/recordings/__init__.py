@@ -12,6 +12,7 @@ from packager.recordings.collection import Data
 from packager.recordings.imu import ImuLog, read_imu_table
 from packager.recordings.radar import read_radar_table
 from packager.recordings.recording import Recording, Span, recording_in_memory
+from packager.recordings.table import read_lines
 
 __all__ = ["Data", "ImuLog", "Recording", "Span", "as_evident", "read_as_saved", "read_recording"]
 
@@ -48,7 +49,7 @@ def read_as_saved(path: Path, sensor: Sensor | None = None) -> Recording | ImuLo
 
 def _read_table(path: Path, sensor: Sensor | None) -> Recording | ImuLog:
     try:
-        radar = read_radar_table(path)
+        lines = read_lines(path)
     except NotText:
         if sensor is Sensor.MIC:
             return read_audio(path)
@@ -56,9 +57,10 @@ def _read_table(path: Path, sensor: Sensor | None) -> Recording | ImuLog:
             f"{path.name} is neither a text table nor a known kind of sound file.",
             "Give sound as a WAV file, and other readings as a CSV or .npy file.",
         ) from None
+    radar = read_radar_table(path, lines)
     if not radar and sensor and sensor is not Sensor.IMU:
         raise _wrong_sensor(path, sensor)
-    return radar or read_imu_table(path)
+    return radar or read_imu_table(path, lines)
 
 
 def _read_array(path: Path) -> Recording | ImuLog:

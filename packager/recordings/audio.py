@@ -12,7 +12,7 @@ from packager.base.libraries import require
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS, MIC_FULL_SCALE
 from packager.recordings.recording import BLOCK_VALUES, Recording, Span
-from packager.recordings.table import find_table, parse_number
+from packager.recordings.table import find_table, parse_number, read_lines
 
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".caf", ".au"),
@@ -95,7 +95,7 @@ def _unreadable(path: Path, error: soundfile.LibsndfileError) -> InputError:
 
 def _read_label_track(path: Path) -> tuple[Span, ...]:
     """Audacity's format. A text file with no such line is something else, such as a transcript."""
-    table = find_table(path, _looks_like_label) if path.is_file() else None
+    table = find_table(path, read_lines(path), _looks_like_label) if path.is_file() else None
     if not table:
         return ()
     spans = []

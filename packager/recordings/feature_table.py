@@ -8,7 +8,14 @@ import numpy as np
 
 from packager.base.errors import InputError
 from packager.recordings.arrays import ARRAY_SUFFIXES, read_labelled_array
-from packager.recordings.table import Row, Table, find_table, parse_number, parse_numbers
+from packager.recordings.table import (
+    Row,
+    Table,
+    find_table,
+    parse_number,
+    parse_numbers,
+    read_lines,
+)
 
 _NO_FEATURE = re.compile(
     r"|labels?|class|y|target|activity|subject|user|index|idx|id|row|window|start|end|stop|t|t ms"
@@ -38,7 +45,7 @@ def read_feature_table(path: Path) -> FeatureTable:
         values = np.array(read_labelled_array(path)[0], float)
         values = values.reshape(len(values), -1)
         return FeatureTable([f"column {n + 1}" for n in range(values.shape[1])], values)
-    table = find_table(path, _is_data)
+    table = find_table(path, read_lines(path), _is_data)
     if not table:
         raise InputError(
             f"{path.name} has no rows of numbers.", "Save a row of features for each window."

@@ -116,8 +116,8 @@ class ImuLog:
         return convention.rate_hz, f"{lack} and that is the rate expected"
 
 
-def read_imu_table(path: Path) -> ImuLog:
-    table = find_table(path, _is_header)
+def read_imu_table(path: Path, lines: Sequence[str]) -> ImuLog:
+    table = find_table(path, lines, _is_header)
     if not table:
         raise InputError(f"{path.name} has no header that names an IMU's columns.", HEADER_ADVICE)
     found = _find_columns(table)

@@ -1,5 +1,6 @@
 """Radar recordings as text: a chirp on each row."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from packager.base.errors import InputError
@@ -14,9 +15,9 @@ CHIRP, RATE_HZ = FEEDS[Sensor.RADAR].width, FEEDS[Sensor.RADAR].rate_hz
 MOST_OTHER_COLUMNS = 2  # A label and a time.
 
 
-def read_radar_table(path: Path) -> Recording | None:
+def read_radar_table(path: Path, lines: Sequence[str]) -> Recording | None:
     """None if the file's rows are not as wide as a chirp."""
-    table = find_table(path, lambda cells: len(_sample_columns(cells)) == CHIRP)
+    table = find_table(path, lines, lambda cells: len(_sample_columns(cells)) == CHIRP)
     if not table:
         return None
     first = table.first.cells

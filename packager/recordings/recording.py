@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from unicodedata import normalize
@@ -70,8 +71,8 @@ def recording_in_memory(
 
 def _spans(labels: Sequence[str]) -> tuple[Span, ...]:
     spans, start = [], 0
-    for label, run in groupby(labels, lambda label: normalize("NFKC", label).casefold()):
-        stop = start + sum(1 for _ in run)
+    for label, run in groupby(labels, cache(lambda label: normalize("NFKC", label).casefold())):
+        stop = start + len([*run])
         if label:
             spans.append(Span(start, stop, normalize("NFC", labels[stop - 1])))
         start = stop

@@ -97,9 +97,14 @@ class Table:
         return value
 
 
-def find_table(path: Path, starts_table: Callable[[list[str]], bool]) -> Table | None:
+def read_lines(path: Path) -> list[str]:
+    return [line + "\n" for line in read_text(path, MAX_TABLE_BYTES).split("\n")]
+
+
+def find_table(
+    path: Path, lines: Sequence[str], starts_table: Callable[[list[str]], bool]
+) -> Table | None:
     """Finds the first line that, split at one of the separators, satisfies `starts_table`."""
-    lines = [line + "\n" for line in read_text(path, MAX_TABLE_BYTES).split("\n")]
     for number, line in enumerate(lines[:LINES_SEARCHED], start=1):
         for separator in SEPARATORS:
             row = next(split_rows(path, [line], separator, number))

@@ -54,9 +54,12 @@ class Truth:
         return self.spans[bisect_right(self._reached, start) : bisect_left(self._starts, stop)]
 
     def of_window(self, start: int, stop: int) -> str | None:
+        spans = self.spans_in(start, stop)
+        if len(spans) == 1 and spans[0].start <= start and stop <= spans[0].stop:
+            return spans[0].label  # As for most windows, and much quicker than counting.
         frames: Counter[str | None] = Counter()
         events: Counter[str] = Counter()
-        for span in self.spans_in(start, stop):
+        for span in spans:
             shared = max(0, min(stop, span.stop) - max(start, span.start))
             length = span.stop - span.start
             frames[span.label] += shared
