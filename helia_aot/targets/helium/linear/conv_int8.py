@@ -23,9 +23,7 @@ from helia_aot.targets.helium.linear.requantize import (
     GROUP,
     LOOK_UP,
     RowWalk,
-    finishing_fields,
-    requantize_constants,
-    requantize_form,
+    scaling_of,
 )
 
 CONV = KernelHelper("conv_s8", headers=("fixed_point", "dot_s8", "requantize")).taking(
@@ -88,12 +86,14 @@ class Conv(ConvInt8):
     def _call(self, block: range, plan: ConvPlan) -> KernelCall:
         geometry, window, folded = plan.geometry, plan.window, self._folded
         requantization = self.requantization.repeated(folded.channels // self.channels)
+        biases = np.resize(self.folded_bias, folded.channels)
+        scaling = scaling_of(requantization, biases, adds_bias=bool(window.bias_lanes))
         pool = geometry.pool[0], geometry.pool[1] * geometry.folds
         tables = conv_tables(plan, self._folded.channels)
         table, compact = tables.entries, geometry.budget.compact
         helper = CONV.specialised(
             f"k{self.rows.shape[1]}_c{len(block)}",
-            form=requantize_form(requantization),
+            form=scaling.form,
             walk=RowWalk(geometry.sums_pitch // geometry.folds, len(block) % GROUP != 0, pool),
             windows=math.prod(geometry.pool),
             channels=len(block),
@@ -116,7 +116,7 @@ class Conv(ConvInt8):
         )
         groups = slice(block.start // GROUP, ceil_div(block.stop, GROUP))
         order = folded.order(block)
-        bias = np.resize(self.folded_bias, len(folded.filters))[order].astype(np.int32)
+        bias = np.resize(scaling.bias, len(folded.filters))[order]
         # Later passes start from each pixel's own sums, so the first reads a bias for each too.
         copies = window.pixels if len(window.pass_offsets) > 1 else 1
         fields: dict[str, Any] = {
@@ -125,8 +125,8 @@ class Conv(ConvInt8):
             "ctx": self.ctx,
             "input": self.node.input(),
             "output": Address(self.node.output, block.start),
-            "constants": requantize_constants(requantization)[groups],
-            **finishing_fields(requantization),
+            "constants": scaling.grouped()[groups],
+            **scaling.fields,
             "outputs": plan.outputs,
             "table": table,
             "chunks": len(tables.sources),
@@ -148,7 +148,7 @@ class Conv(ConvInt8):
         packed = np.zeros((len(rows), lanes.size), np.int8)
         packed[:, first_lane[np.searchsorted(covered, offsets)]] = rows
         if window.bias_lanes:
-            packed[:, -window.bias_lanes :] = bias_lanes.as_weights(bias, window.bias_lanes)
+            packed[:, -window.bias_lanes :] = bias_lanes.as_weights(0 * bias, window.bias_lanes)
         packed = (
             packed.reshape(-1, 2, *lanes.shape).transpose(2, 0, 3, 1, 4).reshape(len(lanes), -1)
         )

@@ -12,7 +12,7 @@ from helia_aot.aot.operators.linear.int8_layer import DenseInt8
 from helia_aot.aot.operators.linear.int8_lowering import lower_dense
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
-from helia_aot.targets.helium.linear.requantize import GROUP, requantize_constants, requantize_form
+from helia_aot.targets.helium.linear.requantize import GROUP, scaling_of
 
 SUMS_OFFSET = 8
 _HELD_VECTORS = 7  # The eighth register takes the weights.
@@ -101,9 +101,9 @@ class DenseRow(DenseInt8):
         return SUMS_OFFSET + 4 * (self.channels + -self.channels % GROUP)
 
     def kernel_calls(self) -> list[KernelCall]:
-        requantization, scratch = self.requantization, self.named_tensors["scratch"]
-        constants, uniform = requantize_constants(requantization), requantization.is_uniform
-        form = requantize_form(requantization)
+        scaling = scaling_of(self.requantization, self.folded_bias)
+        scratch, form, constants = self.named_tensors["scratch"], scaling.form, scaling.grouped()
+        uniform = bool((constants == constants[0]).all())
         in_pairs = uniform and len(constants) % 2 == 0 and self.channels >= _LEAST_PAIRED
         groups = 2 if in_pairs else 1
         finish = REQUANTIZE_ROW.specialised(
@@ -113,8 +113,8 @@ class DenseRow(DenseInt8):
             "sums": Address(scratch, SUMS_OFFSET),
             "output": self.node.output,
             "more_turns": len(constants) // groups - 1,
-            "zero_point": requantization.zero_point,
+            **scaling.fields,
             "constants": constants[:1] if uniform else constants,
         }
-        sums = dense_sums_calls(self.node.input(), self.rows, self.folded_bias, scratch)
+        sums = dense_sums_calls(self.node.input(), self.rows, scaling.bias, scratch)
         return [*sums, KernelCall(finish, fields)]

@@ -38,9 +38,8 @@ from helia_aot.targets.helium.linear.requantize import (
     GROUP,
     LOOK_UP,
     RowWalk,
-    finishing_fields,
-    requantize_constants,
-    requantize_form,
+    Scaling,
+    scaling_of,
 )
 
 DEPTHWISE = KernelHelper(
@@ -135,10 +134,14 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         ends = [tile.first_output + extent for tile in self._tiles]
         return tile_overlap(self.node, reads, ends, TARGET.alignment)
 
+    @cached_property
+    def _scaling(self) -> Scaling:
+        return scaling_of(self.requantization, self.folded_bias, adds_bias=True)
+
     def kernel_calls(self) -> list[KernelCall]:
         plan, loads = self._plan, line_loads(self._plan)
         compact, tiles = self.node.budget.compact, self._tiles
-        form = requantize_form(self.requantization, adds_bias=True)
+        form = self._scaling.form
         is_large = self.node.output.size >= _WORTH_OWN_KERNEL and not compact
         helper = DEPTHWISE.specialised(
             f"k{self.rows.shape[1]}",
@@ -178,7 +181,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
             "planes_skip": 2 * plan.plane_pitch - plan.iterations * plan.line_step,
             "sums_skip": 2 * WORD - plan.sums_bytes,
             "output": self.node.output,
-            **finishing_fields(self.requantization),
+            **self._scaling.fields,
             "input_zero_point": self.node.input().zero_point,
             "more_lines": plan.iterations - 1,
             "tiles": np.array(records, np.uint32),
@@ -195,7 +198,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         plan = self._plan
         vector = np.searchsorted(plan.vector_offsets, plan.tap_offsets, side="right") - 1
         lanes = vector * VECTOR + plan.tap_offsets - np.take(plan.vector_offsets, vector)
-        constants = requantize_constants(self.requantization, self.folded_bias)
+        constants = self._scaling.grouped()
         groups, vectors = len(constants), len(plan.vector_offsets)
         weights = np.zeros((groups * GROUP, vectors * VECTOR), np.int8)
         weights[: self.channels, lanes] = self.rows

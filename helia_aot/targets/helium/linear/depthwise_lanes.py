@@ -4,7 +4,6 @@ It spends more on each product than the kernel with planes, but rearranges nothi
 small maps and short windows. Two products always fit 16 bits, so only their sum is widened.
 """
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,13 +16,7 @@ from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
-from helia_aot.targets.helium.linear.requantize import (
-    LOOK_UP,
-    common_shift,
-    finishing_fields,
-    narrow_factors,
-    requantize_form,
-)
+from helia_aot.targets.helium.linear.requantize import LOOK_UP, Scaling, scaling_of
 
 BY_LANES = "DEPTHWISE_CONV_2D_BY_LANES"
 MOST_TAPS = 9  # Each takes a pointer.
@@ -41,7 +34,7 @@ _KERNEL = KernelHelper("depthwise_lanes", headers=("fixed_point", "requantize", 
     runs="const int32_t *: Each is a lanes_run_t. A count of 0 ends them.",
     ctx=CTX.field("A pixel of zero points, if there is padding."),
     input_zero_point="int32_t",
-    weights="const int32_t *: For each group: biases, [tap][16], multipliers and factors.",
+    weights="const int32_t *: For each group: biases, [tap][16], and 16 of each constant.",
     zero_point="int32_t",
     groups="uint32_t",
     input_skip="int32_t: From the end of a window's last group to the next window.",
@@ -50,7 +43,6 @@ _KERNEL = KernelHelper("depthwise_lanes", headers=("fixed_point", "requantize", 
 )
 # Widening splits the channels into even and odd twice, and narrowing joins them again.
 _SUMS_ORDER = np.arange(VECTOR).reshape(4, 4).T[[0, 2, 1, 3]].reshape(-1)
-_HALVES_ORDER = np.arange(VECTOR).reshape(8, 2).T.reshape(-1)
 
 
 class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
@@ -59,8 +51,7 @@ class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
 
     def is_feasible(self) -> bool:
         """Two weights of -128 would overflow 16 bits."""
-        is_narrow = common_shift(self.requantization) is not None
-        return self.rows.shape[1] <= MOST_TAPS and is_narrow and self.rows.min() > -128
+        return self.rows.shape[1] <= MOST_TAPS and self.rows.min() > -128
 
     def takes_table(self) -> bool:
         return True
@@ -123,8 +114,7 @@ class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
 
     def kernel_calls(self) -> list[KernelCall]:
         taps, whole = self.rows.shape[1], VECTOR * self._groups
-        shift, padded = common_shift(self.requantization), self.ctx_buf_required()
-        form = replace(requantize_form(self.requantization), narrow_shift=shift, by_factor=False)
+        scaling, padded = scaling_of(self.requantization, self.folded_bias), self.ctx_buf_required()
         fields = {
             "taps": (self._windows[0][0] - self._windows[0][0, 0]).tolist(),
             "input": self.node.input(),
@@ -132,25 +122,28 @@ class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
             "runs": np.array([*self._runs, (0, 0)], np.int32),
             "ctx": self.ctx,
             "input_zero_point": self.node.input().zero_point,
-            "weights": self._packed(shift or 0),
+            "weights": self._packed(scaling),
             "groups": self._groups,
             "input_skip": self._step - whole,
             "output_skip": self.channels - whole,
         }
         pointers = {f"r{tap}": f"taps.{tap}" for tap in range(taps)}
-        helper = _KERNEL.specialised(f"k{taps}", pointers=pointers, form=form, padded=padded)
-        return [KernelCall(helper, fields | finishing_fields(self.requantization))]
+        helper = _KERNEL.specialised(
+            f"k{taps}", pointers=pointers, form=scaling.form, padded=padded
+        )
+        return [KernelCall(helper, fields | scaling.fields)]
 
-    def _packed(self, narrow_shift: int) -> np.ndarray:
+    def _packed(self, scaling: Scaling) -> np.ndarray:
         def words(values: np.ndarray, order: np.ndarray, dtype: str) -> np.ndarray:
             grouped = np.resize(values, VECTOR * self._groups).reshape(-1, VECTOR)
             return np.ascontiguousarray(grouped[:, order].astype(dtype)).view("<i4")
 
-        scaling = self.requantization
         parts = [
-            words(self.folded_bias, _SUMS_ORDER, "<i4"),
+            words(scaling.bias, _SUMS_ORDER, "<i4"),
             *(words(tap, np.arange(VECTOR), "i1") for tap in self.rows.T),
-            words(scaling.multipliers, _SUMS_ORDER, "<i4"),
-            words(narrow_factors(scaling, narrow_shift), _HALVES_ORDER, "<i2"),
+            *(
+                words(scaling.constants[name], _SUMS_ORDER, "<i4")
+                for name in scaling.form.constants
+            ),
         ]
         return np.concatenate(parts, axis=1)

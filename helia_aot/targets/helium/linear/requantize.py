@@ -1,53 +1,71 @@
 """Turning int32 sums into int8, in the cheapest form that is exact for a layer's constants.
 
 TFLite-Micro takes t = doubling_high_multiply(sum, M), and then rounds t / 2^s away from zero. The
-narrow form shifts t down by one `p` for the whole layer, so that it fits a 16-bit lane, and does
-the other s - p bits and the zero point with one multiply-add. The wide form takes any shifts.
-
-Where neighbouring channels have the same s, one register holds a factor just above 2^-s for both.
-A rounding multiply-add by it then breaks ties away from zero and adds the zero point as well.
+plain form does the second step with a rounding multiply-add, which also adds the zero point. Its
+factor is just above 2^-s, so that ties go away from zero. The fitted form needs only one multiply,
+as `fitted_lines` explains, but suits only layers that clamp all that is below the zero point.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from helia_aot.aot.operators.linear.int8_layer import Requantization
-from helia_aot.fixed_point import doubling_high_multiply
+from helia_aot.fixed_point import INT32_MAX, wrap32
+from helia_aot.targets.helium.linear.fitted_lines import fitted_lines
 
 GROUP = 8  # Channels that are requantised together.
 LOOK_UP = "const int8_t *: A table that follows the requantising, if there is one."
-_NARROW_SHIFTS = (4, 3, 5, 2, 6, 1, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 0)  # Commonest first.
+_VECTOR = 16
 _WORD_REACH = 508
-_MOST_LANE_SHIFT = 7  # With more, a saturated 16-bit lane no longer saturates the int8.
-_MOST_FACTOR_SHIFT = 11  # With more, the factor's excess moves results that are not ties.
+_MOST_FACTOR_SHIFT = 11  # With more, the factor's excess would move results that are not ties.
+_TABLE_MIDDLE = 128  # A table is indexed by the result plus this.
+
+
+@dataclass(frozen=True)
+class Operand:
+    """The register that has a vector of constants."""
+
+    register: str
+    offset: int  # Of the vector, among a group's constants.
+    is_held: bool  # Otherwise it must be loaded before each use.
 
 
 @dataclass(frozen=True)
 class RequantizeForm:
     """What the code depends on."""
 
-    narrow_shift: int | None  # None for the wide form.
-    fixes_ties: bool  # Needed unless the clamp hides every negative value.
-    is_general: bool  # A wide form that also takes left shifts, and ties with no shift.
-    by_factor: bool  # A narrow form that shifts and fixes ties by multiplying.
+    constants: tuple[str, ...]  # That each channel has: "bias", "left", "multiplier", "factor".
+    fraction_bits: int | None  # None unless the form is fitted.
+    fixes_ties: bool  # By a step of its own, for shifts that are too long for the factor to do so.
+    saturates: bool  # Results may not fit 16 bits.
     low: int | None  # Clamps inside int8's range.
     high: int | None
-    adds_bias: bool
     looks_up: bool  # The table then does the clamping.
 
     @property
-    def is_wide(self) -> bool:
-        return self.narrow_shift is None
-
-    @property
-    def bias_offset(self) -> int:
-        return 96 if self.is_wide else 48
+    def is_fitted(self) -> bool:
+        return self.fraction_bits is not None
 
     @property
     def group_bytes(self) -> int:
-        return self.bias_offset + (4 * GROUP if self.adds_bias else 0)
+        return 4 * GROUP * len(self.constants)
+
+    def operands(self, registers: Sequence[str]) -> list[dict[str, Operand]]:
+        """For a group's even channels and its odd. What cannot be held shares the last register."""
+        if "left" in self.constants:  # This rare form needs that register for a step of its own.
+            return [self.loaded_into(registers[-1], _VECTOR * half, 2 * _VECTOR) for half in (0, 1)]
+        count = 2 * len(self.constants)
+        held = count if count <= len(registers) else len(registers) - 1
+        operands = [Operand(registers[min(n, held)], _VECTOR * n, n < held) for n in range(count)]
+        return [dict(zip(self.constants, operands[half::2], strict=True)) for half in (0, 1)]
+
+    def loaded_into(self, register: str, offset: int, pitch: int) -> dict[str, Operand]:
+        """For one vector of sums, whose constants are `pitch` bytes apart. None is held."""
+        places = enumerate(self.constants)
+        return {name: Operand(register, offset + n * pitch, False) for n, name in places}
 
 
 @dataclass(frozen=True)
@@ -71,74 +89,62 @@ class RowWalk:
         return ("r0", "r2", "r4", "r6")[: self.pool[0]]
 
 
-def requantize_form(layer: Requantization, adds_bias: bool = False) -> RequantizeForm:
-    fixes_ties, by_factor = layer.low < layer.zero_point, _shifts_by_factor(layer)
-    return RequantizeForm(
-        0 if by_factor else common_shift(layer),
+@dataclass(frozen=True)
+class Scaling:
+    """A layer's requantising, as its kernel takes it."""
+
+    form: RequantizeForm
+    constants: dict[str, np.ndarray]  # For each channel. "bias" is here even if the form omits it.
+    fields: dict[str, Any]  # The descriptor's zero point, and any table.
+
+    @property
+    def bias(self) -> np.ndarray:
+        """What each channel's sum must start from, unless the form adds it."""
+        return self.constants["bias"]
+
+    def grouped(self) -> np.ndarray:
+        """int32 [group, word]. Narrowing interleaves lanes, so even channels come before odd."""
+        values = np.array([self.constants[name] for name in self.form.constants])
+        values = np.pad(values, ((0, 0), (0, -values.shape[1] % GROUP)), mode="edge")
+        halves = values.reshape(len(values), -1, GROUP // 2, 2).transpose(1, 0, 3, 2)
+        return halves.reshape(len(halves), -1)
+
+
+def scaling_of(layer: Requantization, bias: np.ndarray, adds_bias: bool = False) -> Scaling:
+    """`bias` is the layer's own, folded. With `adds_bias`, the sums come without it."""
+    raised_by = _TABLE_MIDDLE if layer.table else 0
+    fields: dict[str, Any] = {"zero_point": layer.zero_point + raised_by}
+    if layer.table:
+        results = np.arange(-128, 128).clip(layer.low, layer.high)
+        fields["look_up"] = np.frombuffer(layer.table, np.int8)[results + _TABLE_MIDDLE]
+    lines, fixes_ties, saturates = fitted_lines(layer, raised_by), False, False
+    if lines:
+        constants = {"bias": bias + lines.offsets, "multiplier": lines.multipliers}
+    else:
+        has_ties = layer.low < layer.zero_point
+        fixes_ties = has_ties and bool(layer.shifts.min() < -_MOST_FACTOR_SHIFT)
+        constants = {"bias": bias, **_plain_constants(layer, has_ties, fixes_ties)}
+        reach = np.maximum(-layer.least_sums, layer.most_sums) * (layer.multipliers / 2**31)
+        saturates = bool(np.ldexp(reach, layer.shifts).max() > 2**15 - 2 * 2**8)
+        saturates |= not layer.is_monotonic
+    form = RequantizeForm(
+        tuple(constants)[0 if adds_bias else 1 :],
+        lines.fraction_bits if lines else None,
         fixes_ties,
-        is_general=bool(layer.shifts.max() >= (0 if fixes_ties else 1)),
-        by_factor=by_factor,
+        saturates,
         low=layer.low if layer.low > -128 and not layer.table else None,
         high=layer.high if layer.high < 127 and not layer.table else None,
-        adds_bias=adds_bias,
         looks_up=layer.table is not None,
     )
+    words = {name: wrap32(values).astype(np.int32) for name, values in constants.items()}
+    return Scaling(form, words, fields)
 
 
-def finishing_fields(layer: Requantization) -> dict[str, Any]:
-    """A table is indexed by the result plus 128."""
-    if not layer.table:
-        return {"zero_point": layer.zero_point}
-    results = np.arange(-128, 128).clip(layer.low, layer.high)
-    table = np.frombuffer(layer.table, np.int8)[results + 128]
-    return {"zero_point": layer.zero_point + 128, "look_up": table}
-
-
-def common_shift(layer: Requantization) -> int | None:
-    """The narrow form's `p`, if any is exact."""
-    reach = np.minimum(np.maximum(-layer.least_sums, layer.most_sums), 2**31)
-    reach = doubling_high_multiply(reach, layer.multipliers)
-    for shift in _NARROW_SHIFTS:
-        rest = -layer.shifts - shift
-        never_saturates = (reach >> shift < 2**15 - 1) & (rest <= 15)
-        if ((rest >= 1) & ((rest <= _MOST_LANE_SHIFT) | never_saturates)).all():
-            return shift
-    return None
-
-
-def _shifts_by_factor(layer: Requantization) -> bool:
-    shifts = _grouped(layer.shifts)
-    shared = (shifts[:, ::2] == shifts[:, 1::2]).all() and shifts.min() >= -_MOST_FACTOR_SHIFT
-    return bool(shared) and layer.low < layer.zero_point and common_shift(layer) is not None
-
-
-def narrow_factors(layer: Requantization, narrow_shift: int) -> np.ndarray:
-    """What is left of each channel's shift, as a factor in Q0.15."""
-    return 1 << (15 + layer.shifts + narrow_shift)
-
-
-def requantize_constants(layer: Requantization, bias: np.ndarray | None = None) -> np.ndarray:
-    """int32 [group, word]. Narrowing interleaves lanes, so even channels come before odd.
-
-    Narrow: multipliers, then 2^(15 - (s - p)) as int16 in the channels' own order.
-    By factor: multipliers, then 2^(31 - s) + 1 for each two channels.
-    Wide: multipliers, left shifts, negated right shifts. Then the biases, if there are any.
-    """
-    shift = common_shift(layer)
-    parts = [_evens_then_odds(layer.multipliers)]
-    if shift is None:
-        parts += [_evens_then_odds(pick(layer.shifts, 0)) for pick in (np.maximum, np.minimum)]
-    elif _shifts_by_factor(layer):
-        parts += [(1 << (31 + _grouped(layer.shifts)[:, ::2])) + 1]
-    else:
-        parts += [_grouped(narrow_factors(layer, shift)).astype("<i2").view("<i4")]
-    parts += [] if bias is None else [_evens_then_odds(bias)]
-    return np.concatenate(parts, axis=1).astype(np.int32)
-
-
-def _grouped(values: np.ndarray) -> np.ndarray:
-    return np.pad(values, (0, -len(values) % GROUP), mode="edge").reshape(-1, GROUP)
-
-
-def _evens_then_odds(values: np.ndarray) -> np.ndarray:
-    return _grouped(values)[:, [0, 2, 4, 6, 1, 3, 5, 7]]
+def _plain_constants(layer: Requantization, has_ties: bool, fixes: bool) -> dict[str, np.ndarray]:
+    """A left shift reads only its low byte, so its sign can say that ties need fixing."""
+    right = np.maximum(-layer.shifts, 0)
+    factors = np.minimum((1 << (31 - right)) + (has_ties and not fixes), INT32_MAX)
+    constants = {"multiplier": layer.multipliers, "factor": factors}
+    if layer.shifts.max() < (0 if fixes else 1):
+        return constants
+    return {"left": np.maximum(layer.shifts, 0) - (right > 0) * 2**31, **constants}
