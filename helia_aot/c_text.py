@@ -16,8 +16,9 @@ def c_string(text: str) -> str:
 
 def c_comment(text: str) -> str:
     """Text that is safe on one line between /* and */."""
-    printable = "".join(c if c.isprintable() and c != "\\" else " " for c in text)
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", printable)
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    return re.sub(r"\*(?=/)|/(?=\*)|\?(?=\?)", r"\g<0> ", text.replace("\\", " "))
 
 
 def is_c_identifier(text: str) -> bool:

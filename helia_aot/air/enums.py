@@ -37,7 +37,7 @@ class DType(StrEnum):
         stored = {"bool": "uint8", "float16": "uint16"}.get(self, self.numpy.name)
         return "float" if self in (DType.FLOAT32, DType.COMPLEX64) else f"{stored}_t"
 
-    @property
+    @cached_property
     def limits(self) -> tuple[int, int]:
         info = np.iinfo(self.numpy)
         return int(info.min), int(info.max)

@@ -1,6 +1,5 @@
 """Tensors, nodes, graphs and models. They compare by identity, so they can key a dict."""
 
-import copy
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -120,7 +119,7 @@ class Node:
 
     @property
     def present_inputs(self) -> list[Tensor]:
-        return [tensor for tensor in self.inputs if tensor]
+        return [*filter(None, self.inputs)]
 
     @property
     def output(self) -> Tensor:
@@ -137,7 +136,7 @@ class Node:
 
     @property
     def touches_state(self) -> bool:
-        nodes = (self, *self.inner_nodes)
+        nodes = (self, *self.inner_nodes) if self.subgraphs else (self,)
         return any(t.is_state for node in nodes for t in node.present_inputs + node.outputs)
 
     def become_reshape(self, source: Tensor) -> None:
@@ -214,7 +213,7 @@ class Model:
         tensors: dict[Tensor, Tensor] = {}
 
         def twin(tensor: Tensor) -> Tensor:
-            return tensors.get(tensor) or tensors.setdefault(tensor, copy.copy(tensor))
+            return tensors.get(tensor) or tensors.setdefault(tensor, Tensor(**vars(tensor)))
 
         def copy_node(node: Node) -> Node:
             return replace(

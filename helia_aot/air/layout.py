@@ -16,7 +16,7 @@ class Layout:
         """The row-major array that holds a tensor of this shape."""
         if self.borders:
             shape = tuple(n + sum(border) for n, border in zip(shape, self.borders, strict=True))
-        return tuple(shape[axis] for axis in self.order) or shape
+        return tuple(shape[axis] for axis in self.order) if self.order else shape
 
 
 ROW_MAJOR = Layout()

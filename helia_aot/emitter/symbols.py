@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,7 @@ class Owner:
     bank: Bank | None = None
 
     def part(self, name: str) -> "Owner":
-        return replace(self, name=f"{self.name}_{name}")
+        return Owner(f"{self.name}_{name}", self.node, self.code, self.bank)
 
 
 NOBODY = Owner()
@@ -102,10 +102,11 @@ class Symbols:
         self._plan = plan
         self._link_once = options.link_once
         self._descriptors: dict[tuple[str | None, str], str] = {}
+        self.routine = cache(self._routine_name)
         self._graphs = {g: f"{self.prefix}_graph{i}_run" for i, g in enumerate(model.graphs)}
         self._graphs |= {g: f"{self.prefix}_{name}_run" for name, g in model.entries.items()}
 
-    def routine(self, helper: KernelHelper, code: CodeChoice) -> str:
+    def _routine_name(self, helper: KernelHelper, code: CodeChoice) -> str:
         """Layers that the rules treat differently each get their own copy."""
         name = helper.key + "_portable" * code.portable
         if code.section:

@@ -41,18 +41,15 @@ class Region:
     def _table(self) -> np.ndarray:
         """Each buffer's start and stop, and its first and last step, from the lowest up."""
         rows = sorted((at, at + b.size, b.first, b.last) for b, at in self.offsets.items())
-        return np.array(rows, int).reshape(-1, 4)
+        return np.array(rows, int).reshape(-1, 4).T.copy()
 
     def spans_in_use(self, step: int) -> list[range]:
         """Buffers may lie inside one another, so those that touch are joined."""
-        spans: list[range] = []
-        table = self._table
-        for start, stop in table[(table[:, 2] <= step) & (step <= table[:, 3]), :2].tolist():
-            if spans and start <= spans[-1].stop:
-                spans[-1] = range(spans[-1].start, max(stop, spans[-1].stop))
-            else:
-                spans.append(range(start, stop))
-        return spans
+        starts, stops, firsts, lasts = self._table
+        alive = (firsts <= step) & (step <= lasts)
+        starts, stops = starts[alive], np.maximum.accumulate(stops[alive])
+        gaps = starts[1:] > stops[:-1]
+        return [*map(range, [*starts[:1], *starts[1:][gaps]], [*stops[:-1][gaps], *stops[-1:]])]
 
     def bytes_in_use(self, step: int) -> int:
         return sum(map(len, self.spans_in_use(step)))

@@ -3,6 +3,7 @@
 Command modules import the library inside their functions, so that `--help` stays quick.
 """
 
+import atexit
 import gc
 import io
 import json
@@ -81,6 +82,7 @@ def main() -> None:
     # Our matrices are small, so BLAS's further threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)  # Python would take a large graph apart, object by object.
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # A kill cleans up as Ctrl-C does.
     try:
         build_app()(prog_name="bento-pack")

@@ -103,10 +103,11 @@ class AotOperator:
 
     @classmethod
     def matches(cls, node: Node) -> bool:
-        return all(
-            (tensor := node.optional_input(index)) is not None and tensor.dtype in dtypes
-            for index, dtypes in cls.INPUT_TYPES.items()
-        )
+        for index, dtypes in cls.INPUT_TYPES.items():  # Faster than all(), and each pass asks.
+            tensor = node.optional_input(index)
+            if tensor is None or tensor.dtype not in dtypes:
+                return False
+        return True
 
     @classmethod
     def signature(cls) -> str:

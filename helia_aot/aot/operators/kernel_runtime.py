@@ -9,6 +9,8 @@ from typing import Any
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.descriptor import Descriptor, Field
 
+_NESTED = (list, tuple, Mapping)
+
 
 class Helium(StrEnum):
     """What a plug-in's assembly needs. The value ends the name of its feature macro."""
@@ -85,7 +87,7 @@ def leaves(value: Any) -> Iterator[Any]:
     if isinstance(value, KernelCall):
         yield value.helper
         yield from leaves(value.fields)
-    elif isinstance(value, Mapping | list | tuple):
+    elif isinstance(value, _NESTED):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from leaves(item)
     else:

@@ -2,6 +2,7 @@
 
 import struct
 from collections import Counter
+from functools import cache
 from typing import Any
 
 import tflite
@@ -105,6 +106,13 @@ class _Reader:
         self.obstacles: list[Obstacle] = []
         self._spent: Counter[str] = Counter()
         self._open_graphs: list[int] = []
+        self.operator_code = cache(self._operator_code)
+
+    def _operator_code(self, index: int) -> tuple[str, bytes | None]:
+        """The built-in's name, and any custom one."""
+        code = _item(self.root, "OperatorCodes", index)
+        name = _builtin_name(code)
+        return name, code.CustomCode() if name == "CUSTOM" else None
 
     def spend(self, what: str, count: int) -> int:
         if count > len(self.content):
@@ -192,7 +200,7 @@ class _GraphReader:
                 complete_tensor(tensor, source, raw)
             except Unsupported as fault:
                 self.faults[tensor] = fault
-            if source.Sparsity() and tensor.is_constant:
+            if tensor.is_constant and source.Sparsity():
                 reader.spend_unstored("bytes of weights and names", tensor.nbytes)
         return self.tensors[index]
 
@@ -204,10 +212,9 @@ class _GraphReader:
 
     def nodes(self, position: int) -> list[Node]:
         reader, source = self.reader, self.source.Operators(position)
-        code = _item(reader.root, "OperatorCodes", source.OpcodeIndex())
-        name = _builtin_name(code)
+        name, custom_name = reader.operator_code(source.OpcodeIndex())
         if is_custom := name == "CUSTOM":
-            name = reader.text(code.CustomCode()) or name
+            name = reader.text(custom_name) or name
             reader.spend("bytes of weights and names", source.CustomOptionsLength())
         inputs = [None if i == -1 else self.tensor(i) for i in reader.indices(source, "Inputs")]
         outputs = [self.tensor(i, computed=True) for i in reader.indices(source, "Outputs")]

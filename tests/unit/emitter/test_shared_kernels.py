@@ -8,6 +8,7 @@ from helia_aot.compiler import CompileOptions, compile_model, load_model
 from packager.native import toolchain
 from packager.native.build import building
 from packager.native.elf import read_elf
+from tests.support.batch import Case, check
 from tests.support.cli import EXAMPLES, MODELS
 from tests.support.model_builder import GraphBuilder, options
 
@@ -105,3 +106,12 @@ def test_every_global_is_under_the_prefix(name, flags):
     assert not outside & {symbol.name for symbol in symbols if symbol.is_defined}
     headers = {header for text in files.values() for header in re.findall(r"#include <(.*)>", text)}
     assert headers <= {"stdint.h", "stddef.h"}
+
+
+def test_a_very_long_graph_runs_in_parts():
+    g = GraphBuilder()
+    tensor, one = g.input([2], "int32"), g.constant([1, 2], "int32")
+    for _ in range(1100):
+        tensor = g.op("ADD", [tensor, one], g.tensor([2], "int32"), options("Add"))
+    g.op("ADD", [tensor, one], g.output([2], "int32"), options("Add"))
+    assert "_run_part5(" in check([Case(g.build())], "portable").files["t_model.c"]
