@@ -6,7 +6,7 @@ from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
 from helia_aot.aot.operators.movement.moves import COPY
-from helia_aot.targets.helium.linear.dense_int8 import SUMS_OFFSET, dense_sums_calls
+from helia_aot.targets.helium.linear.dense_sums import SUMS_OFFSET, dense_sums_calls
 from helia_aot.targets.portable.recurrent.sums import UsesSums
 
 

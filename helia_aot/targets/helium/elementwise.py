@@ -1,0 +1,92 @@
+"""The element-wise operators that have shorter sequences in Helium than their general forms."""
+
+from dataclasses import replace
+from itertools import product
+from typing import cast
+
+import numpy as np
+
+from helia_aot.air.enums import DType
+from helia_aot.aot.operators.elementwise import quantized
+from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
+from helia_aot.aot.operators.elementwise.scaled import Sum
+from helia_aot.aot.operators.kernel_runtime import KernelCall
+from helia_aot.fixed_point import INT32_MAX
+from helia_aot.targets.helium.one_scale import HEADERS, ONE_SCALE, one_scale, scale_fields
+
+BYTE_PRODUCT = map_routine(
+    "byte_product",
+    2,
+    *HEADERS,
+    offsets="int32_t[2]: Minus the inputs' zero points.",
+    **ONE_SCALE,
+    inner_multiplier="int32_t: With the factor, it rescales what a squared difference takes off.",
+    inner_factor="int32_t",
+)
+_VECTOR_BITS = 128
+_LONGEST_UNROLLED = 32  # Elements in a row. Starting a row's loop costs as much as 12 of them.
+_MOST_INNER_SHIFT = 15  # With more, the inner factor's excess would move what is not a tie.
+_LARGEST_DIFFERENCE = 255 << 7
+
+
+def _with_rows_unrolled(call: KernelCall) -> KernelCall:
+    """Each turn of the loop then does a whole row, if the rows are short and fill their vectors."""
+    helper, row = call.helper, call.fields["row"]
+    loop = helper.values["map"]
+    vectors, rest = divmod(row * loop.lane_bits, _VECTOR_BITS)
+    if not loop.has_rows or row > _LONGEST_UNROLLED or rest or call.fields["count"] % row:
+        return call
+    return replace(call, helper=helper.specialised("rows", **helper.values, row_vectors=vectors))
+
+
+class ByteSum(quantized.QuantizedSum):
+    INPUT_TYPES = {0: (DType.INT8,)}
+
+    def call(self) -> KernelCall:
+        call = super().call()
+        return _with_rows_unrolled(call) if call.helper.template == "affine_sum" else call
+
+
+class _ByteProduct(quantized.Scaled):
+    INPUT_TYPES = {0: (DType.INT8,)}
+
+    def product_call(
+        self, products: tuple[int, int], inner: dict[str, int] | None = None
+    ) -> KernelCall | None:
+        """For these least and most products, if the rows and the gain suit the routine."""
+        ends, gain = self.form.ends, self.form.gain
+        if gain.shift > 0:
+            return None
+        scaling = one_scale(gain, products, ends)
+        call = map_call(
+            BYTE_PRODUCT,
+            self.operands,
+            self.node.output,
+            {"offsets": ends.offsets, **scale_fields(scaling), **(inner or {})},
+            lane_bits=16,
+            pairs_lanes=True,
+            form=scaling.form,
+            squares=inner is not None,
+            centres=[offset != 0 for offset in ends.offsets],
+        )
+        loop = call.helper.values["map"]
+        suits = loop.lane_bits == 16 and (not inner or loop.inputs[1].is_splat)
+        return _with_rows_unrolled(call) if suits else None
+
+
+class ByteProduct(_ByteProduct, quantized.QuantizedProduct):
+    def call(self) -> KernelCall:
+        sides = (np.add(DType.INT8.limits, offset) for offset in self.form.ends.offsets)
+        corners = [int(first * second) for first, second in product(*sides)]
+        return self.product_call((min(corners), max(corners))) or super().call()
+
+
+class ByteSquaredDifference(_ByteProduct, quantized.QuantizedSquaredDifference):
+    """From one value for each row, as in a layer norm. That value is rescaled only once."""
+
+    def call(self) -> KernelCall:
+        inner = cast(Sum, self.form).inner
+        factor = min((1 << (31 + inner.shift)) + 1, INT32_MAX)
+        fields = {"inner_multiplier": inner.multiplier, "inner_factor": factor}
+        fits = inner.shift >= -_MOST_INNER_SHIFT
+        return (fits and self.product_call((0, _LARGEST_DIFFERENCE**2), fields)) or super().call()

@@ -1,0 +1,62 @@
+"""Helium's integer kernels other than convolutions, on shapes that choose each of their forms."""
+
+import pytest
+
+from tests.support.batch import Case, seeds
+from tests.support.elementwise import every_value, fixed_case, pick, random_quant
+from tests.support.model_builder import options
+from tests.unit.aot.operators.test_reduction import reduction
+from tests.unit.targets.test_helium import BUILDS, int8, kernel_values
+
+
+def dense_layers(rng):
+    shapes = (128, 24), (114, 104), (128, 20), (260, 64), (40, 7), (300, 2), (16, 192)
+    for depth, channels in shapes:
+        yield Case(int8(rng.integers(1 << 30), depth).dense(channels).build())
+
+
+def products_and_sums(rng):
+    """Every byte, in short rows, against a row or a column of others."""
+    for name, table in ("MUL", "Mul"), ("SUB", "Sub"), ("SQUARED_DIFFERENCE", None):
+        row = pick(rng, 8, 16, 32, 64)
+        whole = every_value("int8").reshape(-1, row)
+        for shape in (len(whole), 1), (row,), whole.shape:
+            other = rng.integers(-128, 128, shape).astype("int8")
+            sizes = 8, pick(rng, 1, 1, 8), pick(rng, 2, 16, 64, 2000)
+            quants = [random_quant(rng, "int8", size) for size in sizes]
+            step = pick(rng, 1, 1, -1)
+            arrays, quants = [whole, other][::step], [*quants[:2][::step], quants[2]]
+            fused = table and options(table, fusedActivationFunction=pick(rng, 0, 0, 1, 3))
+            yield fixed_case(name, arrays, quants, table=fused)
+
+
+def means(rng):
+    for shape, axis in ((25, 16), 1), ((9, 37), 1), ((256, 20), 0), ((30, 136), 0):
+        source = random_quant(rng, "int8")
+        result = source[0] * pick(rng, 1, 0.1, 0.3, 1e-7), random_quant(rng, "int8")[1]
+        yield Case(reduction("MEAN", "int8", shape, [axis], quants=(source, result)))
+
+
+def cases_of(family, count):
+    return [case for rng in seeds(count) for case in family(rng)]
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_dense_layer_swaps_an_eighth_vector_in_and_trims_its_last(build):
+    kernels = kernel_values(cases_of(dense_layers, 2), build, "dense_sums_s8")
+    passes = {(kernel["one_pass"].vectors, kernel["one_pass"].last_bytes) for kernel in kernels}
+    assert {(8, 16), (8, 4), (5, 4)} <= passes
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_byte_products_unroll_short_rows(build):
+    kernels = kernel_values(cases_of(products_and_sums, 4), build, "byte_product")
+    forms = {(kernel["squares"], "row_vectors" in kernel) for kernel in kernels}
+    assert forms >= {(True, True), (False, True), (False, False)}
+    assert {kernel["form"].is_fitted for kernel in kernels} == {False, True}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_means_of_rows_and_of_pixels_are_summed_apart(build):
+    kernels = kernel_values(cases_of(means, 3), build, "byte_sums")
+    assert {kernel["row"] for kernel in kernels} == {16, 37, None}
