@@ -79,7 +79,7 @@ def _as_row(steps: Builder, tensor: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class _Part:
+class Part:
     """Where a tensor lies in a longer row."""
 
     row: Tensor
@@ -90,7 +90,7 @@ def merge_gates(graph: Graph, registry: RegistryContext) -> None:
     """One operator on neighbouring parts of the same rows runs once, on those parts together."""
     for kind in OpType.ADD, OpType.LOGISTIC, OpType.TANH:
         producers = graph.producers()
-        groups: defaultdict[Any, list[tuple[list[_Part], Node]]] = defaultdict(list)
+        groups: defaultdict[Any, list[tuple[list[Part], Node]]] = defaultdict(list)
         for node in graph.nodes:
             if node.type == kind and (parts := _parts_read(node, producers, registry)):
                 places = tuple((part.row, part.start - parts[0].start) for part in parts)
@@ -106,27 +106,29 @@ def merge_gates(graph: Graph, registry: RegistryContext) -> None:
 
 def _parts_read(
     node: Node, producers: dict[Tensor, Node], registry: RegistryContext
-) -> list[_Part] | None:
+) -> list[Part] | None:
     shape = (1, node.output.size)
     if node.output.dtype is not DType.FLOAT32 or node.touches_state:
         return None
-    parts = []
-    for tensor in node.present_inputs:
-        producer = producers.get(tensor)
-        if not producer or producer.touches_state or tensor.shape != shape:
-            return None
-        cut = next(
-            (s for s in as_plain_slices(producer, registry) or () if s.output is tensor), None
-        )
-        if not cut or cut.input().shape[0] != 1:
-            return None
-        parts.append(_Part(cut.input(), int(cut.input(1).values[1])))
-    return parts
+    inputs = node.present_inputs
+    parts = [part for t in inputs if t.shape == shape and (part := as_part(t, producers, registry))]
+    return parts if len(parts) == len(inputs) else None
 
 
-def _runs(group: list[tuple[list[_Part], Node]]) -> list[tuple[list[_Part], list[Node]]]:
+def as_part(
+    tensor: Tensor, producers: dict[Tensor, Node], registry: RegistryContext
+) -> Part | None:
+    producer = producers.get(tensor)
+    if not producer or producer.touches_state or tensor.shape != (1, tensor.size):
+        return None
+    cut = next((s for s in as_plain_slices(producer, registry) or () if s.output is tensor), None)
+    is_from_row = cut and cut.input().shape[0] == 1
+    return Part(cut.input(), int(cut.input(1).values[1])) if cut and is_from_row else None
+
+
+def _runs(group: list[tuple[list[Part], Node]]) -> list[tuple[list[Part], list[Node]]]:
     """Each run of two or more neighbours, with the parts that its first node reads."""
-    runs: list[tuple[list[_Part], list[Node]]] = []
+    runs: list[tuple[list[Part], list[Node]]] = []
     end = None
     for parts, node in sorted(group, key=lambda member: member[0][0].start):
         if parts[0].start != end:
@@ -136,7 +138,7 @@ def _runs(group: list[tuple[list[_Part], Node]]) -> list[tuple[list[_Part], list
     return [(parts, run) for parts, run in runs if len(run) > 1]
 
 
-def _together(parts: list[_Part], run: list[Node]) -> list[Node]:
+def _together(parts: list[Part], run: list[Node]) -> list[Node]:
     first, count = run[0], sum(node.output.size for node in run)
     whole = first.output.like("gates", (1, count))
     cuts = [

@@ -11,6 +11,7 @@ from helia_aot.transforms.constant_channels import remove_constant_channels
 from helia_aot.transforms.depthwise import restore_depthwise
 from helia_aot.transforms.dilation import restore_dilation
 from helia_aot.transforms.epilogues import fuse_look_ups, fuse_max_pools
+from helia_aot.transforms.float_chains import fuse_float_chains
 from helia_aot.transforms.fuse_elementwise import fuse_pairs, fuse_tables
 from helia_aot.transforms.fuse_lines import fuse_channel_lines
 from helia_aot.transforms.gates import merge_dense_sums, merge_gates
@@ -40,6 +41,7 @@ BEFORE_EMISSION: Sequence[Pass] = (
     hoist_max_pools,
     fold_batch_norms,
     merge_dense_sums,
+    fuse_float_chains,
     merge_gates,
     fuse_tables,
     fuse_channel_lines,

@@ -70,10 +70,8 @@ def _stacked_gates(steps: Builder, cell: LstmCell, source: Tensor) -> list[Tenso
     bias = np.concatenate([gate.bias.values for gate in gates])
     joined = steps.add(OpType.CONCATENATION, source, cell.hidden)
     sums = steps.add(OpType.FULLY_CONNECTED, joined, weights, bias)
-    candidate, others = steps.columns(sums, 0, units), steps.columns(sums, units)
-    opened = steps.add(OpType.LOGISTIC, others)
-    parts = [steps.columns(opened, index * units, units) for index in range(len(gates) - 1)]
-    return [steps.add(OpType.TANH, candidate), *parts]
+    functions = OpType.TANH, *[OpType.LOGISTIC] * (len(gates) - 1)
+    return [steps.add(f, steps.columns(sums, n * units, units)) for n, f in enumerate(functions)]
 
 
 def _ordinary_nodes(cell: LstmCell, source: Tensor, node_id: str) -> list[Node]:
