@@ -1,14 +1,18 @@
 """TFLite-Micro's integer arithmetic, on NumPy int64 arrays that hold int32 values."""
 
 import math
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from helia_aot.air.enums import Activation
 from helia_aot.air.graph import Tensor
+from helia_aot.limits import MAX_NODES
 
 INT32_MAX = 2**31 - 1
+LARGEST_GAIN = 2.0**29  # Any more would shift every bit out.
 ACTIVATION_BOUNDS = {
     Activation.NONE: (-math.inf, math.inf),
     Activation.RELU: (0.0, math.inf),
@@ -53,6 +57,25 @@ def rescale(values: ArrayLike, multiplier: ArrayLike, shift: ArrayLike) -> np.nd
     shifted = wrap32(np.asarray(values, np.int64) << np.maximum(shift, 0))
     product = doubling_high_multiply(shifted, multiplier)
     return rounding_shift_right(product, np.maximum(np.negative(shift), 0))
+
+
+class Gain(NamedTuple):
+    """multiplier * 2**(shift - 31)"""
+
+    multiplier: int
+    shift: int
+
+    @staticmethod
+    @lru_cache(maxsize=MAX_NODES)
+    def of(real: float, most: float = LARGEST_GAIN) -> "Gain":
+        return Gain(*map(int, quantize_multiplier(min(real, most))))
+
+    @property
+    def real(self) -> float:
+        return self.multiplier * 2.0 ** (self.shift - 31)
+
+    def __call__(self, values: ArrayLike) -> np.ndarray:
+        return rescale(values, self.multiplier, self.shift)
 
 
 def activation_range(activation: Activation, output: Tensor) -> tuple[int, int]:

@@ -78,7 +78,9 @@ class RegistryContext:
         for candidate in candidates:
             if candidate.matches(node):
                 fitting = (k for k in kernels if issubclass(k, candidate) and k.matches(node))
-                return next(fitting, candidate)(node)
+                operator = next(fitting, candidate)(node)
+                operator.target = target
+                return operator
         found = ", ".join(tensor.dtype for tensor in node.present_inputs)
         known = "; ".join(sorted({candidate.signature() for candidate in candidates}))
         raise Unsupported(

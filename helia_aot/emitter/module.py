@@ -14,10 +14,11 @@ from helia_aot.aot.operators import AotOperator, KernelHelper
 from helia_aot.aot.operators.activation_runtime import collect_activation_helpers
 from helia_aot.aot.operators.descriptor import CTX, Descriptor
 from helia_aot.emitter.symbols import CONSTANT_ALIGNMENT, Owner, Symbols
-from helia_aot.emitter.templating import Declined, environment
+from helia_aot.emitter.templating import environment
 from helia_aot.memory.placement import MemoryPlan
 from helia_aot.options import CompileOptions
 from helia_aot.rules import CodeChoice, Selection, TensorKind
+from helia_aot.targets.target import Declined
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,6 @@ class ModuleEmitter:
         ]
         values = {
             "options": self._options,
-            "target": self._target,
             "entries": entries,
             "graphs": graphs,
             "layers": [*layers.values()],
@@ -157,7 +157,10 @@ class ModuleEmitter:
         structs = {one.kind: one for one in helper.declarations if not isinstance(one, str)}
         values = {"op": helper.descriptor, "structs": structs} | values
         values |= {"name": name, "signature": signature}
-        assembly = _with_numbered_labels(self._assembly(helper, values))
+        try:
+            assembly = _with_numbered_labels(self._assembly(helper, values))
+        except Declined:
+            assembly = ""
         try:
             c = self._render(f"kernels/{helper.template or helper.key}.c.j2", **values)
         except TemplateNotFound:
@@ -173,16 +176,11 @@ class ModuleEmitter:
         target, template = self._target, helper.template or helper.key
         if not target.assembly:
             return ""
-        if generate := target.assembly.generators.get(template):
-            return generate(helper, values) or ""
         is_declared = any(feature.name == helper.helium for feature in target.assembly.features)
-        if not (is_declared or template in target.assembly_templates):
-            return ""
-        try:
+        if is_declared or template in target.assembly_templates:
             body = self._render(f"kernels/{template}.S.j2", **values)
-        except Declined:
-            return ""
-        return body if body.strip() else ""
+            return body if body.strip() else ""
+        return target.assembly.generate(template, values) if target.assembly.generate else ""
 
     def _entry(self, name: str, graph: Graph) -> dict[str, Any]:
         def port(tensor: Tensor) -> dict[str, Any]:

@@ -94,9 +94,8 @@ class Symbols:
     ) -> None:
         self.prefix = options.prefix
         self.pools: dict[Bank | None, ConstantPool] = {}
-        self._target = options.cpu.core.target
         self._source_folders = (
-            *(folder.parent for folder in kernel_folders(self._target)),
+            *(folder.parent for folder in kernel_folders(options.cpu.core.target)),
             *(p / "kernels" for p in plug_ins),
         )
         self._plan = plan
@@ -182,7 +181,7 @@ class Symbols:
 
     def _store(self, array: np.ndarray, owner: Owner) -> str:
         array = array if array.size else np.zeros(1, array.dtype)  # C has no empty arrays.
-        pool = self.pools.setdefault(owner.bank, ConstantPool(owner.bank, self._target.read_slack))
+        pool = self.pools.setdefault(owner.bank, ConstantPool(owner.bank, self._plan.read_slack))
         fresh = Constant(f"{owner.name}_{len(pool.constants)}", array, owner.node)
         stored = pool.constants.setdefault((array.dtype.name, array.tobytes()), fresh)
         return f"{self.prefix}_{pool.name}.{stored.member}"

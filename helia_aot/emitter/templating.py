@@ -8,11 +8,7 @@ from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PrefixLoader, St
 from helia_aot.aot.operators.curves import fixed_point_functions
 from helia_aot.c_text import c_comment, c_float, c_string, float_bits
 from helia_aot.targets import portable
-from helia_aot.targets.target import Target
-
-
-class Declined(Exception):
-    """From `decline()`, in an assembly template that leaves this case to the C."""
+from helia_aot.targets.target import Declined, Target
 
 
 def _decline() -> None:
@@ -48,5 +44,5 @@ def environment(*folders: Path, target: Target = portable.TARGET) -> Environment
     jinja.filters.update(c_comment=c_comment, c_float=c_float, c_string=c_string)
     jinja.filters.update(float_bits=float_bits, immediates=immediates)
     jinja.filters.update(target.assembly.filters if target.assembly else {})
-    jinja.globals.update(decline=_decline, fixed=fixed_point_functions)
+    jinja.globals.update(decline=_decline, fixed=fixed_point_functions, target=target)
     return jinja

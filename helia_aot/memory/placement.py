@@ -26,7 +26,8 @@ class Region:
     kind: TensorKind
     bank: Bank | None
     offsets: Offsets
-    target: Target
+    alignment: int
+    read_slack: int
 
     @property
     def name(self) -> str:
@@ -35,7 +36,7 @@ class Region:
 
     @property
     def size(self) -> int:
-        return height(self.offsets, self.target.alignment) + self.target.read_slack
+        return height(self.offsets, self.alignment) + self.read_slack
 
     @cached_property
     def _table(self) -> np.ndarray:
@@ -65,10 +66,13 @@ class MemoryPlan:
     ) -> None:
         self.liveness = Liveness(model.entries.values())
         self._sharing = Sharing(self.liveness, operators)
-        homes = self._homes(operators, selection)
+        self.read_slack = max([target.read_slack, *(op.read_slack for op in operators.values())])
+        homes, alignment = self._homes(operators, selection), target.alignment
         place = {TensorKind.ACTIVATION: plan_offsets, TensorKind.STATE: side_by_side}
         self.regions = [
-            Region(kind, bank, place[kind](homes[kind, bank], target.alignment), target)
+            Region(
+                kind, bank, place[kind](homes[kind, bank], alignment), alignment, self.read_slack
+            )
             for kind, bank in sorted(homes, key=lambda home: (home[0], home[1] is not None))
         ]
         if (size := sum(region.size for region in self.regions)) > MAX_RAM_BYTES:

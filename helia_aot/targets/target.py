@@ -5,9 +5,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from helia_aot.aot.operators import AotOperator, operators_in
+from helia_aot.aot.operators.target_facts import TargetFacts
 from helia_aot.targets.costs import Costs
+
+
+class Declined(Exception):
+    """The assembly leaves this case to the routine's C. A template raises it with `decline()`."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +31,7 @@ class Assembly:
 
     features: tuple[Feature, ...]  # Each implies those before it.
     filters: Mapping[str, Callable] = field(default_factory=dict)  # For its templates.
-    # By template name, Python that writes the body from the helper and the template's values.
-    generators: Mapping[str, Callable[..., str | None]] = field(default_factory=dict)
+    generate: Callable[[str, Any], str] | None = None  # A body, from a template's name and values.
 
     def feature_of(self, routine: str, declared: str | None) -> str:
         features = reversed(self.features)
@@ -36,7 +41,7 @@ class Assembly:
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
+class Target(TargetFacts):
     """A package beside this file, which supplies kernels in two ways.
 
     A subclass of an operator, in any of its modules, takes over that operator's packing, memory
@@ -47,8 +52,6 @@ class Target:
     costs: Costs
     fallback: "Target | None" = None  # Its subclasses serve the nodes that this one's do not.
     assembly: Assembly | None = None
-    alignment: int = 16  # Of every buffer in the arena, in bytes.
-    read_slack: int = 32  # Bytes after any tensor or stored array that a kernel may read.
 
     @property
     def templates(self) -> Path:

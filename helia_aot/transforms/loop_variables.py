@@ -10,7 +10,6 @@ from helia_aot.analysis.liveness import live_nodes
 from helia_aot.aot.operators.control.calls import copy, without
 from helia_aot.aot.operators.control.counting import Counter, counted_rounds, counters
 from helia_aot.aot.operators.movement.mover import Selection
-from helia_aot.aot.operators.movement.reshape import Reshape
 from helia_aot.registry import RegistryContext
 
 
@@ -60,11 +59,9 @@ def _last_step_taker(
     last = numbers[-1].ravel()
     while (node := readers.get(tensor)) and len(node.outputs) == 1 and not node.output.is_state:
         operator = registry.operator_for(node)
-        if isinstance(operator, Selection):
-            numbers = operator.select(numbers)[0]
-        elif not isinstance(operator, Reshape):
+        if not isinstance(operator, Selection) or operator.sources != [tensor]:
             break
-        tensor, numbers = node.output, numbers.reshape(node.output.shape)
+        tensor, numbers = node.output, operator.select(numbers)[0].reshape(node.output.shape)
         if np.array_equal(numbers.ravel(), last):
             return node
     return None

@@ -69,12 +69,13 @@ def _as_frames(gather: Node, indices: np.ndarray) -> list[Node] | None:
 def fuse_spectra(graph: Graph, registry: RegistryContext) -> None:
     """Neither the frames nor the complex bins then exist as tensors."""
     producers, readers = graph.producers(), graph.sole_consumers()
+    group = registry.target.float_sums
     for node in graph.nodes:
         if node.type == SPECTRUM:
             while (before := producers.get(node.input())) and _absorb(node, before):
                 pass
             _keep_only_part(node, readers)
-        elif (weights := _float_weights(node)) and is_banded(weights.values):
+        elif (weights := _float_weights(node)) and is_banded(weights.values, group):
             node.type, node.inputs[1], node.options = BANDED, weights, None
 
 

@@ -30,7 +30,8 @@ def by_definition(model, runs):
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_example_runs(target):
     cases = [Case(shrinking(size, threshold=0.5), oracle=by_definition) for size in (1, 4, 39)]
-    check(cases, target, registry=RegistryContext.default([customize]))
+    module = check(cases, target, registry=RegistryContext.default([customize]))
+    assert not module or module.plan.read_slack == 32
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@
 
 import pkgutil
 from importlib import import_module
-from typing import Protocol
+from types import FunctionType
+from typing import Any, Protocol
 
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, Overlap, rule
 from helia_aot.aot.operators.descriptor import CTX, Descriptor
@@ -18,6 +19,7 @@ __all__ = [
     "KernelCall",
     "KernelHelper",
     "Overlap",
+    "members_of",
     "operators_in",
     "register_default_aot_operators",
     "rule",
@@ -28,17 +30,19 @@ class _Registry(Protocol):
     def register_operator(self, operator: type[AotOperator]) -> None: ...
 
 
-def operators_in(package: str) -> tuple[type[AotOperator], ...]:
-    """The classes in a package's modules that have TYPES, of their own or inherited."""
-    return tuple(
+def members_of(package: str) -> list[Any]:
+    """The classes and functions that a package's modules define."""
+    return [
         member
         for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}.")
         for member in vars(import_module(module.name)).values()
-        if isinstance(member, type)
-        and issubclass(member, AotOperator)
-        and member.__module__ == module.name
-        and member.TYPES
-    )
+        if isinstance(member, type | FunctionType) and member.__module__ == module.name
+    ]
+
+
+def operators_in(package: str) -> tuple[type[AotOperator], ...]:
+    """Those that have TYPES, of their own or inherited."""
+    return tuple(member for member in members_of(package) if getattr(member, "TYPES", ()))
 
 
 _AOT_OPERATOR_CLASSES = operators_in(__name__)

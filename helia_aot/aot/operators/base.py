@@ -18,10 +18,12 @@ from helia_aot.aot.operators.kernel_runtime import (
     collect_kernel_helpers,
 )
 from helia_aot.aot.operators.state_reset import reset_call
+from helia_aot.aot.operators.target_facts import TargetFacts
 from helia_aot.errors import Obstacle, Unsupported
 
 RunGraph = Callable[[Sequence[np.ndarray], Graph], list[np.ndarray]]
 _MAX_FOLDED_GROWTH = 1024  # Bytes of flash that folding a node may add.
+_PLUG_IN_READ_SLACK = 32  # Bytes, on every target.
 
 
 class CtxBufUsage(Enum):
@@ -77,7 +79,7 @@ class AotOperator:
     """One node on its way to C. Several classes may serve one type, for different data types.
 
     Generated code may rely on this: every tensor and stored array starts on a 4-byte boundary, and
-    the target's `read_slack` bytes after it can be read, though they hold junk.
+    `read_slack` bytes after it can be read, though they hold junk.
     """
 
     TYPES: ClassVar[tuple[str, ...]] = ()
@@ -94,6 +96,8 @@ class AotOperator:
     TEMPLATE: ClassVar[str] = "kernel_calls"  # operators/<TEMPLATE>.c.j2, and any .h.j2
     TEMPLATE_FOLDER: ClassVar[Path | None] = None  # A plug-in's own operators/ and kernels/.
     MAY_FAIL: ClassVar[bool] = False  # The _run of its own TEMPLATE returns 0 on success.
+
+    target = TargetFacts()  # The registry gives each operator its own.
 
     def __init__(self, node: Node) -> None:
         self.node = node
@@ -199,6 +203,10 @@ class AotOperator:
         """How the first output may share memory with this input."""
         return None
 
+    @property
+    def read_slack(self) -> int:
+        return _PLUG_IN_READ_SLACK if self.TEMPLATE_FOLDER else self.target.read_slack
+
     def output_slack(self) -> int:
         """How many bytes of junk the kernel may write after each output."""
         return 0
@@ -232,6 +240,11 @@ class AotOperator:
     def kernel_calls(self) -> list[KernelCall]:
         """What the node's _run does."""
         return []
+
+    def one_call(self, kernel: KernelHelper, **fields: Any) -> list[KernelCall]:
+        """For a routine whose descriptor also has the node's `input` and `output`."""
+        ends = {"input": self.node.input(), "output": self.node.output}
+        return [KernelCall(kernel, ends | fields)]
 
     def init_calls(self) -> list[KernelCall]:
         """What the node's _init does."""

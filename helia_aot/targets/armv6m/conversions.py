@@ -4,9 +4,10 @@ The library takes several hundred cycles for each.
 """
 
 from helia_aot.targets.armv6m.float_bits import FRACTION_BITS, exponent_of, mantissa_of
+from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import Code, Register
 from helia_aot.targets.thumb.maps import map_each
-from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+from helia_aot.targets.thumb.routine import Record, Values
 
 _BIAS = 127  # Of an exponent.
 _MOST_DOUBLINGS = 11  # From half the scale. Any larger value is beyond the range of a byte.
@@ -14,10 +15,10 @@ _MOST_HALF_STEPS = 2 << _MOST_DOUBLINGS
 
 
 def quantize(code: Code, op: Record, values: Values) -> None:
-    """A rough product leaves two candidates, and an exact remainder picks one."""
+    """Quantises in integers: a rough product leaves two candidates, and a remainder picks one."""
     dtype = values["map"].output.dtype
     if dtype.size > 1 or not values["ordinary_scale"]:
-        raise LeftToC
+        raise Declined
     scale, reciprocal, zero_point = op["scale"], op["reciprocal"], op["zero_point"]
     half_exponent, divisor = exponent_of(scale) - 1, mantissa_of(scale)
     rough = mantissa_of(reciprocal, 16)
@@ -42,9 +43,9 @@ def quantize(code: Code, op: Record, values: Values) -> None:
 
 
 def dequantize(code: Code, op: Record, values: Values) -> None:
-    """A byte's distance from the zero point, times the scale's mantissa, fits 32 bits."""
+    """Dequantises in integers: a centred byte times the scale's mantissa fits 32 bits."""
     if values["map"].inputs[0].dtype.size > 1 or not values["ordinary_scale"]:
-        raise LeftToC
+        raise Declined
     scale, zero_point = op["scale"], op["zero_point"]
     mantissa, exponent = mantissa_of(scale), exponent_of(scale) + 7
 

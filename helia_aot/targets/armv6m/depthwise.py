@@ -25,14 +25,17 @@ class Armv6mDepthwise(PlanarDepthwise):
     def finish(self) -> tuple[np.ndarray, dict[str, Any]]:
         found, lowest = scaling(self.requantization), self.rows == DType.INT8.limits[0]
         form = {
-            "clamp": found.clamp,
+            "clamp": found.form,
             "rescale_exactly": RESCALE_EXACTLY,
             "pairs_taps": not (lowest[:, 1:] & lowest[:, :-1]).any(),  # Two would overflow a half.
         }
-        return np.column_stack([self.folded_bias + found.offsets, found.quick, found.exact]), form
+        return np.column_stack([self.folded_bias + found.offsets, *found.tables]), form
 
 
 class Armv6mDepthwiseWriter(DepthwiseWriter):
+    """For each tile and channel: copies the input to a plane of halfwords, and filters that."""
+
+    TEMPLATE = Armv6mDepthwise.TEMPLATE_NAME
     MOST_SUMS = 4
 
     def _load(self, dtype: DType, base: Register, offset: int) -> Register:

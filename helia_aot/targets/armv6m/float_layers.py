@@ -10,8 +10,8 @@ from typing import NamedTuple
 from helia_aot.air.enums import DType
 from helia_aot.c_text import float_bits
 from helia_aot.targets.armv6m.float_bits import FRACTION_BITS, SIGN, exponent_of, mantissa_of
-from helia_aot.targets.thumb.code import Code, Register
-from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+from helia_aot.targets.target import Declined
+from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.walk import WalkWriter
 
 _LOW_BITS = 9  # A mantissa is multiplied in two parts, of 15 bits and of these.
@@ -40,14 +40,16 @@ def _in_order(bits: Register) -> Register:
     return (bits >> 31).unsigned_shift(1) ^ bits
 
 
-def weighted_f32(code: Code, op: Record, values: Values) -> None:
-    if values["stored"] != DType.FLOAT32 or not values["finite"]:
-        raise LeftToC
-    _Writer(code, op, values, DType.FLOAT32).write()
+class FloatWriter(WalkWriter):
+    """A float layer in integers, a pixel and a block of channels at a time."""
 
-
-class _Writer(WalkWriter):
+    TEMPLATE = "weighted_f32"
     UNROLLS = False
+
+    def write(self) -> None:
+        if self.stored is not DType.FLOAT32 or not self.values["finite"]:
+            raise Declined
+        super().write()
 
     def most_channels(self) -> int:
         return 1 if self.values["depthwise"] else 4

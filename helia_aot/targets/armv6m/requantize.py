@@ -7,15 +7,13 @@ go to a routine that takes TFLite-Micro's own steps.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import Requantization
 from helia_aot.arithmetic import ceil_div
-from helia_aot.fixed_point import wrap32
-from helia_aot.targets.portable.scaling import reach, steps
+from helia_aot.targets.portable.scaling import Scaling, steps, table_of
 from helia_aot.targets.thumb.code import Code, Register
 
 _FRACTION = 24  # Bits.
@@ -26,15 +24,9 @@ _EVERYTHING = 2**32 - 1
 RESCALE_EXACTLY = KernelHelper("rescale_exactly", parameters="void")
 
 
-@dataclass(frozen=True)
-class Scaling:
-    clamp: tuple[int, int]
-    offsets: np.ndarray  # To add to each channel's bias.
-    quick: np.ndarray  # int32 [channel, 3]: the limit, the slope and the band.
-    exact: np.ndarray  # int32 [channel, 3]: the offset, the multiplier and four bytes.
-
-
 def scaling(requantization: Requantization) -> Scaling:
+    """Its form is the clamp. The `quick` table has each channel's limit, slope and band, and the
+    `exact` one its offset, its multiplier and four bytes: shift, zero point, low and high."""
     multipliers, shifts = requantization.multipliers, requantization.shifts
     low, high = requantization.low, requantization.high
     slopes = np.clip(np.rint(np.ldexp(multipliers, shifts + _FRACTION - 31)), 1, 2**_FRACTION)
@@ -45,15 +37,14 @@ def scaling(requantization: Requantization) -> Scaling:
     below = np.clip(firsts - 1 + offsets[:, None], -(2**31), 2**31)
     bands = (below * slopes - heights).max(axis=1, initial=0)
     limits = below.max(axis=1, initial=0)
-    fits = (reach(requantization) + np.abs(offsets) < 2**31) & requantization.is_monotonic
+    fits = (requantization.reach + np.abs(offsets) < 2**31) & requantization.is_monotonic
     fits &= (bands < 2**_FRACTION) & (low < high)
     # Any other channel sends every sum the exact way.
     offsets = np.where(fits, offsets, 0)
     quick = np.where(fits, [limits, slopes[:, 0], bands << (32 - _FRACTION)], _EVERYTHING)
     small = np.broadcast_arrays(shifts, requantization.zero_point, low, high)
     packed = np.stack(small, axis=1).astype(np.int8).view("<i4")[:, 0]
-    exact = np.stack([offsets, multipliers, packed])
-    return Scaling((low, high), offsets, *(wrap32(t.T).astype(np.int32) for t in (quick, exact)))
+    return Scaling((low, high), offsets, (table_of(*quick), table_of(offsets, multipliers, packed)))
 
 
 def requantize(

@@ -9,7 +9,7 @@ import numpy as np
 from helia_aot.air.enums import DType
 from helia_aot.targets.dsp.requantize import requantize, scaling
 from helia_aot.targets.portable.linear.depthwise import PlanarDepthwise
-from helia_aot.targets.portable.scaling import MOST_GAIN, reach
+from helia_aot.targets.portable.scaling import MOST_GAIN
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.depthwise import DepthwiseWriter, Taps, Term
 
@@ -23,11 +23,11 @@ class DspDepthwise(PlanarDepthwise):
     @cached_property
     def finish(self) -> tuple[np.ndarray, dict[str, Any]]:
         """A weight has a halfword, so it can carry a gain that makes requantising cheaper."""
-        gain = MOST_GAIN if reach(self.requantization).max() < 2 ** (30 - MOST_GAIN) else 0
+        gain = MOST_GAIN if self.requantization.reach.max() < 2 ** (30 - MOST_GAIN) else 0
         found = scaling(self.requantization, gain)
         bias = (self.folded_bias + found.offsets) << gain
         form = {"form": found.form, "gain": gain, "pairs_taps": True}
-        return np.column_stack([bias, found.constants]), form
+        return np.column_stack([bias, *found.tables]), form
 
 
 class _Product(NamedTuple):
@@ -38,6 +38,9 @@ class _Product(NamedTuple):
 
 
 class DspDepthwiseWriter(DepthwiseWriter):
+    """For each tile and channel: copies the input to a plane of halfwords, and filters that."""
+
+    TEMPLATE = DspDepthwise.TEMPLATE_NAME
     MOST_SUMS = 6
 
     def pair(self, low: Register, high: Register) -> Register:

@@ -1,15 +1,17 @@
 """The forward int16 FFT of fixed_fft.c.j2, with a complex point in each register."""
 
 from helia_aot.air.enums import DType
+from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import HALFWORD, Code, Register
-from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+from helia_aot.targets.thumb.routine import Record, Values
 
 _ONE = DType.INT16.limits[1]
 
 
 def fixed_fft(code: Code, op: Record, values: Values) -> None:
+    """The forward int16 FFT of each row: a reordering, the passes, and the split into bins."""
     if values["bits"] != 16 or values["is_inverse"]:
-        raise LeftToC
+        raise Declined
     source, points = op["input"], op["output"]
     with code.repeat(op["rows"], "row"):
         _scatter(op, source, points)

@@ -9,8 +9,8 @@ from helia_aot.air.enums import DType
 from helia_aot.c_text import float_bits
 from helia_aot.targets.dsp.code import DspCode
 from helia_aot.targets.dsp.floats import LANES, Floats, Lanes
-from helia_aot.targets.thumb.maps import in_lanes
-from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+from helia_aot.targets.target import Declined
+from helia_aot.targets.thumb.routine import Record, Values
 
 Function = Callable[[Lanes], Lanes]  # Made outside the loop, where it loads its constants.
 _FRACTION_BITS = 23
@@ -101,19 +101,18 @@ _FUNCTIONS: dict[str, Callable[[Floats], Function]] = {
 
 
 def float_function(code: DspCode, op: Record, values: Values) -> None:
+    """A function of each float, four at a time."""
     if values["function"] not in _FUNCTIONS:
-        raise LeftToC
+        raise Declined
     floats, source, output = Floats(code), op["input"], op["output"]
     function = _FUNCTIONS[values["function"]](floats)
-
-    def step(width: int) -> None:
+    for width in code.in_widths(op["count"], (LANES, 1), "element"):
         results = function(floats.load_next(DType.FLOAT32, source, width))
         floats.store_next(DType.FLOAT32, results, output)
 
-    in_lanes(code, op["count"], LANES, step)
-
 
 def softmax_f32(code: DspCode, op: Record, values: Values) -> None:
+    """For each row: its largest value, the exponentials and their sum, and then the shares."""
     floats, source, output, depth = Floats(code), op["input"], op["output"], op["depth"]
     exponential, one = _exp(floats, values["beta"]), floats.constant(1)
     with code.repeat(op["rows"], "row"):

@@ -14,8 +14,12 @@ _MOST_CONVERTED = 8  # Narrow weights pass through this many other registers at 
 
 
 class FloatWriter(WalkWriter):
+    """A float layer on the FPU, a pixel and a block of channels at a time."""
+
+    TEMPLATE = "weighted_f32"
+
     def __init__(self, code: DspCode, op: Record, values: Values) -> None:
-        super().__init__(code, op, values, DType.FLOAT32)
+        super().__init__(code, op, values)
         self.floats = Floats(code)
 
     def most_channels(self) -> int:

@@ -6,19 +6,21 @@ from helia_aot.air.enums import DType
 from helia_aot.aot.operators.reduction.windows import Fold
 from helia_aot.targets.dsp.code import DspCode
 from helia_aot.targets.dsp.floats import LANES, Floats, Lanes
+from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import Register
-from helia_aot.targets.thumb.maps import integer_extreme, map_lanes
-from helia_aot.targets.thumb.pools import Folder, fold_windows, integer_pool
-from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+from helia_aot.targets.thumb.maps import map_lanes
+from helia_aot.targets.thumb.pools import Folder, fold_windows
+from helia_aot.targets.thumb.routine import Record, Values
 
 _SURE_BITS = 20  # Of a product by a reciprocal. It is within 2 of the quotient in the last of them.
 _DOUBT = 4  # So this many values round a tie may lie on either side of it.
 
 
 def plain_map(code: DspCode, op: Record, values: Values) -> None:
+    """One or two operations on each float."""
     loop, floats, steps = values["map"], Floats(code), values["steps"]
     if any(operand.dtype is not DType.FLOAT32 for operand in (*loop.inputs, loop.output)):
-        return integer_extreme(code, op, values)
+        raise Declined
 
     def squared(x: Lanes) -> Lanes:
         return floats.each("vmul", x, x)
@@ -44,7 +46,7 @@ def plain_map(code: DspCode, op: Record, values: Values) -> None:
         "hard_swish": hard_swish,
     }
     if not {*steps} <= {*formulas, "add", "sub", "mul", "div", "abs", "neg"}:
-        raise LeftToC
+        raise Declined
     if "hard_swish" in steps:
         zero, sixth, half, one = map(floats.constant, (0, 1 / 6, 1 / 2, 1))
     bounds = [floats.from_bits([op[end]]) for end in ("low", "high") if values["clamped"]]
@@ -59,13 +61,13 @@ def plain_map(code: DspCode, op: Record, values: Values) -> None:
             floats.set_if(results, condition, bound)
         return results
 
-    return map_lanes(op, loop, compute, 1 if values["single"] else LANES, floats)
+    map_lanes(op, loop, compute, 1 if values["single"] else LANES, floats)
 
 
 def quantize(code: DspCode, op: Record, values: Values) -> None:
-    """Multiplies by the scale's reciprocal, and divides only where that comes close to a tie."""
+    """Quantises by the scale's reciprocal, and divides only where that comes close to a tie."""
     if not values["ordinary_scale"]:
-        raise LeftToC
+        raise Declined
     floats, dtype, zero_point = Floats(code), values["map"].output.dtype, op["zero_point"]
     scale, reciprocal = (floats.from_bits([op[field]]) for field in ("scale", "reciprocal"))
     fraction = _SURE_BITS - 8 * dtype.size
@@ -90,6 +92,7 @@ def quantize(code: DspCode, op: Record, values: Values) -> None:
 
 
 def dequantize(code: DspCode, op: Record, values: Values) -> None:
+    """Turns each integer into a float, and scales it."""
     floats = Floats(code)
     scale, zero_point = floats.from_bits([op["scale"]]), floats.from_integers([op["zero_point"]])
 
@@ -125,6 +128,7 @@ class _FloatFolder(Folder):
 
 
 def pool(code: DspCode, op: Record, values: Values) -> None:
+    """The largest, the smallest or the scaled sum of each window of floats."""
     if not values["is_float"] or values["fold"] not in (Fold.SUM, Fold.MAX, Fold.MIN):
-        return integer_pool(code, op, values)
-    return fold_windows(op, values, [_FloatFolder(Floats(code), op, values, n) for n in (8, 1)])
+        raise Declined
+    fold_windows(op, values, [_FloatFolder(Floats(code), op, values, n) for n in (8, 1)])

@@ -48,14 +48,14 @@ class Floats:
         """Make it outside the loop."""
         return self.from_bits([self.code.copy(float_bits(value))])
 
-    def load(self, base: Register, count: int = 1, offset: int = 0, step: int = 4) -> list[str]:
-        if not 0 <= offset + (count - 1) * step <= _LONGEST_OFFSET:
+    def load(self, base: Register, count: int = 1, offset: int = 0) -> list[str]:
+        if not 0 <= offset + 4 * (count - 1) <= _LONGEST_OFFSET:
             base, offset = base + offset, 0
-        return self.each("vldr.32", [f"[{base}, #{offset + n * step}]" for n in range(count)])
+        return self.each("vldr.32", [f"[{base}, #{offset + 4 * n}]" for n in range(count)])
 
-    def store(self, lanes: Lanes, base: Register, offset: int = 0) -> None:
+    def store(self, lanes: Lanes, base: Register) -> None:
         for index, lane in enumerate(lanes):
-            self.code.emit(f"vstr {lane}, [{base}, #{offset + 4 * index}]")
+            self.code.emit(f"vstr {lane}, [{base}, #{4 * index}]")
 
     def load_next(self, dtype: DType, base: Register, count: int) -> list[str]:
         """Integers are converted."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators import KernelCall
 from helia_aot.targets.portable.linear import integer_layers as portable
-from helia_aot.targets.thumb.code import Code, Register
+from helia_aot.targets.target import Declined
+from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.integer_layers import IntegerWriter, fits_32_bits
-from helia_aot.targets.thumb.routine import Record, Values
 
 PAIRED = replace(portable.WEIGHTED_INTEGERS, key="paired_integers")  # No C reads its weights.
 _MOST_UNROLLED = 16  # Values.
@@ -37,13 +37,15 @@ class Int16Conv(_Paired, portable.Int16Conv):
     pass
 
 
-def weighted_integers(code: Code, op: Record, values: Values) -> None:
-    in_words = values["dtype"] is DType.INT8 and values["channels"] % 4 == 0
-    (_BytesWriter if in_words else IntegerWriter)(code, op, values).write()
+class BytesWriter(IntegerWriter):
+    """An int8 depthwise layer, a pixel at a time. A word holds four channels."""
 
+    TEMPLATE = "weighted_integers"
 
-class _BytesWriter(IntegerWriter):
-    """For int8 depthwise layers. A word holds four channels."""
+    def write(self) -> None:
+        if self.dtype is not DType.INT8 or self.values["channels"] % 4:
+            raise Declined
+        super().write()
 
     def step(self, sums: list[Register], source: Register, weights: Register) -> None:
         code, zero_point = self.code, self.values["input_zero_point"]
@@ -59,7 +61,9 @@ class _BytesWriter(IntegerWriter):
 
 
 class PairedWriter(IntegerWriter):
-    """A word of weights holds two channels for two values."""
+    """An int16x8 layer, a pixel at a time. A word of weights holds two channels for two values."""
+
+    TEMPLATE = PAIRED.key
 
     def step(self, sums: list[Register], source: Register, weights: Register) -> None:
         code = self.code

@@ -1,14 +1,13 @@
 """The methods of `portable.scaling` as Thumb-2, at two or more cycles for each value."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from helia_aot.aot.operators.linear.int8_layer import Requantization
 from helia_aot.targets.portable import scaling as portable
-from helia_aot.targets.portable.scaling import Form, Method, Scaling
+from helia_aot.targets.portable.scaling import Form, Method, Scaling, table_of
 from helia_aot.targets.thumb.code import Code, Register
 
 
@@ -17,12 +16,12 @@ def scaling(requantization: Requantization, gains: ArrayLike = 0) -> Scaling:
     found = portable.scaling(requantization, gains)
     if found.form.method is not Method.GENERAL:
         return found
-    multipliers, shifts = found.constants.astype(np.int64).T
+    multipliers, shifts = requantization.multipliers, requantization.shifts
     left = np.where(multipliers == 0, 32, np.maximum(shifts, 0))
     right = np.maximum(-shifts, 0)
     # Twice the multiplier wraps to 2^32 less, for which SMMLAR's addend makes up.
-    constants = np.stack([2 * multipliers, left | (right > 0) << 15 | right << 16], axis=1)
-    return replace(found, constants=constants.astype(np.int32))
+    table = table_of(2 * multipliers, left | (right > 0) << 15 | right << 16)
+    return found._replace(tables=(table,))
 
 
 def requantize(

@@ -1,6 +1,7 @@
 """Cortex-M55: 16-byte vectors. Each routine has a twin in C, so its modules build for any core."""
 
 from helia_aot.aot.operators import Helium
+from helia_aot.targets.helium.copies import VECTOR_BYTES, row_kernel
 from helia_aot.targets.helium.costs import HeliumCosts
 from helia_aot.targets.helium.scheduler import interleaved, overlapped, pipelined
 from helia_aot.targets.target import Assembly, Feature, Target
@@ -14,4 +15,9 @@ TARGET = Target(
     "helium",
     HeliumCosts(mac_cycles=1 / 8, output_cycles=3, byte_cycles=1 / 2),
     assembly=Assembly(_FEATURES, {f.__name__: f for f in (interleaved, overlapped, pipelined)}),
+    alignment=VECTOR_BYTES,
+    read_slack=2 * VECTOR_BYTES,
+    vector_bytes=VECTOR_BYTES,
+    float_sums=4,
+    row_kernel=row_kernel,
 )

@@ -4,11 +4,12 @@ from functools import cached_property
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.base import CtxBufUsage
-from helia_aot.aot.operators.elementwise.scaled import Ends, Gain
+from helia_aot.aot.operators.elementwise.scaled import Ends
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.aot.operators.reduction import pool, reduce
 from helia_aot.aot.operators.reduction.windows import MAX_UNROLLED_TAPS, WindowOperator
 from helia_aot.arithmetic import align_up
+from helia_aot.fixed_point import Gain
 from helia_aot.targets.helium.linear.dense_int8 import requantize_call
 from helia_aot.targets.helium.linear.requantize import GROUP
 from helia_aot.targets.helium.one_scale import one_scale

@@ -5,9 +5,9 @@ The forms are those of `linear/requantize.py`. kernels/one_scale.*.j2 have the c
 
 import numpy as np
 
-from helia_aot.aot.operators.elementwise.scaled import Ends, Gain
+from helia_aot.aot.operators.elementwise.scaled import Ends
 from helia_aot.aot.operators.linear.int8_layer import Requantization
-from helia_aot.fixed_point import INT32_MAX, wrap32
+from helia_aot.fixed_point import INT32_MAX, Gain, wrap32
 from helia_aot.targets.helium.linear.requantize import Scaling, scaling_of
 
 HEADERS = ("fixed_point", "requantize")

@@ -1,8 +1,8 @@
-"""How RAM and flash are shared out among the layers of a model, on a core without vectors."""
+"""What the portable kernels cost, and how any core without vectors shares out RAM and flash."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from helia_aot.air.budget import Budget
 from helia_aot.air.graph import Tensor
@@ -13,6 +13,52 @@ from helia_aot.targets.costs import SPEED_FOR_FLASH, TYPICAL_SCRATCH, Costs
 # three times as much. The Cortex-M55's plans take more, so RAM stays within a tenth of theirs.
 _MOST_FREE_SCRATCH = 3072
 _MOST_GROWTH = 0.09  # The share of the peak that it may add to that, if the speed is worth it.
+
+# Cycles of conv_walk, on every such core: for each chunk, and for each call that gathers a strip.
+CHUNK_CYCLES, GATHER_CALL_CYCLES = 40, 40
+# More weights than this do not stay in a 16 KB flash cache, such as the RP2040's, and are fetched
+# again for each chunk. The cycle models have no cache, so this only sways the size of a chunk.
+CACHED_WEIGHTS = 12 * 1024
+MISS_CYCLES = 1  # For each byte. It is a low guess.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    """What each part of a kernel for int8 products takes, in cycles or in bytes of code."""
+
+    step: float = 0  # For each step, whatever its size.
+    step_pixel: float = 0  # For each pixel in a step.
+    step_channel: float = 0  # For each channel in a step.
+    step_sum: float  # For each pixel and channel in a step.
+    round: float  # To close a loop over steps.
+    sum: float  # To start a sum, and to bring it to its plain form.
+    result: float  # To requantise and store one.
+    site: float  # For each site and block.
+    call: float
+
+    def of_step(self, width: int, pixels: int) -> float:
+        each_channel = self.step_channel + pixels * self.step_sum
+        return self.step + pixels * self.step_pixel + width * each_channel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gathering:
+    """The cycles to copy one unit of input to a strip, and more for each of its parts."""
+
+    unit: float
+    byte: float
+    word: float = 0
+    run: float = 0
+    odd_length: float = 0
+
+
+PLAIN_CYCLES = Effort(
+    step_pixel=1, step_channel=1, step_sum=2, round=4, sum=1, result=12, site=6, call=40
+)
+PLAIN_CODE = Effort(
+    step_pixel=4, step_channel=4, step_sum=6, round=10, sum=4, result=40, site=20, call=80
+)
+PLAIN_GATHERING = Gathering(unit=3, byte=3, run=4)
 
 
 class ScalarCosts(Costs):
@@ -38,3 +84,6 @@ class ScalarCosts(Costs):
                 )
             budgets[layer] = budget
         return budgets
+
+
+COSTS = ScalarCosts(mac_cycles=3, output_cycles=15, byte_cycles=8)

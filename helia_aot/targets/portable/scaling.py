@@ -6,15 +6,15 @@ is a staircase with at most 255 steps, and any formula with the same steps is as
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from helia_aot.aot.operators.linear.int8_layer import Requantization
 from helia_aot.arithmetic import ceil_div
-from helia_aot.fixed_point import wrap32
 
-MOST_GAIN = 8
+MOST_GAIN = 8  # Bits. A kernel's sums may arrive multiplied by up to 2 to this power.
 _MOST_SHIFT = 22  # Above it, a zero point that is shifted left no longer fits beside the product.
 _MOST_OFFSET = 1 << 17
 _OFFSETS_AT_ONCE = 1024
@@ -53,11 +53,12 @@ class Form:
         return f"(int8_t){prefix}_clamp({scaled}, {self.low}, {self.high})"
 
 
-@dataclass(frozen=True)
-class Scaling:
-    form: Form
-    offsets: np.ndarray  # To add to each channel's bias.
-    constants: np.ndarray  # int32 [channel, word], in the order of the method's formula.
+class Scaling(NamedTuple):
+    """How a kernel requantises."""
+
+    form: Any  # What its code depends on, or None if the results are the sums.
+    offsets: np.ndarray | int = 0  # To add to each channel's bias.
+    tables: tuple[np.ndarray, ...] = ()  # int32 [channel, word], in the order of their use.
 
 
 def scaling(requantization: Requantization, gains: ArrayLike = 0) -> Scaling:
@@ -80,17 +81,12 @@ def steps(requantization: Requantization) -> tuple[np.ndarray, np.ndarray]:
     return results, ceil_div((unshifted << 31) - 2**30, divisors)
 
 
-def reach(requantization: Requantization) -> np.ndarray:
-    """The largest magnitude of each channel's sum."""
-    return np.maximum(-requantization.least_sums, requantization.most_sums)
-
-
 def _line(requantization: Requantization, gains: np.ndarray) -> Scaling | None:
     """Looks for a straight line that passes through every step of each channel."""
     shifts, multipliers = -requantization.shifts, requantization.multipliers
     shift = int(shifts[multipliers > 0].min(initial=_MOST_SHIFT)) - 1
     shift = min(shift, _MOST_SHIFT - MOST_GAIN)
-    if shift < 1 or ((reach(requantization) + _MOST_OFFSET) << gains >= 2**31).any():
+    if shift < 1 or ((requantization.reach + _MOST_OFFSET) << gains >= 2**31).any():
         return None
     slopes = np.rint(np.ldexp(multipliers, shift + 1 - shifts)).astype(np.int64)
     results, firsts = steps(requantization)
@@ -109,7 +105,7 @@ def _line(requantization: Requantization, gains: np.ndarray) -> Scaling | None:
     if (np.abs(addends) > 2**30).any():
         return None
     form = Form(Method.LINE, requantization.low, requantization.high, shift)
-    return Scaling(form, offsets, _words(slopes, addends))
+    return Scaling(form, offsets, (table_of(slopes, addends),))
 
 
 def _offsets(slopes: np.ndarray, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray | None:
@@ -128,7 +124,7 @@ def _offsets(slopes: np.ndarray, lowest: np.ndarray, highest: np.ndarray) -> np.
 
 
 def _rounded(requantization: Requantization) -> Scaling | None:
-    if (reach(requantization) >= 2**30).any() or not requantization.is_monotonic:
+    if (requantization.reach >= 2**30).any() or not requantization.is_monotonic:
         return None
     bottom, top = map(requantization.apply, (requantization.least_sums, requantization.most_sums))
     varies = bottom != top  # A constant channel may have any scale, so it gets a multiplier of 0.
@@ -139,15 +135,15 @@ def _rounded(requantization: Requantization) -> Scaling | None:
     addends = (2 * centres + 1) << (shifts - 1)
     low, high = requantization.low, requantization.high
     form = Form(Method.ROUNDED, low, high, fixes_ties=low < requantization.zero_point)
-    constants = _words(requantization.multipliers * varies, addends, shifts)
-    return Scaling(form, np.zeros_like(shifts), constants)
+    constants = table_of(requantization.multipliers * varies, addends, shifts)
+    return Scaling(form, 0, (constants,))
 
 
 def _general(requantization: Requantization) -> Scaling:
     low, high, shifts = requantization.low, requantization.high, requantization.shifts
     form = Form(Method.GENERAL, low, high, zero_point=requantization.zero_point)
-    return Scaling(form, np.zeros_like(shifts), _words(requantization.multipliers, shifts))
+    return Scaling(form, 0, (table_of(requantization.multipliers, shifts),))
 
 
-def _words(*columns: np.ndarray) -> np.ndarray:
-    return wrap32(np.stack(columns, axis=1)).astype(np.int32)
+def table_of(*columns: np.ndarray) -> np.ndarray:
+    return np.column_stack(columns).astype(np.int32)

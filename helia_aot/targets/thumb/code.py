@@ -187,6 +187,20 @@ class Code(Listing):
         self.place(done)
         left += step
 
+    def in_rounds(self, count: int, size: int, purpose: str) -> Iterator[int]:
+        """Gives `size` inside a loop over the whole rounds, and then any that are left over."""
+        if count >= size:
+            with self.repeat(count // size, purpose):
+                yield size
+        if count % size:
+            yield count % size
+
+    def in_widths(self, left: Register, widths: Sequence[int], purpose: str) -> Iterator[int]:
+        """Gives each width in turn, inside a loop that consumes that many at a time."""
+        for width in dict.fromkeys(widths):
+            with self.consume(left, width, purpose):
+                yield width
+
     # What each core does its own way
 
     @abstractmethod

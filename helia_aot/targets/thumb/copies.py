@@ -1,24 +1,33 @@
-"""Copies and fills. Armv6-M moves words only where it finds both ends aligned."""
+"""Copies and fills. Armv6-M moves words only where both ends are aligned."""
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
+from operator import or_
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.thumb.code import HALFWORD, Code, Register, Value
+from helia_aot.aot.operators import KernelHelper
+from helia_aot.aot.operators.movement.moves import Move, rows_kernel
+from helia_aot.targets.thumb.code import HALFWORD, Code, Register
 from helia_aot.targets.thumb.routine import Record, Values
 
 _UNITS = DType.INT32, HALFWORD, DType.UINT8
-# The unit and the number of them at each end of a short row, by whether words may be unaligned.
-_SHORT_ROWS = {
-    True: ((DType.INT32, 1), (DType.INT32, 2), (HALFWORD, 1)),
-    False: ((DType.INT32, 1), (DType.INT32, 2), (HALFWORD, 1), (HALFWORD, 2), (DType.UINT8, 2)),
-}
-_LANE_TYPES = {"b": DType.UINT8, "h": HALFWORD, "w": DType.INT32}
+_AT_ONCE = 4  # Units in a round of a loop, and at most in a short row.
 
 
-def _when_aligned(
-    code: Code, size: int, addresses: Register | None
-) -> AbstractContextManager[None]:
-    return code.when(addresses & size - 1, "eq", 0) if addresses and size > 1 else nullcontext()
+def row_kernel(move: Move, any_address: bool = False) -> KernelHelper | None:
+    """A short row is a few units with no loop. The last may overlap the one before it."""
+    unit = next(one for one in _UNITS if one.size <= (move.run if any_address else move.alignment))
+    if not move.axes or move.run > _AT_ONCE * unit.size:
+        return None
+    offsets = (*range(0, move.run - unit.size, unit.size), move.run - unit.size)
+    template = "fill_rows" if move.is_fill else "copy_short_rows"
+    return rows_kernel(template, short=True, dtype=unit, offsets=offsets)
+
+
+def _when_aligned(size: int, first: Register, *others: Register) -> AbstractContextManager[None]:
+    if first.code.HAS_SIMD or size == 1:
+        return nullcontext()
+    return first.code.when(reduce(or_, others, first) & size - 1, "eq", 0)
 
 
 def copy_run(source: Register, target: Register, size: Register, downwards: bool = False) -> None:
@@ -40,96 +49,71 @@ def copy_run(source: Register, target: Register, size: Register, downwards: bool
     if downwards:
         source += size
         target += size
+    for dtype in _UNITS[:1] if code.HAS_SIMD else _UNITS:
+        with _when_aligned(dtype.size, source, target):
+            move(dtype, _AT_ONCE)
     if code.HAS_SIMD:
-        move(DType.INT32, 4)
         move(DType.INT32, 1)
-    else:
-        for dtype in _UNITS:
-            with _when_aligned(code, dtype.size, source | target):
-                move(dtype, 4)
     move(DType.UINT8, 1)
 
 
 def copy_bytes(code: Code, op: Record, values: Values) -> None:
+    """Copies upwards, so the output may overlap the input from below."""
     copy_run(op["input"], op["output"], op["bytes"])
 
 
+def _each_row(
+    op: Record, source: Register, target: Register, steps: tuple[str, str], downwards: bool = False
+) -> None:
+    with op.code.repeat(op["rows"], "row"):
+        copy_run(op.code.copy(source), op.code.copy(target), op["bytes"], downwards)
+        source += op[steps[0]]
+        target += op[steps[1]]
+
+
 def copy_rows(code: Code, op: Record, values: Values) -> None:
-    _copy_each_row(op, values["downwards"])
-
-
-def _copy_each_row(op: Record, downwards: bool) -> None:
-    code, source, target = op.code, op["input"], op["output"]
-    with code.repeat(op["rows"], "row"):
-        copy_run(code.copy(source), code.copy(target), op["bytes"], downwards)
-        source += op["input_step"]
-        target += op["output_step"]
-
-
-def _short_rows(op: Record, done: str, pattern: Register | None = None) -> None:
-    """If rows have few units, moves their first and last ones with no loop, and goes to `done`.
-
-    Those may overlap. All are read before any is written, so a row may also overlap its copy.
-    """
-    code, size, target, target_step = op.code, op["bytes"], op["output"], op["output_step"]
-    source, source_step = (target, target_step) if pattern else (op["input"], op["input_step"])
-    addresses = None if code.HAS_SIMD else size | source | target | source_step | target_step
-    for dtype, count in _SHORT_ROWS[code.HAS_SIMD]:
-        half = count * dtype.size
-        with code.when(size - half, "ls", half), _when_aligned(code, dtype.size, addresses):
-            offsets: list[Value] = [*range(0, half, dtype.size)]
-            offsets += [size - (half - offset) for offset in range(0, half, dtype.size)]
-            with code.repeat(op["rows"], "row"):
-                units = [pattern or code.load(dtype, source, offset) for offset in offsets]
-                for unit, offset in zip(units, offsets, strict=True):
-                    code.store(dtype, unit, target, offset)
-                target += target_step
-                source += 0 if pattern else source_step
-            code.jump(done)
+    """Copies evenly spaced rows."""
+    _each_row(op, op["input"], op["output"], ("input_step", "output_step"), values["downwards"])
 
 
 def copy_short_rows(code: Code, op: Record, values: Values) -> None:
-    """Where rows overlap their copies, all of those lie on the same side of their sources."""
-    done = code.label("done")
-    if len(values["offsets"]) == 1:
-        _short_rows(op, done)
-    with code.when(op["output"], "hi", op["input"]):
-        _copy_each_row(op, downwards=True)
-        code.jump(done)
-    _copy_each_row(op, downwards=False)
-    code.place(done)
-
-
-def copy_lanes(code: Code, op: Record, values: Values) -> None:
-    dtype, source, target = _LANE_TYPES[values["suffix"]], op["input"], op["output"]
-    source_step, target_step, left = op["input_step"], op["output_step"], op["rows"]
-    for count in 4, 1:
-        with code.consume(left, count, "lane"):
-            for _ in range(count):
-                code.store(dtype, code.load(dtype, source), target)
-                source += source_step
-                target += target_step
+    """Copies evenly spaced rows. Each is read before it is written, so it may overlap its copy."""
+    dtype, offsets, source, target = values["dtype"], values["offsets"], op["input"], op["output"]
+    source_step, target_step = op["input_step"], op["output_step"]
+    for rows in code.in_widths(op["rows"], (1 if offsets[1:] else _AT_ONCE, 1), "row"):
+        for _ in range(rows):
+            units = [code.load(dtype, source, offset) for offset in offsets]
+            for unit, offset in zip(units, offsets, strict=True):
+                code.store(dtype, unit, target, offset)
+            source += source_step
+            target += target_step
 
 
 def fill_rows(code: Code, op: Record, values: Values) -> None:
-    pattern, done = code.word(op["input"]), code.label("done")
-    if values["short"]:
-        _short_rows(op, done, pattern)
-    row = op["output"]
+    """Fills evenly spaced rows with a pattern of four bytes."""
+    pattern, row = code.word(op["input"]), op["output"]
+    step = op["output_step"] if values["short"] else None  # A long row needs the register.
     with code.repeat(op["rows"], "row"):
-        target, left, rest = code.copy(row), op["bytes"], code.copy(pattern)
-        with _when_aligned(code, 4, None if code.HAS_SIMD else target):
-            for count in 4, 1:
-                with code.consume(left, 4 * count, "word"):
-                    code.store_next(DType.INT32, [rest] * count, target)
-        with code.consume(left, 1, "byte"):
-            code.store_next(DType.UINT8, [rest], target)
-            code.operate("ror", rest, 8, into=rest)
-        row += op["output_step"]
-    code.place(done)
+        if values["short"]:
+            for offset in values["offsets"]:
+                code.store(values["dtype"], pattern, row, offset)
+        else:
+            _fill_run(code.copy(row), op["bytes"], code.copy(pattern))
+        row += step or op["output_step"]
+
+
+def _fill_run(target: Register, size: Register, pattern: Register) -> None:
+    code = target.code
+    with _when_aligned(4, target):
+        for width in code.in_widths(size, (4 * _AT_ONCE, 4), "word"):
+            code.store_next(DType.INT32, [pattern] * (width // 4), target)
+    with code.consume(size, 1, "byte"):
+        code.store_next(DType.UINT8, [pattern], target)
+        code.operate("ror", pattern, 8, into=pattern)
 
 
 def gather_rows(code: Code, op: Record, values: Values) -> None:
+    """Copies the row that each index names, from every table. An index out of range is clamped."""
     table, output = op["input"], op["output"]
     with code.repeat(op["tables"], "table"):
         indices = op["indices"]
@@ -141,25 +125,21 @@ def gather_rows(code: Code, op: Record, values: Values) -> None:
 
 
 def splice(code: Code, op: Record, values: Values) -> None:
+    """Makes each copy of an array in turn."""
     with code.repeat(code.argument(1), "splice"):
         source, target = op["source"], op["target"]
         if values["has_rows"]:
-            with code.repeat(op["rows"], "row"):
-                copy_run(code.copy(source), code.copy(target), op["bytes"])
-                source += op["source_pitch"]
-                target += op["target_pitch"]
+            _each_row(op, source, target, ("source_pitch", "target_pitch"))
         else:
             copy_run(source, target, op["bytes"])
         op.advance()
 
 
 def copy_step(code: Code, op: Record, values: Values) -> None:
+    """Copies one time step into a sequence or out of it, for each row of the batch."""
     step = code.argument(1)
     source, target = (
         code.multiply_add(op[f"{end}.step_bytes"], step, op[f"{end}.data"])
         for end in ("source", "target")
     )
-    with code.repeat(op["rows"], "row"):
-        copy_run(code.copy(source), code.copy(target), op["bytes"])
-        source += op["source.row_bytes"]
-        target += op["target.row_bytes"]
+    _each_row(op, source, target, ("source.row_bytes", "target.row_bytes"))

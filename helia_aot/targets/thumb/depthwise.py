@@ -1,6 +1,6 @@
 """The routine for `portable.linear.depthwise_plan`, on a plane with two values in each word."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import defaultdict
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,7 +11,7 @@ from helia_aot.arithmetic import align_up, even_share
 from helia_aot.targets.portable.linear.depthwise import TILE
 from helia_aot.targets.portable.linear.depthwise_plan import Strip
 from helia_aot.targets.thumb.code import Code, Register
-from helia_aot.targets.thumb.routine import Record, Values
+from helia_aot.targets.thumb.routine import Record, Values, Writer
 
 Taps = tuple[int | None, int | None]  # Those that meet the low and the high half of a word.
 _GATHERED_AT_ONCE = 4  # Words.
@@ -26,13 +26,13 @@ class Term(NamedTuple):
     taps: Taps
 
 
-class DepthwiseWriter(ABC):
+class DepthwiseWriter(Writer):
     """A row of outputs is made in *blocks*, whose sums stay in registers."""
 
     MOST_SUMS: ClassVar[int]
 
     def __init__(self, code: Code, op: Record, values: Values) -> None:
-        self.code, self.op, self.values = code, op, values
+        super().__init__(code, op, values)
         self.strip: Strip = values["strip"]
         self._table = op["table"] + 128 if values["has_table"] else 0
 

@@ -1,8 +1,9 @@
 """The routine for `portable.linear.integer_layers`, where the sums fit 32 bits."""
 
-from helia_aot.targets.thumb.code import Code, Register
+from helia_aot.targets.target import Declined
+from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.rescaling import rescaler
-from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+from helia_aot.targets.thumb.routine import Values
 from helia_aot.targets.thumb.walk import WalkWriter
 
 _RECORD_BYTES = 12  # A channel's bias, multiplier and shift.
@@ -14,13 +15,14 @@ def fits_32_bits(values: Values) -> bool:
 
 
 class IntegerWriter(WalkWriter):
-    def __init__(self, code: Code, op: Record, values: Values) -> None:
-        if not fits_32_bits(values):
-            raise LeftToC
-        super().__init__(code, op, values, values["dtype"])
+    """An int16x8 or a small depthwise layer, a pixel and a block of channels at a time."""
 
-    def most_channels(self) -> int:
-        return 4
+    TEMPLATE = "weighted_integers"
+
+    def write(self) -> None:
+        if not fits_32_bits(self.values):
+            raise Declined
+        super().write()
 
     def _constants(self) -> Register:
         return self.channel * _RECORD_BYTES + self.op["constants"]

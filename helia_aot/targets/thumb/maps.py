@@ -1,18 +1,19 @@
 """Element-wise routines on integers. Each mirrors the portable template of the same name."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Protocol
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.elementwise.broadcast import Layout
 from helia_aot.aot.operators.elementwise.line_fit import FRACTION_BITS
 from helia_aot.aot.operators.elementwise.map_loop import MapLoop
+from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import EACH_BYTE, Code, Register, Value
 from helia_aot.targets.thumb.rescaling import rescaler
-from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+from helia_aot.targets.thumb.routine import Record, Values
 
 _SUM_BITS = 24  # Of fraction in an affine sum that has no headroom.
+_SAMPLE_BITS = 7  # An int16 table has a sample for every 2^7 inputs.
 
 
 class Memory(Protocol):
@@ -20,13 +21,6 @@ class Memory(Protocol):
 
     def load_next(self, dtype: DType, base: Register, count: int) -> list[Any]: ...
     def store_next(self, dtype: DType, values: Sequence[Any], base: Register) -> None: ...
-
-
-def in_lanes(code: Code, count: Register, lanes: int, step: Callable[[int], None]) -> None:
-    """Steps through `count` elements, `lanes` at a time and then singly."""
-    for width in dict.fromkeys((lanes, 1)):
-        with code.consume(count, width, "element"):
-            step(width)
 
 
 def map_lanes(
@@ -43,15 +37,12 @@ def map_lanes(
         ]
         sources = [*zip(loop.inputs, readers, strict=True)]
         splats = {x: memory.load_next(x.dtype, at, 1) for x, at in sources if x.is_splat}
-
-        def step(width: int) -> None:
+        for width in code.in_widths(length, (lanes, 1), "element"):
             inputs = [
                 splats[x] * width if x.is_splat else memory.load_next(x.dtype, at, width)
                 for x, at in sources
             ]
             memory.store_next(loop.output.dtype, compute(*inputs), output)
-
-        in_lanes(code, length, lanes, step)
 
     if not loop.has_rows:
         row(op["row"])
@@ -73,11 +64,8 @@ def map_array(
     op: Record, dtype: DType, compute: Callable[[Register], Register], lanes: int
 ) -> None:
     code, source, output = op.code, op["input"], op["output"]
-
-    def step(width: int) -> None:
+    for width in code.in_widths(op["count"], (lanes, 1), "element"):
         code.store_next(dtype, [*map(compute, code.load_next(dtype, source, width))], output)
-
-    in_lanes(code, op["count"], lanes, step)
 
 
 def _limiter(op: Record, values: Values) -> Callable[[Register], Register]:
@@ -87,6 +75,7 @@ def _limiter(op: Record, values: Values) -> Callable[[Register], Register]:
 
 
 def affine_sum(code: Code, op: Record, values: Values) -> None:
+    """An int8 ADD or SUB, as two multiply-adds and a shift."""
     first, second, bias = op["weights.0"], op["weights.1"], op["bias"]
     shift, limit = -op["headroom"] + _SUM_BITS, _limiter(op, values)
 
@@ -97,6 +86,7 @@ def affine_sum(code: Code, op: Record, values: Values) -> None:
 
 
 def channel_lines(code: Code, op: Record, values: Values) -> None:
+    """One or two rounded lines, down the rows of one channel after another."""
     records, channels, sides = op["records"], op["channels"], values["sides"]
     first_input, first_output = op["input"], op["output"]
 
@@ -115,29 +105,27 @@ def channel_lines(code: Code, op: Record, values: Values) -> None:
             return code.clamp(y >> FRACTION_BITS, *bounds)
         return code.saturate(y, DType.INT8, FRACTION_BITS)
 
-    def step(source: Register, output: Register, width: int) -> None:
-        inputs = [code.load(DType.INT8, source, offset) for offset in (0, channels)[:width]]
-        source += channels if width == 1 else two_rows
-        for x in inputs:
-            code.store(DType.INT8, result(x), output)
-            output += channels
-
     two_rows = channels << 1
     with code.repeat(channels, "channel"):
         lines = [code.load_next(DType.INT32, records, 2) for _ in range(sum(sides))]
         bounds = code.load_next(DType.INT32, records, 2)
         split = op["split"] if sides[1:] else 0
-        in_lanes(
-            code, op["rows"], 2, partial(step, code.copy(first_input), code.copy(first_output))
-        )
+        rows, source, output = op["rows"], code.copy(first_input), code.copy(first_output)
+        for width in code.in_widths(rows, (2, 1), "element"):
+            inputs = [code.load(DType.INT8, source, offset) for offset in (0, channels)[:width]]
+            source += channels if width == 1 else two_rows
+            for x in inputs:
+                code.store(DType.INT8, result(x), output)
+                output += channels
         first_input += 1
         first_output += 1
 
 
 def scaled_map(code: Code, op: Record, values: Values) -> None:
+    """Quantised arithmetic on each element, by TFLite-Micro's own steps."""
     kind, inputs, raised = values["kind"], values["map"].inputs, values.get("bits", 0)
     if kind == "quotient":
-        raise LeftToC
+        raise Declined
     bits = [8 * operand.dtype.size for operand in inputs]
     offsets = [0 if values["symmetric"] else op[f"offsets.{i}"] for i in range(len(inputs))]
     zero_point: Value = 0 if values["symmetric"] else op["zero_point"]
@@ -181,6 +169,7 @@ def scaled_map(code: Code, op: Record, values: Values) -> None:
 
 
 def offset_bytes(code: Code, op: Record, values: Values) -> None:
+    """Clamps each byte, and adds an offset."""
     offset = op["offset"]
     if values["clamped"]:
         low, high = op["low"], op["high"]
@@ -196,11 +185,11 @@ def offset_bytes(code: Code, op: Record, values: Values) -> None:
             )
 
 
-def integer_extreme(code: Code, op: Record, values: Values) -> None:
-    """The steps of plain_map that quantised models use."""
+def plain_map(code: Code, op: Record, values: Values) -> None:
+    """The larger or the smaller of each two integers."""
     condition = {("maximum",): "lt", ("minimum",): "gt"}.get(values["steps"])
     if not condition or values["map"].output.dtype.size > 2:
-        raise LeftToC
+        raise Declined
 
     def compute(a: Register, b: Register) -> Register:
         result = code.copy(a)
@@ -211,16 +200,19 @@ def integer_extreme(code: Code, op: Record, values: Values) -> None:
 
 
 def activation_lut(code: Code, op: Record, values: Values) -> None:
+    """Looks each byte up in a table."""
     table = op["table"] + values["offset"]
     map_array(op, DType.INT8, lambda x: code.load(DType.UINT8, table, x), lanes=4)
 
 
 def interpolate_s16(code: Code, op: Record, values: Values) -> None:
-    middle = op["table"] + 2 * 256
+    """Interpolates each int16 between two samples of a table."""
+    middle = op["table"] + DType.INT16.size * (2**15 >> _SAMPLE_BITS)  # The sample at 0.
 
     def compute(x: Register) -> Register:
-        pair = middle + ((x >> 7) << 1)
+        pair = middle + ((x >> _SAMPLE_BITS) << 1)
         first, second = code.load(DType.INT16, pair), code.load(DType.INT16, pair, 2)
-        return code.rounding_shift(code.compute("sxth", second - first) * (x & 127), 7, first)
+        rise = code.compute("sxth", second - first) * (x & 2**_SAMPLE_BITS - 1)
+        return code.rounding_shift(rise, _SAMPLE_BITS, first)
 
     map_array(op, DType.INT16, compute, lanes=1)

@@ -10,9 +10,10 @@ import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.reduction.windows import Fold
+from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import EACH_BYTE, Code, Register
 from helia_aot.targets.thumb.rescaling import two_way_rescaler
-from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+from helia_aot.targets.thumb.routine import Record, Values
 
 _INTEGERS = {"u8": DType.UINT8, "s8": DType.INT8, "s16": DType.INT16}
 _RECIPROCAL_BITS = 20
@@ -140,10 +141,11 @@ class _SmallAverage(_Sum):
             code.store_next(self.dtype, [result], output)
 
 
-def integer_pool(code: Code, op: Record, values: Values) -> None:
+def pool(code: Code, op: Record, values: Values) -> None:
+    """The largest, the smallest or the scaled sum of each window of integers."""
     dtype = _INTEGERS.get(values["suffix"])
     if not dtype or not (values["rescales"] or values["fold"] in (Fold.MAX, Fold.MIN)):
-        raise LeftToC
+        raise Declined
     widths: list[tuple[type[Folder], int]] = [(_Extreme, 4), (_Extreme, 1)]
     if values["rescales"]:
         kind = _Sum if values["loops_over_taps"] or dtype.size > 1 else _SmallAverage

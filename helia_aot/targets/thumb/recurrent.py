@@ -26,6 +26,7 @@ def _squash(curve: Curve, table: Register, x: Register, table_offset: int) -> Re
 
 
 def activation_s16(code: Code, op: Record, values: Values) -> None:
+    """The logistic function or tanh of each int16, interpolated in a table."""
     curve, table, multiplier, shift = values["curve"], op["table"], op["multiplier"], op["shift"]
     half = (code.copy(1) << shift).unsigned_shift(1)
 
@@ -43,9 +44,9 @@ def _scaler(scaling: Record, down: bool, bits: int = 32) -> Rescale:
 
 
 def lstm_step(code: Code, op: Record, values: Values) -> None:
-    """The gates replace their sums, one gate at a time. A last pass joins them."""
+    """From the gates' sums to the new states: a pass for each gate, and one that joins them."""
     table, units, tanh = op["table"], op["units"], CURVES[OpType.TANH]
-    gate_bytes = (units + 3) >> 2 << 4
+    gate_bytes = units << 2
     gate, recurrent = op["sums"], op["recurrent_sums"] - op["sums"]
     scalings = Record(code, op.address("gate_scalings"), SCALING)
     for curve, count in (tanh, 1), (CURVES[OpType.LOGISTIC], 3):
@@ -88,6 +89,7 @@ def _halved(product: Register, shift: int) -> Register:
 
 
 def svdf_store(code: Code, op: Record, values: Values) -> None:
+    """Rescales sums into the newest place of each filter's memory, or into the output."""
     dtype = DType.INT8 if values["bits"] == 8 else DType.INT16
     scale = _scaler(Record(code, op.address("scaling"), SCALING), values["down"])
     sums, output, stride, zero_point = op["sums"], op["output"], op["stride"], op["zero_point"]
@@ -101,6 +103,7 @@ def svdf_store(code: Code, op: Record, values: Values) -> None:
 
 
 def svdf_weigh(code: Code, op: Record, values: Values) -> None:
+    """The dot product of each unit's memories and their weights."""
     dtype = DType.INT8 if values["bits"] == 8 else DType.INT16
     memory, weights, biases, sums = op["memory"], op["weights"], op["bias"], op["sums"]
 
@@ -120,11 +123,8 @@ def svdf_weigh(code: Code, op: Record, values: Values) -> None:
         for pointer in memory, weights:
             pointer += rest * dtype.size
 
-    rounds, rest = divmod(values["length"], _MOST_UNROLLED)
     with code.repeat(op["units"], "unit"):
         (total,) = code.load_next(DType.INT32, biases, 1)
-        if rounds:
-            with code.repeat(rounds, "memory"):
-                accumulate(total, _MOST_UNROLLED)
-        accumulate(total, rest)
+        for count in code.in_rounds(values["length"], _MOST_UNROLLED, "memory"):
+            accumulate(total, count)
         code.store_next(DType.INT32, [total], sums)

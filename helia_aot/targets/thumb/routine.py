@@ -1,18 +1,22 @@
-"""Joins a function that writes with `Code` to the emitter."""
+"""Joins the Python that writes a routine with `Code` to the emitter.
 
+A routine's *writer* is a function with the name of its template, or a `Writer` that names it. The
+first paragraph of its docstring heads the assembly. One that raises `Declined` leaves the case to
+this package's writer, or else to the C.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import cache
+from typing import Any, ClassVar
 
-from helia_aot.aot.operators import Descriptor, KernelHelper
+from helia_aot.aot.operators import Descriptor, members_of
+from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import Code, Register
 
 Values = Mapping[str, Any]  # Those of the routine's template.
-C = TypeVar("C", bound=Code)
-
-
-class LeftToC(Exception):
-    """The routine's C form serves this case."""
 
 
 @dataclass
@@ -31,23 +35,32 @@ class Record:
     def address(self, path: str) -> Register:
         return self.pointer + self.descriptor.offset(path)
 
-    def advance(self, records: int = 1) -> None:
-        self.pointer += records * self.descriptor.size
+    def advance(self) -> None:
+        self.pointer += self.descriptor.size
 
 
-def generators(
-    core: type[C], writers: Mapping[str, Callable[[C, Record, Values], None]]
-) -> dict[str, Callable[[KernelHelper, Values], str | None]]:
-    """An `Assembly`'s generators. A writer's record is the routine's first argument."""
+class Writer(ABC):
+    TEMPLATE: ClassVar[str]
 
-    def generate(helper: KernelHelper, values: Values) -> str | None:
+    def __init__(self, code: Code, op: Record, values: Values) -> None:
+        self.code, self.op, self.values = code, op, values
+
+    @abstractmethod
+    def write(self) -> None: ...
+
+
+@cache
+def _writers(package: str) -> dict[str, Callable[[Any, Record, Values], Writer | None]]:
+    return {vars(one).get("TEMPLATE", one.__name__): one for one in members_of(package)}
+
+
+def generate(core: type[Code], package: str, template: str, values: Values) -> str:
+    """The body of a routine. A writer's record is the routine's first argument."""
+    for writer in filter(None, (_writers(one).get(template) for one in (package, __package__))):
         code = core(values["name"])
-        try:
-            writers[helper.template or helper.key](
-                code, Record(code, code.argument(0), values["op"]), values
-            )
-        except LeftToC:
-            return None
-        return code.finish()
-
-    return dict.fromkeys(writers, generate)
+        with suppress(Declined):
+            if started := writer(code, Record(code, code.argument(0), values["op"]), values):
+                started.write()
+            heading = " ".join((writer.__doc__ or "").partition("\n\n")[0].split())
+            return f"/* {heading} */\n{code.finish()}"
+    raise Declined

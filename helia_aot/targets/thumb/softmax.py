@@ -3,16 +3,18 @@
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.curves.fixed_point_functions import GUESS_AT_ZERO, GUESS_SLOPE
 from helia_aot.aot.operators.reduction.softmax import SUM_SHIFT
+from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import Code, Register
-from helia_aot.targets.thumb.routine import LeftToC, Record, Values
+from helia_aot.targets.thumb.routine import Record, Values
 
 _NEWTON_STEPS = 3
 _ONE = 1 << 29  # In Q2.29.
 
 
 def softmax_s8(code: Code, op: Record, values: Values) -> None:
+    """For each row: its largest value, the sum of its exponentials, and then each one's share."""
     if values["saturates"]:
-        raise LeftToC
+        raise Declined
     dtype = DType.INT8 if values["bits"] == 8 else DType.INT16
     source, output, exps, depth = op["input"], op["output"], op["exps"], op["depth"]
 

@@ -1,6 +1,6 @@
 """The loops of pixel_walk.c.j2, for the routines of `portable.linear.walked`."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -9,24 +9,25 @@ from helia_aot.air.enums import DType
 from helia_aot.aot.operators.linear.pixel_walk import STRETCH
 from helia_aot.arithmetic import even_share
 from helia_aot.targets.thumb.code import Code, Register, Value
-from helia_aot.targets.thumb.routine import Record, Values
+from helia_aot.targets.thumb.routine import Record, Values, Writer
 
 
-class WalkWriter(ABC):
+class WalkWriter(Writer):
     """A subclass gives the arithmetic of one block of channels."""
 
     UNROLLS: ClassVar[bool] = True
 
-    def __init__(self, code: Code, op: Record, values: Values, dtype: DType) -> None:
-        self.code, self.op, self.values, self.dtype = code, op, values, dtype
+    def __init__(self, code: Code, op: Record, values: Values) -> None:
+        super().__init__(code, op, values)
+        self.dtype: DType = values.get("dtype", DType.FLOAT32)  # Of the input and the output.
         self.stored = DType(values["stored"])
         self.weights_step = values["channels"] * self.stored.size  # From one value to the next.
         self.unroll: int = values["unroll"] if self.UNROLLS else 1
         self.channel = code.copy(0)  # The first of the block.
         self.pooled = code.copy(0)  # Not 0 if the output already holds a candidate of its pool.
 
-    @abstractmethod
-    def most_channels(self) -> int: ...
+    def most_channels(self) -> int:
+        return 4
 
     @abstractmethod
     def start(self, channels: int) -> list[Any]: ...
@@ -46,11 +47,9 @@ class WalkWriter(ABC):
         output = self.op["walk.output"]
         with self._each_pixel(output) as (source, weights):
             self.channel.set(0)
-            for count, width in (channels // size, size), (1, channels % size):
-                if width:
-                    with code.repeat(count, "block"):
-                        self._block(width, source, weights, output)
-                        self.channel += width
+            for width in code.in_rounds(channels, size, "block"):
+                self._block(width, source, weights, output)
+                self.channel += width
 
     @contextmanager
     def _each_pixel(self, output: Register) -> Iterator[tuple[Register, Register]]:

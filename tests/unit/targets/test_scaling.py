@@ -45,7 +45,7 @@ def test_a_line_that_is_found_is_exact(gain):
     for requantization in map(any_layer, seeds(100)):
         found, sums = scaling(requantization, gain), telling_sums(requantization)
         if found.form.method is Method.LINE:
-            slopes, addends = found.constants.astype(np.int64).T
+            slopes, addends = found.tables[0].astype(np.int64).T
             high = wrap32((sums + found.offsets) << gain) * slopes >> 32
             got = wrap32(high + addends) >> (found.form.shift + gain)
             got = np.clip(got, found.form.low, found.form.high)
@@ -62,12 +62,12 @@ def test_most_layers_with_a_relu_get_a_line():
 def estimates(requantization, sums):
     """What the Cortex-M0+ gets from one multiply, and whether it trusts that."""
     found = armv6m.scaling(requantization)
-    limits, slopes, bands = found.quick.view(np.uint32).astype(np.int64).T
+    limits, slopes, bands = found.tables[0].view(np.uint32).astype(np.int64).T
     moved = wrap32(sums + found.offsets)
     clamped, product = moved % 2**32 > limits, moved * slopes % 2**32
-    ends = np.where(moved < 0, *found.clamp)
+    ends = np.where(moved < 0, *found.form)
     trusted = clamped | ((product << 8) % 2**32 > bands)
-    return np.where(clamped, ends, found.clamp[0] + (product >> 24)), trusted
+    return np.where(clamped, ends, found.form[0] + (product >> 24)), trusted
 
 
 def test_an_estimate_that_is_trusted_is_exact():

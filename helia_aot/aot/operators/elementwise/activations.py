@@ -16,9 +16,9 @@ from helia_aot.aot.operators.elementwise.byte_table import BYTES
 from helia_aot.aot.operators.elementwise.formulas import RELU_BOUNDS
 from helia_aot.aot.operators.elementwise.quantized import Scaled
 from helia_aot.aot.operators.elementwise.real_functions import Function, SampledFunction
-from helia_aot.aot.operators.elementwise.scaled import Ends, Form, Gain, Rescaling, TwoSlopes
+from helia_aot.aot.operators.elementwise.scaled import Ends, Form, Rescaling, TwoSlopes
 from helia_aot.aot.operators.kernel_runtime import KernelCall
-from helia_aot.fixed_point import INT32_MAX, quantize, rescale, rounding_shift_right
+from helia_aot.fixed_point import INT32_MAX, Gain, quantize, rescale, rounding_shift_right
 from helia_aot.limits import MAX_NODES
 
 _SIGMOIDS = (OpType.LOGISTIC, OpType.TANH)

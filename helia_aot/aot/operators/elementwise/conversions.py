@@ -12,9 +12,9 @@ from helia_aot.aot.operators.elementwise.formulas import plain_call
 from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.elementwise.plain import FLOAT, NUMBERS
 from helia_aot.aot.operators.elementwise.quantized import Scaled
-from helia_aot.aot.operators.elementwise.scaled import Ends, Form, Gain, Rescaling
+from helia_aot.aot.operators.elementwise.scaled import Ends, Form, Rescaling
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
-from helia_aot.fixed_point import dequantize, quantize, round_half_away
+from helia_aot.fixed_point import Gain, dequantize, quantize, round_half_away
 
 QUANTIZE = map_routine(
     "quantize",

@@ -15,7 +15,7 @@ from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 
 _TILED_ROW = 128  # Elements. Starting a row costs as much as about 16 of them.
 _TILED_BYTES = 256
-_WIDEST_VECTOR = 8  # Lanes, in a routine that is likely to have rows.
+_WHOLE_STEPS = 8  # Elements. On every target, a loop over so many has no remainder to see to.
 
 
 @dataclass(frozen=True)
@@ -98,8 +98,8 @@ def _repeats(inputs: Sequence[Tensor], layouts: Sequence[Layout], row: int, rows
     if not repeated or Layout.COLUMN in layouts or not all(t.is_constant for t in repeated):
         return 1
     wanted = min(_TILED_ROW, _TILED_BYTES // max(t.dtype.size for t in repeated))
-    whole_vectors = math.lcm(row, _WIDEST_VECTOR)
-    unit = whole_vectors if whole_vectors <= 2 * wanted else row
+    whole_steps = math.lcm(row, _WHOLE_STEPS)
+    unit = whole_steps if whole_steps <= 2 * wanted else row
     return min(rows, math.ceil(wanted / unit) * unit // row)
 
 

@@ -19,7 +19,6 @@ from helia_aot.aot.operators.elementwise.plain import AddMany
 from helia_aot.aot.operators.elementwise.scaled import (
     Ends,
     Form,
-    Gain,
     Product,
     Quotient,
     Rescaling,
@@ -27,7 +26,7 @@ from helia_aot.aot.operators.elementwise.scaled import (
     TwoSlopes,
 )
 from helia_aot.aot.operators.kernel_runtime import KernelCall
-from helia_aot.fixed_point import activation_range
+from helia_aot.fixed_point import Gain, activation_range
 
 AFFINE_SUM = map_routine(
     "affine_sum",

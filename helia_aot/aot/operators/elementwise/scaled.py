@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,8 +11,7 @@ from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.curves.fixed_point_functions import leading_zeros, reciprocal
 from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.kernel_runtime import KernelCall
-from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32
-from helia_aot.limits import MAX_NODES
+from helia_aot.fixed_point import Gain, rescale, wrap32
 
 SCALED_MAP = map_routine(
     "scaled_map",
@@ -28,27 +26,6 @@ SCALED_MAP = map_routine(
     low="int32_t",
     high="int32_t",
 )
-_LARGEST_GAIN = 2.0**29  # Any more would shift every bit out.
-
-
-@dataclass(frozen=True)
-class Gain:
-    """multiplier * 2**(shift - 31)"""
-
-    multiplier: int
-    shift: int
-
-    @classmethod
-    @lru_cache(maxsize=MAX_NODES)
-    def of(cls, real: float) -> Self:
-        return cls(*map(int, quantize_multiplier(min(real, _LARGEST_GAIN))))
-
-    @property
-    def real(self) -> float:
-        return self.multiplier * 2.0 ** (self.shift - 31)
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        return rescale(values, self.multiplier, self.shift)
 
 
 @dataclass(frozen=True)
@@ -92,7 +69,7 @@ class Form:
         """A form's own fields are built into its routine, but for a second gain."""
         variant = vars(self) | self.LANES
         ends, gain = variant.pop("ends"), variant.pop("gain")
-        fields = {**vars(ends), **vars(gain)}
+        fields = {**vars(ends), **gain._asdict()}
         if inner := variant.pop("inner", None):
             fields |= {"inner_multiplier": inner.multiplier, "inner_shift": inner.shift}
             variant["inner_down"] = inner.shift < 0

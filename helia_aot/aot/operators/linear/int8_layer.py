@@ -41,10 +41,14 @@ class Requantization:
         return replace(self, **tiled)
 
     @property
+    def reach(self) -> np.ndarray:
+        """The largest magnitude of each channel's sum."""
+        return np.maximum(-self.least_sums, self.most_sums)
+
+    @property
     def is_monotonic(self) -> bool:
         """Whether nothing overflows, so that a larger sum never gives a smaller result."""
-        reach = np.maximum(-self.least_sums, self.most_sums).astype(np.float64)
-        return bool((np.ldexp(reach, np.maximum(self.shifts, 0)) < 2**31).all())
+        return bool((np.ldexp(self.reach, np.maximum(self.shifts, 0)) < 2**31).all())
 
     @property
     def is_uniform(self) -> bool:

@@ -14,7 +14,7 @@ from helia_aot.air.options import GatherOptions
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.aot.operators.movement.mover import INDEX_TYPES, checked_axis, integers
-from helia_aot.aot.operators.movement.moves import LANE_SUFFIXES
+from helia_aot.aot.operators.movement.moves import ELEMENT_SIZES
 from helia_aot.errors import Unsupported
 
 _ROWS = KernelHelper("gather_rows").taking(
@@ -27,6 +27,7 @@ _ROWS = KernelHelper("gather_rows").taking(
     tables="uint32_t",
     table_bytes="uint32_t",
 )
+_ELEMENTS = replace(_ROWS, key="gather_lanes")  # Its rows are 1, 2 or 4 bytes, and aligned.
 _FLATTEN = KernelHelper("flatten_indices").taking(
     input="const int32_t *",
     output="int32_t *",
@@ -115,6 +116,8 @@ class _LookUp(AotOperator):
         elif rows is not self.indices:
             calls.append(self._flatten_call(rows, count))
         count //= batches
+        by_element = _ELEMENTS.specialised(str(row_bytes), size=row_bytes)
+        kernel = by_element if row_bytes in ELEMENT_SIZES else _ROWS
         for batch in range(batches):
             fields = {
                 "input": Address(self.table, batch * tables * length * row_bytes),
@@ -126,7 +129,7 @@ class _LookUp(AotOperator):
                 "tables": tables,
                 "table_bytes": length * row_bytes,
             }
-            calls.append(KernelCall(_gather_kernel(row_bytes), fields))
+            calls.append(KernelCall(kernel, fields))
         return calls
 
     def _flatten_call(self, rows: Tensor, count: int) -> KernelCall:
@@ -139,14 +142,6 @@ class _LookUp(AotOperator):
             "lengths": np.array(self.lengths, np.int32),
         }
         return KernelCall(_FLATTEN, fields)
-
-
-def _gather_kernel(row_bytes: int) -> KernelHelper:
-    if row_bytes not in LANE_SUFFIXES:
-        return _ROWS
-    values = {"suffix": LANE_SUFFIXES[row_bytes], "shift": row_bytes.bit_length() - 1}
-    key = f"gather_lanes{8 * row_bytes}"
-    return replace(_ROWS, key=key, template="gather_lanes", values=values)
 
 
 class Gather(_LookUp):

@@ -1,7 +1,7 @@
 """Operators that make a tensor from shapes and scalars. Nearly all are folded into constants."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +9,11 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Shape
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
-from helia_aot.aot.operators.movement.mover import INDEX_TYPES, Assignment, Mover, integers
+from helia_aot.aot.operators.movement.mover import (
+    INDEX_TYPES,
+    Selection,
+    integers,
+)
 from helia_aot.errors import Unsupported
 
 
@@ -88,7 +92,7 @@ class Range(_Folded):
         return terms.cumsum(dtype=output.dtype.numpy)  # LiteRT also adds step by step.
 
 
-class Fill(Mover):
+class Fill(Selection):
     TYPES = (OpType.FILL,)
     REQUIRED_INPUTS = 2
     CONSTANT_INPUTS = (0,)
@@ -102,10 +106,8 @@ class Fill(Mover):
     def infer_shapes(self) -> Sequence[Shape]:
         return [tuple(integers(self.node.input(0), "shape"))]
 
-    def assignments(
-        self, sources: list[np.ndarray], outputs: list[np.ndarray]
-    ) -> Iterable[Assignment]:
-        return [(outputs[0], sources[0].reshape(()))]
+    def select(self, source: np.ndarray) -> Sequence[np.ndarray]:
+        return [np.broadcast_to(source.reshape(()), self.node.output.shape)]
 
 
 class ZerosLike(AotOperator):

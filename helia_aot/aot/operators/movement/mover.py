@@ -112,7 +112,8 @@ class Mover(AotOperator):
         return bool(self.kernel_calls() or self.init_calls())
 
     def kernel_calls(self) -> list[KernelCall]:
-        return [move.call() for index, move in enumerate(self.moves) if index not in self._idle]
+        busy = (move for index, move in enumerate(self.moves) if index not in self._idle)
+        return [move.call(self.target) for move in busy]
 
 
 class Selection(Mover):

@@ -1,4 +1,4 @@
-"""Strided copies: reads them off NumPy views, merges their axes, and chooses their kernels."""
+"""Strided copies: reads them off NumPy views, merges their axes, and writes their calls."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from helia_aot.air.graph import Tensor
+from helia_aot.air.layout import TENSOR_ALIGNMENT
 from helia_aot.aot.operators.base import Overlap
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
-from helia_aot.arithmetic import ceil_div
+from helia_aot.aot.operators.target_facts import TargetFacts
 
 COPY = KernelHelper("copy_bytes").taking(
     input="const uint8_t *", output="uint8_t *", bytes="uint32_t"
@@ -24,18 +25,25 @@ _ROWS = Descriptor(
     input_step="int32_t",
     output_step="int32_t",
 )
+_AXIS = Descriptor("copy_axis", **dict.fromkeys(("length", "input_step", "output_step"), "int32_t"))
+_SHIFT = Descriptor(
+    "copy_shift",
+    place="int32_t: Of its index in `starts`.",
+    last="int32_t: The greatest index.",
+    input_step="int32_t",
+    output_step="int32_t",
+)
 _BLOCKS = KernelHelper("copy_blocks").taking(
     rows=_ROWS.field("The first block."),
     kernel="void (*)(const {prefix}_copy_rows_t *)",
     blocks="uint32_t",
-    axes="const int32_t *: Length, input step and output step of each, from the innermost.",
+    axes=_AXIS.pointer("From the innermost."),
     starts="const int32_t *: Indices that are known only at run time.",
     shift_count="uint32_t",
-    shifts="const int32_t *: For each: its place in `starts`, its greatest value, and two steps.",
+    shifts=_SHIFT.pointer(),
 )
-VECTOR_BYTES = 16
-_MAX_UNROLLED_VECTORS = 4
-LANE_SUFFIXES = {1: "b", 2: "h", 4: "w"}  # Of the loads and stores that move one element a lane.
+ELEMENT_SIZES = (1, 2, 4)  # That one load and one store can move.
+_FEWEST_ROWS = 8  # That repay a call. With fewer, a longer axis goes inside.
 
 
 class Axis(NamedTuple):
@@ -52,6 +60,8 @@ class Move:
     target: Address
     run: int
     axes: tuple[Axis, ...] = ()
+    starts: Tensor | None = None  # Indices that displace it at run time.
+    shifts: tuple[dict[str, int], ...] = ()  # The fields of a _SHIFT for each that matters.
 
     @classmethod
     def merged(
@@ -72,7 +82,7 @@ class Move:
 
     def _longest_axis_inside(self) -> Self:
         """Kernels loop over one axis. A move that could work in place keeps its order."""
-        if self._reads_in_order and self.axes and self.axes[-1].length >= 8:
+        if self._reads_in_order and self.axes and self.axes[-1].length >= _FEWEST_ROWS:
             return self
         return replace(self, axes=tuple(sorted(self.axes, key=lambda axis: axis.length)))
 
@@ -86,15 +96,28 @@ class Move:
         return isinstance(self.source, Address)
 
     @property
-    def _downwards(self) -> bool:
+    def downwards(self) -> bool:
         """Rows that spread out go last first, so that a tensor can grow where it lies."""
-        if not (isinstance(self.source, Address) and self.axes and self._reads_in_order):
+        if self.starts or self.is_by_element or not (self.axes and self._reads_in_order):
             return False
-        return not self._in_lanes and self.axes[-1].output_step > self.axes[-1].input_step
+        return self.axes[-1].output_step > self.axes[-1].input_step
 
     @property
-    def _in_lanes(self) -> bool:
-        return self.run == self.target.tensor.dtype.size and self.run in LANE_SUFFIXES
+    def is_fill(self) -> bool:
+        return isinstance(self.source, np.ndarray)
+
+    @property
+    def is_by_element(self) -> bool:
+        """A kernel may take several such rows at once, so they always go upwards."""
+        return self.run == self.target.tensor.dtype.size and self.run in ELEMENT_SIZES
+
+    @property
+    def alignment(self) -> int:
+        """Of both ends of every row, and of its copy."""
+        offsets = (end.offset for end in (self.source, self.target) if isinstance(end, Address))
+        steps = [step for axis in self.axes for step in axis[1:]]
+        steps += (shift["input_step"] + shift["output_step"] for shift in self.shifts)
+        return math.gcd(TENSOR_ALIGNMENT, self.run, *offsets, *steps)
 
     @property
     def overlap(self) -> Overlap | None:
@@ -103,7 +126,7 @@ class Move:
             return None
         gains = [(axis.length - 1) * (axis.input_step - axis.output_step) for axis in self.axes]
         start = self.source.offset - self.target.offset
-        if self._downwards:
+        if self.downwards:
             return Overlap(at_least=start + sum(gain for gain in gains if gain > 0))
         return Overlap(at_most=start + sum(gain for gain in gains if gain < 0))
 
@@ -116,59 +139,40 @@ class Move:
         axes = tuple(Axis(length, -read, -write) for length, read, write in self.axes)
         return replace(self, source=source, target=target, axes=axes)
 
-    def call(self) -> KernelCall:
-        if isinstance(self.source, Address) and not self.axes:
+    def call(self, target: TargetFacts) -> KernelCall:
+        if not (self.axes or self.starts or self.is_fill):
             fields = {"input": self.source, "output": self.target, "bytes": self.run}
             return KernelCall(COPY, fields)
-        move = self._turned_round() if self._downwards else self
-        kernel = self.kernel(self._downwards)
-        return move.blocks_call(kernel) if len(self.axes) > 1 else move.rows_call(kernel)
-
-    def rows_call(self, kernel: KernelHelper) -> KernelCall:
-        rows, source = self.axes[-1] if self.axes else Axis(1, 0, 0), self.source
+        if self.is_fill:
+            general = rows_kernel("fill_rows", short=False)
+        else:
+            general = rows_kernel("copy_rows", downwards=self.downwards)
+        kernel = target.row_kernel(self) or general
+        move = self._turned_round() if self.downwards else self
+        (inner, *outer), source = move.axes[::-1] or [Axis(1, 0, 0)], move.source
         if isinstance(source, np.ndarray):
             source = np.resize(source.reshape(1).view(np.uint8), 4)
-        fields = {
+        rows = {
             "input": source,
-            "output": self.target,
-            "bytes": self.run,
-            "rows": rows.length,
-            "input_step": rows.input_step,
-            "output_step": rows.output_step,
+            "output": move.target,
+            "bytes": move.run,
+            "rows": inner.length,
+            "input_step": inner.input_step,
+            "output_step": inner.output_step,
         }
-        return KernelCall(kernel, fields)
-
-    def blocks_call(
-        self, kernel: KernelHelper, starts: Tensor | None = None, shifts: Any = ()
-    ) -> KernelCall:
-        """With `starts`, the move is displaced at run time: see _BLOCKS."""
-        outer = self.axes[-2::-1]
-        fields = {
-            "rows": self.rows_call(kernel).fields,
+        if not (outer or self.starts):
+            return KernelCall(kernel, rows)
+        blocks = {
+            "rows": rows,
             "kernel": kernel,
             "blocks": math.prod(axis.length for axis in outer),
-            "axes": np.array(outer, np.int32) if outer else None,
-            "starts": starts,
-            "shift_count": len(shifts),
-            "shifts": np.array(shifts, np.int32) if shifts else None,
+            "axes": _AXIS.table(map(Axis._asdict, outer)) if outer else None,
+            "starts": self.starts,
+            "shift_count": len(self.shifts),
+            "shifts": _SHIFT.table(self.shifts) if self.shifts else None,
         }
-        return KernelCall(_BLOCKS, fields)
-
-    def kernel(self, downwards: bool = False) -> KernelHelper:
-        """The routine for the innermost axis."""
-        vectors = ceil_div(self.run, VECTOR_BYTES) if self.axes else math.inf
-        if isinstance(self.source, np.ndarray):
-            return _rows_kernel("fill_rows", "_short" * (vectors == 1), short=vectors == 1)
-        if self._in_lanes and self.axes:
-            gather, scatter = (step != self.run for step in self.axes[-1][1:])
-            label = f"{self.run * 8}{'_gather' * gather}{'_scatter' * scatter}"
-            suffix = LANE_SUFFIXES[self.run]
-            return _rows_kernel("copy_lanes", label, suffix=suffix, gather=gather, scatter=scatter)
-        if vectors <= _MAX_UNROLLED_VECTORS:
-            offsets = tuple(range(0, self.run, VECTOR_BYTES))
-            return _rows_kernel("copy_short_rows", str(vectors), offsets=offsets)
-        return _rows_kernel("copy_rows", "_down" * downwards, downwards=downwards)
+        return KernelCall(_BLOCKS, blocks)
 
 
-def _rows_kernel(template: str, label: str, **values: Any) -> KernelHelper:
-    return KernelHelper(template + label, template=template, values=values, descriptor=_ROWS)
+def rows_kernel(template: str, **values: Any) -> KernelHelper:
+    return KernelHelper(template, descriptor=_ROWS).specialised("strided", **values)

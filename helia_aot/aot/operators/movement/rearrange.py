@@ -1,20 +1,13 @@
 """Operators that reorder or repeat a tensor's elements."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 import numpy as np
 
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Shape
-from helia_aot.aot.operators.movement.mover import (
-    Assignment,
-    Mover,
-    Selection,
-    along,
-    checked_axis,
-    integers,
-)
+from helia_aot.aot.operators.movement.mover import Selection, along, checked_axis, integers
 from helia_aot.errors import Unsupported
 
 
@@ -41,25 +34,20 @@ class Reverse(Selection):
         return [source]
 
 
-class BroadcastTo(Mover):
+class BroadcastTo(Selection):
     TYPES = (OpType.BROADCAST_TO,)
     REQUIRED_INPUTS = 2
     CONSTANT_INPUTS = (1,)
 
-    def infer_shapes(self) -> Sequence[Shape]:
-        source, shape = self.node.input().shape, tuple(integers(self.node.input(1), "shape"))
-        pairs = zip(source[::-1], shape[::-1], strict=False)
-        if len(source) > len(shape) or any(have not in (1, want) for have, want in pairs):
-            raise Unsupported(f"it cannot broadcast the shape {source} to {shape}")
-        return [shape]
-
-    def assignments(
-        self, sources: list[np.ndarray], outputs: list[np.ndarray]
-    ) -> Iterable[Assignment]:
-        return [(outputs[0], sources[0])]
+    def select(self, source: np.ndarray) -> Sequence[np.ndarray]:
+        shape = tuple(integers(self.node.input(1), "shape"))
+        try:
+            return [np.broadcast_to(source, shape)]
+        except ValueError as error:
+            raise Unsupported(f"it cannot broadcast the shape {source.shape} to {shape}") from error
 
 
-class Tile(Mover):
+class Tile(Selection):
     TYPES = (OpType.TILE,)
     REQUIRED_INPUTS = 2
     CONSTANT_INPUTS = (1,)
@@ -71,8 +59,6 @@ class Tile(Mover):
     def infer_shapes(self) -> Sequence[Shape]:
         return [tuple(times * length for times, length in self._axes())]
 
-    def assignments(
-        self, sources: list[np.ndarray], outputs: list[np.ndarray]
-    ) -> Iterable[Assignment]:
-        once = [*chain.from_iterable((1, length) for length in sources[0].shape)]
-        return [(outputs[0].reshape([*chain(*self._axes())]), sources[0].reshape(once))]
+    def select(self, source: np.ndarray) -> Sequence[np.ndarray]:
+        once = source.reshape([*chain.from_iterable((1, length) for length in source.shape)])
+        return [np.broadcast_to(once, [*chain(*self._axes())])]

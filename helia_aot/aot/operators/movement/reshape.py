@@ -1,18 +1,22 @@
 """Operators that only rename the axes."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Shape
-from helia_aot.aot.operators.movement.mover import Assignment, Mover, checked_axis, integers
+from helia_aot.aot.operators.movement.mover import (
+    Selection,
+    checked_axis,
+    integers,
+)
 from helia_aot.errors import Unsupported
 
 
-class Reshape(Mover):
+class Reshape(Selection):
     """Free, unless the planner cannot make the output a view. With no shape given, it is a copy."""
 
     TYPES: ClassVar[tuple[str, ...]] = (OpType.RESHAPE,)
@@ -32,10 +36,8 @@ class Reshape(Mover):
             raise Unsupported(f"it cannot give {node.input().describe()} the shape {shape}")
         return [shape]
 
-    def assignments(
-        self, sources: list[np.ndarray], outputs: list[np.ndarray]
-    ) -> Iterable[Assignment]:
-        return [(outputs[0].reshape(-1), sources[0].reshape(-1))]
+    def select(self, source: np.ndarray) -> Sequence[np.ndarray]:
+        return [source.reshape(-1)]
 
 
 class ExpandDims(Reshape):

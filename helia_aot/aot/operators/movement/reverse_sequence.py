@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from helia_aot.air.builder import Builder
 from helia_aot.air.enums import DType, OpType
-from helia_aot.air.graph import Node, Shape, Tensor
-from helia_aot.air.options import ActivationOptions, GatherOptions
+from helia_aot.air.graph import Node, Shape
+from helia_aot.air.options import GatherOptions
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage
-from helia_aot.aot.operators.linear.rewrites import indices, reshaped
+from helia_aot.aot.operators.linear.rewrites import indices
 from helia_aot.aot.operators.movement.mover import INDEX_TYPES, checked_axis
 from helia_aot.errors import Unsupported
 
@@ -38,30 +39,17 @@ class ReverseSequence(AotOperator):
     def lower(self) -> list[Node]:
         node, source, lengths = self.node, self.node.input(), self.node.input(1)
         order = [*self.axes, *(axis for axis in range(len(source.shape)) if axis not in self.axes)]
-        shape = tuple(source.shape[axis] for axis in order)
-        if lengths.is_constant and (lengths.values == shape[1]).all():
+        length = source.shape[order[1]]
+        if lengths.is_constant and (lengths.values == length).all():
             return [Node(OpType.REVERSE_V2, [source, indices("time", order[1:2])], node.outputs)]
-        ordered, result = source.like("ordered", shape), node.output.like("ordered", shape)
-        places = _mirrored_places(lengths, shape[1])
-        return [
-            *places,
-            Node(OpType.TRANSPOSE, [source, indices("order", order)], [ordered]),
-            Node(OpType.GATHER, [ordered, places[-1].output], [result], GatherOptions(1, 1)),
-            Node(OpType.TRANSPOSE, [result, indices("order", np.argsort(order))], node.outputs),
-        ]
-
-
-def _mirrored_places(lengths: Tensor, steps: int) -> list[Node]:
-    """For each sequence and step t: length - 1 - t within the sequence, and t after its end."""
-    narrow = Tensor("lengths", DType.INT32, lengths.shape)
-    column, shape = reshaped(narrow, (lengths.size, 1)), (lengths.size, steps)
-    mirrored, places = narrow.like("mirrored", shape), narrow.like("places", shape)
-    inside, times = Tensor("inside", DType.BOOL, shape), indices("times", range(steps))
-    after = indices("after", times.values + 1)
-    return [
-        Node(OpType.CAST, [lengths], [narrow]),
-        column,
-        Node(OpType.SUB, [column.output, after], [mirrored], ActivationOptions()),
-        Node(OpType.LESS, [times, column.output], [inside]),
-        Node(OpType.SELECT_V2, [inside, mirrored, times], [places]),
-    ]
+        steps, times = Builder(), np.arange(length, dtype=np.int32)
+        # Step t of a sequence comes from its length - 1 - t, and after its end from t.
+        column = steps.reshape(steps.cast(lengths, DType.INT32), (-1, 1))
+        inside = steps.add(OpType.GREATER, column, times, result=DType.BOOL)
+        mirrored = steps.add(OpType.SUB, column, times + 1)
+        places = steps.add(OpType.SELECT_V2, inside, mirrored, times, result=DType.INT32)
+        ordered, result = source.like("ordered"), node.output.like("ordered")
+        steps.add(OpType.TRANSPOSE, source, indices("order", order), result=ordered)
+        steps.add(OpType.GATHER, ordered, places, options=GatherOptions(1, 1), result=result)
+        steps.add(OpType.TRANSPOSE, result, indices("order", np.argsort(order)), result=node.output)
+        return steps.nodes

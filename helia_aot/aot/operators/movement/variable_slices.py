@@ -1,6 +1,7 @@
 """Slices of a fixed size, at a place that the data gives. A start out of range is clamped."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -55,17 +56,17 @@ class _Window(AotOperator):
     ) -> KernelCall:
         axes = [*map(Axis, part.shape, blank(source).strides, blank(target).strides)]
         move = Move.merged(Address(source), Address(target), part.dtype.size, axes)
-        shifts = [
-            (
-                index * self.starts.dtype.size // 4,
-                whole.shape[index] - axis.length,
-                axis.input_step * (whole is source),
-                axis.output_step * (whole is target),
-            )
+        shifts = tuple(
+            {
+                "place": index * self.starts.dtype.size // 4,
+                "last": whole.shape[index] - axis.length,
+                "input_step": axis.input_step * (whole is source),
+                "output_step": axis.output_step * (whole is target),
+            }
             for index, axis in enumerate(axes[: self.starts.size])
             if whole.shape[index] > axis.length
-        ]
-        return move.blocks_call(move.kernel(), self.starts, shifts)
+        )
+        return replace(move, starts=self.starts, shifts=shifts).call(self.target)
 
 
 class DynamicUpdateSlice(_Window):
@@ -94,7 +95,8 @@ class DynamicUpdateSlice(_Window):
 
     def kernel_calls(self) -> list[KernelCall]:
         old, update, new = self.node.input(), self.node.input(1), self.node.output
-        calls = [] if self._in_place else [Move(Address(old), Address(new), new.nbytes).call()]
+        whole = Move(Address(old), Address(new), new.nbytes)
+        calls = [] if self._in_place else [whole.call(self.target)]
         return [*calls, self.window_call(update, new, new, update)]
 
 

@@ -10,12 +10,9 @@ import numpy as np
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Shape, Tensor
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage
-from helia_aot.aot.operators.curves.sigmoid_s16 import (
-    input_scaling,
-    sigmoid_s16,
-)
+from helia_aot.aot.operators.curves.sigmoid_s16 import input_scaling, sigmoid_s16
 from helia_aot.aot.operators.recurrent.base import centred_sums
-from helia_aot.fixed_point import quantize_multiplier, rescale
+from helia_aot.fixed_point import LARGEST_GAIN, Gain
 
 LSTM_STEP = "LSTM_STEP"
 GATE_SCALE = 2.0**-12  # Before the logistic function or tanh.
@@ -62,7 +59,7 @@ class LstmStep(AotOperator):
         sides = FROM_INPUT, FROM_HIDDEN
         weights = np.array([[t.scale for t in self.of_gates(side)] for side in sides])
         sources = np.array([self.node.input(side).scale for side in sides])
-        return np.minimum(weights.T * sources / GATE_SCALE, 2**29)
+        return np.minimum(weights.T * sources / GATE_SCALE, LARGEST_GAIN)
 
     def infer_shapes(self) -> Sequence[Shape]:
         return [output.shape for output in self.node.outputs]
@@ -71,17 +68,17 @@ class LstmStep(AotOperator):
         *weights, bias = inputs[3 + 3 * gate :][:3]
         sums = [centred_sums(inputs[i], self.node.input(i), w) for i, w in enumerate(weights)]
         sums[FROM_INPUT] += bias
-        scalings = map(quantize_multiplier, self.multipliers[gate])
-        parts = (_saturate(rescale(part, *by)) for part, by in zip(sums, scalings, strict=True))
+        scalings = map(Gain.of, self.multipliers[gate])
+        parts = (_saturate(gain(part)) for part, gain in zip(sums, scalings, strict=True))
         return _saturate(np.add(*parts))
 
     def evaluate(self, *inputs: Any) -> Sequence[np.ndarray]:
         (hidden, cell), clip = self.node.outputs, self.node.options
         admit, keep, show = (_squash(OpType.LOGISTIC, self._gate(i, inputs)) for i in (1, 2, 3))
         candidate = _squash(OpType.TANH, self._gate(0, inputs))
-        kept = rescale(keep * inputs[2], *quantize_multiplier(UNIT_SCALE))
-        admitted = rescale(admit * candidate, *quantize_multiplier(UNIT_SCALE**2 / cell.scale))
+        kept = Gain.of(UNIT_SCALE)(keep * inputs[2])
+        admitted = Gain.of(UNIT_SCALE**2 / cell.scale)(admit * candidate)
         state = np.clip(kept + _saturate(admitted), clip.low, clip.high)
         shown = show * _squash(OpType.TANH, state, cell.scale)
-        shown = rescale(shown, *quantize_multiplier(UNIT_SCALE**2 / hidden.scale))
+        shown = Gain.of(UNIT_SCALE**2 / hidden.scale)(shown)
         return [np.clip(shown + hidden.zero_point, *hidden.dtype.limits), state]

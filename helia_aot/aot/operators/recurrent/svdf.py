@@ -16,13 +16,12 @@ from helia_aot.aot.operators.recurrent.base import centred_sums, mismatch, unfit
 from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import (
     ACTIVATION_BOUNDS,
+    Gain,
     dequantize,
-    quantize_multiplier,
-    rescale,
     wrap32,
 )
 
-_LONGEST_MEMORY = 4096  # svdf_store reaches eight filters with 16-bit offsets.
+_LONGEST_MEMORY = 4096  # So that svdf_store may reach several filters by 16-bit offsets.
 
 
 class Svdf(AotOperator):
@@ -140,14 +139,12 @@ class QuantizedSvdf(Svdf):
     def memory_length(self) -> object:
         return next((n for n in self.node.input(2).shape[1:] if n > _LONGEST_MEMORY), None)
 
-    def multiplier(self, source: Tensor, weights: Tensor, result: Tensor) -> float:
-        return min(source.scale * weights.scale / result.scale, 2**29)
-
     @property
     def multipliers(self) -> tuple[float, float]:
-        node = self.node
-        into_memory = self.multiplier(node.input(), node.input(1), self.memory)
-        return into_memory, self.multiplier(self.memory, node.input(2), node.output)
+        """Into the memory, and from there into the output."""
+        source, features, time = (self.node.input(index).scale for index in range(3))
+        memory = self.memory.scale
+        return source * features / memory, memory * time / self.node.output.scale
 
     @property
     def time_weights(self) -> np.ndarray:
@@ -159,9 +156,9 @@ class QuantizedSvdf(Svdf):
 
     def evaluate(self, *inputs: Any) -> Sequence[np.ndarray]:
         state, output = self.memory, self.node.output
-        first, second = map(quantize_multiplier, self.multipliers)
-        features = rescale(centred_sums(inputs[0], self.node.input(), inputs[1]), *first)
+        first, second = map(Gain.of, self.multipliers)
+        features = first(centred_sums(inputs[0], self.node.input(), inputs[1]))
         stored = np.clip(features, *state.dtype.limits) + state.zero_point
         memory = self.remembered(inputs[4], stored.astype(state.dtype.numpy))
         sums = (memory.astype(np.int64) * self.time_weights).sum(-1) + self.folded_bias
-        return [np.clip(rescale(sums, *second) + output.zero_point, *output.dtype.limits), memory]
+        return [np.clip(second(sums) + output.zero_point, *output.dtype.limits), memory]

@@ -1,7 +1,6 @@
 """Scales each row to a length of 1."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -21,15 +20,7 @@ _INVERSE_SQRT = KernelHelper(
     parameters="int32_t value, int32_t *shift",
     returns="int32_t",
 )
-INT8_KERNEL = KernelHelper(
-    "l2_norm_s8", values={"inverse_sqrt": _INVERSE_SQRT, "sign": "s"}, descriptor=ROWS
-)
-UINT8_KERNEL = replace(
-    INT8_KERNEL,
-    key="l2_norm_u8",
-    template=INT8_KERNEL.key,
-    values={**INT8_KERNEL.values, "sign": "u"},
-)
+BYTES_KERNEL = KernelHelper("l2_norm_s8", descriptor=ROWS)
 _LEAST_LENGTH = 1e-6
 _MOST_SQUARES = INT32_MAX // 255**2
 
@@ -45,7 +36,7 @@ class L2Normalization(RowOperator, KeepsType):
         return [inputs[0] / np.maximum(lengths, _LEAST_LENGTH)]
 
     def kernel_calls(self) -> list[KernelCall]:
-        return [KernelCall(FLOAT_KERNEL, self.row_fields())]
+        return self.rows_call(FLOAT_KERNEL)
 
 
 class Int8L2Normalization(L2Normalization, Rescales):
@@ -71,5 +62,6 @@ class Int8L2Normalization(L2Normalization, Rescales):
         return [np.clip(rescale(centred, multiplier, shift + 7), *DType.INT8.limits)]
 
     def kernel_calls(self) -> list[KernelCall]:
-        fields = self.row_fields() | {"zero_point": self.node.input().zero_point}
-        return [KernelCall(UINT8_KERNEL if self.is_unsigned else INT8_KERNEL, fields)]
+        sign = "u" if self.is_unsigned else "s"
+        kernel = BYTES_KERNEL.specialised(sign, inverse_sqrt=_INVERSE_SQRT, sign=sign)
+        return self.rows_call(kernel, zero_point=self.node.input().zero_point)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property, reduce
-from typing import Any
 
 import numpy as np
 
@@ -92,17 +91,11 @@ class Resize(KeepsType):
         ends = np.arange(1, starts.size + 1) * self.node.output.shape[2] * self.pixel_bytes
         return Overlap(at_most=int((starts - ends).min())) if input_index == 0 else None
 
-    def fields(self, rows: np.ndarray, columns: np.ndarray) -> dict[str, Any]:
+    def call(self, kernel: KernelHelper, rows: np.ndarray, columns: np.ndarray) -> list[KernelCall]:
         batch, height, width, _ = self.node.output.shape
-        return {
-            "input": self.node.input(),
-            "output": self.node.output,
-            "row_table": rows.astype(np.int32),
-            "column_table": columns.astype(np.int32),
-            "rows": batch * height,
-            "columns": width,
-            "pixel_bytes": self.pixel_bytes,
-        }
+        tables = {"row_table": rows.astype(np.int32), "column_table": columns.astype(np.int32)}
+        sizes = {"rows": batch * height, "columns": width, "pixel_bytes": self.pixel_bytes}
+        return self.one_call(kernel, **tables, **sizes)
 
 
 class ResizeNearest(Resize):
@@ -121,7 +114,7 @@ class ResizeNearest(Resize):
         columns, size = self.first_sources(2), self.pixel_bytes
         doubles = size <= 2 and np.array_equal(columns, np.arange(len(columns)) // 2)
         kernel = NEAREST.specialised("pixels", word=size * (size in (1, 2, 4)), doubles=doubles)
-        return [KernelCall(kernel, self.fields(rows, columns * size))]
+        return self.call(kernel, rows, columns * size)
 
 
 class ResizeBilinear(Resize):
@@ -191,7 +184,7 @@ class ResizeBilinear(Resize):
         kernel = BILINEAR.specialised(
             dtype, ctype=dtype.ctype, is_float=self.is_float, gathers=gathers
         )
-        return [KernelCall(kernel, self.fields(rows, columns))]
+        return self.call(kernel, rows, columns)
 
 
 class UnsignedBilinear(ResizeBilinear):

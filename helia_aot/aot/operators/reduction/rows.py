@@ -5,6 +5,7 @@ from typing import Any
 
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, Overlap, rule
 from helia_aot.aot.operators.descriptor import Descriptor
+from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 
 ROWS = Descriptor(
     "rows",
@@ -40,7 +41,6 @@ class RowOperator(AotOperator):
         same_size = self.node.output.dtype is self.node.input().dtype
         return Overlap(at_most=0) if same_size else None
 
-    def row_fields(self) -> dict[str, Any]:
-        source, output = self.node.input(), self.node.output
-        rows = source.size // self.depth
-        return {"input": source, "output": output, "depth": self.depth, "rows": rows}
+    def rows_call(self, kernel: KernelHelper, **fields: Any) -> list[KernelCall]:
+        rows = self.node.input().size // self.depth
+        return self.one_call(kernel, depth=self.depth, rows=rows, **fields)

@@ -1,7 +1,6 @@
 """Operators that must walk along an axis in order."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.movement.mover import INDEX_TYPES
 from helia_aot.aot.operators.reduction.reduce import QUANTIZED, OverAxes
 from helia_aot.errors import Unsupported
-from helia_aot.fixed_point import quantize_multiplier, rescale, wrap32
+from helia_aot.fixed_point import Gain, wrap32
 
 _CUMSUM_SHIFT = 19  # TFLite-Micro sums int8 values shifted left by 20, and halved.
 _SCAN = Descriptor(
@@ -44,17 +43,9 @@ class Scan(OverAxes):
         values |= {"ctype": source.dtype.ctype, "output_ctype": output.dtype.ctype}
         headers = "fixed_point", "fixed_point_functions"
         kernel = KernelHelper(template, headers=headers, descriptor=_SCAN)
-        shape = {"outer": self.outer, "length": self.length, "inner": self.inner}
-        fields = {"input": source, "output": output} | shape | fields
-        return [KernelCall(kernel.specialised(source.dtype, **values), fields)]
-
-    def scaling_fields(self, multiplier: int, shift: int) -> dict[str, int]:
-        return {
-            "input_zero_point": self.node.input().zero_point,
-            "output_zero_point": self.node.output.zero_point,
-            "multiplier": multiplier,
-            "shift": shift,
-        }
+        fields = {"outer": self.outer, "length": self.length, "inner": self.inner, **fields}
+        fields |= {"input_zero_point": source.zero_point, "output_zero_point": output.zero_point}
+        return self.one_call(kernel.specialised(source.dtype, **values), **fields)
 
 
 class OverOneAxis(Scan):
@@ -105,11 +96,8 @@ class Cumsum(OverOneAxis, KeepsType):
     def overlap(self, input_index: int) -> Overlap | None:
         return Overlap(at_most=0, at_least=0) if input_index == 0 else None
 
-    def extra_fields(self) -> dict[str, int]:
-        return {}
-
     def kernel_calls(self) -> list[KernelCall]:
-        return self.call("cumsum", vars(self.node.options) | self.extra_fields())
+        return self.call("cumsum", vars(self.node.options))
 
 
 class QuantizedCumsum(Cumsum, Rescales):
@@ -119,22 +107,20 @@ class QuantizedCumsum(Cumsum, Rescales):
 
     @rule("The input's scale is less than 2**19 times the output's")
     def scales(self) -> object:
-        return self.node.input().scale / self.node.output.scale if self.scaling[1] > 0 else None
+        return self.node.input().scale / self.node.output.scale if self.scaling.shift > 0 else None
 
-    @cached_property
-    def scaling(self) -> tuple[int, int]:
-        ratio = self.node.input().scale / (2**_CUMSUM_SHIFT * self.node.output.scale)
-        multiplier, shift = quantize_multiplier(ratio)
-        return int(multiplier), int(shift)
+    @property
+    def scaling(self) -> Gain:
+        return Gain.of(self.node.input().scale / (2**_CUMSUM_SHIFT * self.node.output.scale))
 
     def evaluate(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         zero_point, output = self.node.input().zero_point, self.node.output
         sums = super().evaluate(inputs[0].astype(np.int64) - zero_point)[0] - zero_point
-        steps = rescale(sums << _CUMSUM_SHIFT, *self.scaling)
+        steps = self.scaling(sums << _CUMSUM_SHIFT)
         return [np.clip(steps + output.zero_point, *output.dtype.limits)]
 
-    def extra_fields(self) -> dict[str, int]:
-        return self.scaling_fields(*self.scaling)
+    def kernel_calls(self) -> list[KernelCall]:
+        return self.call("cumsum", vars(self.node.options) | self.scaling._asdict())
 
 
 class QuantizedProduct(Scan, Rescales):
@@ -143,15 +129,13 @@ class QuantizedProduct(Scan, Rescales):
     TYPES = (OpType.REDUCE_PROD,)
     INPUT_TYPES = {0: QUANTIZED}
 
-    @cached_property
-    def scaling(self) -> tuple[int, int]:
-        share = self.node.input().scale / self.node.output.scale ** (1 / self.length)
-        multiplier, shift = quantize_multiplier(share)
-        return int(multiplier), int(shift)
+    @property
+    def scaling(self) -> Gain:
+        return Gain.of(self.node.input().scale / self.node.output.scale ** (1 / self.length))
 
     def infer_shapes(self) -> Sequence[Shape]:
         shape = self.reduced_shape(self.node.options.keep_dims)
-        if self.scaling[1] >= 8:
+        if self.scaling.shift >= 8:
             raise Unsupported(f"its output's scale, {self.node.output.scale:g}, is too small")
         return [shape]
 
@@ -163,4 +147,4 @@ class QuantizedProduct(Scan, Rescales):
         return [np.clip(product + self.node.output.zero_point, *self.node.output.dtype.limits)]
 
     def kernel_calls(self) -> list[KernelCall]:
-        return self.call("quantized_product", self.scaling_fields(*self.scaling))
+        return self.call("quantized_product", self.scaling._asdict())

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -21,15 +20,13 @@ from helia_aot.aot.operators.reduction.rows import RowOperator
 from helia_aot.errors import RECONVERT
 from helia_aot.fixed_point import (
     INT32_MAX,
+    Gain,
     doubling_high_multiply,
-    quantize_multiplier,
-    rescale,
     rounding_shift_right,
 )
 
 SUM_SHIFT = 12  # Exponentials are Q0.31, and their sum is Q12.19.
 MAX_SUMMED = 2**SUM_SHIFT - 1
-_LANES = 4
 
 _HEADERS = ("fixed_point", "fixed_point_functions")
 _TABLE = {
@@ -62,22 +59,20 @@ class TabulatedExp(RowOperator):
         step = self.beta * source.scale
         return "no scale" if not source.quant else step if step <= 2**-26 else None
 
-    @cached_property
-    def scaling(self) -> tuple[int, int]:
+    @property
+    def scaling(self) -> Gain:
         """From a difference of inputs to Q5.26."""
-        real = min(self.beta * self.node.input().scale * 2**26, INT32_MAX)
-        multiplier, shift = quantize_multiplier(real)
-        return int(multiplier), int(shift)
+        return Gain.of(self.beta * self.node.input().scale * 2**26, most=INT32_MAX)
 
     @property
     def radius(self) -> int:
         """The largest difference that counts."""
-        return (31 << 26) >> self.scaling[1]
+        return (31 << 26) >> self.scaling.shift
 
     @cached_property
     def exps(self) -> np.ndarray:
         """Rising to exp(0). It starts at the last entry that is too small to change any result."""
-        exps = exp_of_negative(rescale(np.arange(-min(self.radius, 255), 1), *self.scaling))
+        exps = exp_of_negative(self.scaling(np.arange(-min(self.radius, 255), 1)))
         return np.concatenate([[0], exps[exps >= 1 << (SUM_SHIFT - 1)]])[-256:].astype(np.int32)
 
     def exponentials(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -87,13 +82,10 @@ class TabulatedExp(RowOperator):
         sums = rounding_shift_right(exps, SUM_SHIFT).sum(-1, keepdims=True)
         return differences, exps, np.minimum(sums, INT32_MAX)
 
-    def table_fields(self) -> dict[str, Any]:
-        return self.row_fields() | {"exps": self.exps, "last": self.exps.size - 1}
-
 
 class Softmax(TabulatedExp):
     TYPES = (OpType.SOFTMAX,)
-    # softmax_s8 keeps a row's exponentials in ctx.buf in assembly, unless they fit in registers.
+    # With vectors, softmax_s8 keeps a row's exponentials there, unless they fit in one.
     CTX_BUF_USAGE = CtxBufUsage.CONDITIONAL
 
     @property
@@ -121,7 +113,7 @@ class Softmax(TabulatedExp):
         return [np.minimum(steps + output.zero_point, output.dtype.limits[1])]
 
     def ctx_buf_required(self) -> bool:
-        return _LANES < self.depth <= MAX_SUMMED
+        return 1 < self.target.lanes < self.depth <= MAX_SUMMED
 
     def compute_scratch_size(self) -> int:
         return 4 * self.depth if self.ctx_buf_required() else 0
@@ -132,10 +124,10 @@ class Softmax(TabulatedExp):
             f"to_{dtype}",
             ctype=dtype.ctype,
             bits=8 * dtype.size,
-            one_vector=self.depth <= _LANES,
+            one_vector=4 * self.depth <= self.target.vector_bytes,
             saturates=self.depth > MAX_SUMMED,
         )
-        return [KernelCall(kernel, self.table_fields() | {"ctx": self.ctx})]
+        return self.rows_call(kernel, exps=self.exps, last=self.exps.size - 1, ctx=self.ctx)
 
 
 class LogSoftmax(TabulatedExp, KeepsType):
@@ -151,10 +143,9 @@ class LogSoftmax(TabulatedExp, KeepsType):
 
     def evaluate(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         differences, _, sums = self.exponentials(inputs[0])
-        steps = rounding_shift_right(rescale(differences, *self.scaling) - logarithm(sums), 22)
+        steps = rounding_shift_right(self.scaling(differences) - logarithm(sums), 22)
         return [np.where(differences < -self.radius, -128, np.clip(steps + 127, -128, 127))]
 
     def kernel_calls(self) -> list[KernelCall]:
-        multiplier, shift = self.scaling
-        fields = {"multiplier": multiplier, "shift": shift, "radius": self.radius}
-        return [KernelCall(LOG_SOFTMAX, self.table_fields() | fields)]
+        table = {"exps": self.exps, "last": self.exps.size - 1, "radius": self.radius}
+        return self.rows_call(LOG_SOFTMAX, **table, **self.scaling._asdict())

@@ -31,8 +31,7 @@ class FloatSoftmax(RowOperator, KeepsType):
         return [exps / exps.sum(-1, keepdims=True)]
 
     def kernel_calls(self) -> list[KernelCall]:
-        kernel = SOFTMAX.specialised("beta", beta=self.node.options.beta)
-        return [KernelCall(kernel, self.row_fields())]
+        return self.rows_call(SOFTMAX.specialised("beta", beta=self.node.options.beta))
 
 
 class FloatLogSoftmax(RowOperator, KeepsType):
@@ -44,4 +43,4 @@ class FloatLogSoftmax(RowOperator, KeepsType):
         return [differences - np.log(np.exp(differences).sum(-1, keepdims=True))]
 
     def kernel_calls(self) -> list[KernelCall]:
-        return [KernelCall(LOG_SOFTMAX, self.row_fields())]
+        return self.rows_call(LOG_SOFTMAX)

@@ -10,10 +10,11 @@ from helia_aot.aot.operators.base import rule
 from helia_aot.aot.operators.common_rules import Rescales
 from helia_aot.aot.operators.curves.fixed_point_functions import leading_zeros
 from helia_aot.aot.operators.curves.sampled import interpolate, interpolation_table
+from helia_aot.aot.operators.elementwise.real_functions import FUNCTIONS
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.reduction.rows import RowOperator
 from helia_aot.errors import RECONVERT
-from helia_aot.fixed_point import quantize_multiplier, rescale
+from helia_aot.fixed_point import Gain
 
 SOFTMAX = KernelHelper("softmax_s16", headers=("fixed_point", "interpolate_s16")).taking(
     input="const int16_t *",
@@ -32,12 +33,8 @@ _EXP_RANGE = 10
 @cache
 def _tables() -> tuple[np.ndarray, np.ndarray]:
     """Of exp from -10 to 0, and of 1 / (1 + x) from 0 to 1."""
-
-    def exp(x: np.ndarray) -> np.ndarray:
-        return np.exp(x.astype(np.float64)).astype(np.float32)
-
     return (
-        interpolation_table(exp, (_EXP_RANGE / _STEPS, 32767), (2 / _STEPS, 0)),
+        interpolation_table(FUNCTIONS["exp"], (_EXP_RANGE / _STEPS, 32767), (2 / _STEPS, 0)),
         interpolation_table(lambda x: 1 / (1 + x), (1 / _STEPS, -32768), (2 / _STEPS, 0)),
     )
 
@@ -63,13 +60,13 @@ class Int16Softmax(RowOperator, Rescales):
         return self.depth if self.depth > _STEPS else None
 
     @property
-    def scaling(self) -> tuple[np.ndarray, np.ndarray]:
-        return quantize_multiplier(self.step / (_EXP_RANGE / _STEPS))
+    def scaling(self) -> Gain:
+        return Gain.of(self.step / (_EXP_RANGE / _STEPS))
 
     def evaluate(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         exp_table, reciprocal_table = _tables()
         differences = inputs[0].astype(np.int64) - inputs[0].max(-1, keepdims=True)
-        positions = np.maximum(rescale(differences, *self.scaling) + 32767, -32768)
+        positions = np.maximum(self.scaling(differences) + 32767, -32768)
         exps = interpolate(positions, exp_table).astype(np.int64)
         sums = exps.sum(-1, keepdims=True)
         zeros = leading_zeros(sums)
@@ -78,7 +75,5 @@ class Int16Softmax(RowOperator, Rescales):
         return [np.minimum((exps * scales + (1 << (30 - zeros))) >> (31 - zeros), 32767)]
 
     def kernel_calls(self) -> list[KernelCall]:
-        (exps, reciprocals), (multiplier, shift) = _tables(), self.scaling
-        fields = {"exps": exps, "reciprocals": reciprocals}
-        scaling = {"multiplier": int(multiplier), "shift": int(shift)}
-        return [KernelCall(SOFTMAX, self.row_fields() | fields | scaling)]
+        exps, reciprocals = _tables()
+        return self.rows_call(SOFTMAX, exps=exps, reciprocals=reciprocals, **self.scaling._asdict())

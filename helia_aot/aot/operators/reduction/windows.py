@@ -18,9 +18,8 @@ from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.c_text import float_bits
 
-# Also keeps an int8 average exact in 16-bit lanes, which needs 128 * taps**2 < 2**14.
+# Kernels average so few bytes by a 16-bit reciprocal, which is exact if 128 * taps**2 < 2**14.
 MAX_UNROLLED_TAPS = 9
-_NARROW_BYTES = 16  # A kernel may hold all of a pixel's totals at once, if they are no more.
 _SUFFIXES = {
     DType.BOOL: "u8",
     DType.UINT8: "u8",
@@ -175,8 +174,6 @@ class WindowOperator(KeepsType):
         pixel = windows.channels * output.dtype.size
         member = "real" if output.dtype is DType.FLOAT32 else "fixed"
         fields = {
-            "input": self.node.input(),
-            "output": output,
             "strips": _STRIP.table(self._strips(pixel), ends_in_zero=True),
             "channels": windows.channels,
             "pixel_bytes": pixel,
@@ -187,7 +184,7 @@ class WindowOperator(KeepsType):
         }
         bounds = zip(("low", "high"), self.bounds(), strict=True)
         clamp = {name: {member: bound} for name, bound in bounds if output.dtype is not DType.INT64}
-        return [KernelCall(self._kernel(), fields | clamp | self.finish(1).shared)]
+        return self.one_call(self._kernel(), **fields, **clamp, **self.finish(1).shared)
 
     def _strips(self, pixel: int) -> Iterator[dict[str, int]]:
         windows = self.windows
@@ -218,7 +215,7 @@ class WindowOperator(KeepsType):
         rescales = self.FOLD is Fold.SUM and dtype in (DType.INT8, DType.INT16)
         total_bytes = windows.channels * dtype.size * (2 if rescales else 1)
         header = "float_math" if self.FOLD is Fold.ROOT_MEAN_SQUARE else "fixed_point"
-        template = "pool_rows" if by_rows else "pool"
+        template = "pool_rows" if by_rows and self.target.vector_bytes else "pool"
         kernel = KernelHelper(template, headers=(header, "pool_number"), descriptor=_POOL)
         return kernel.specialised(
             f"{self.FOLD}_{_SUFFIXES[dtype]}",
@@ -231,7 +228,7 @@ class WindowOperator(KeepsType):
             clamps=clamps,
             unrolled=windows.largest if is_small else None,
             loops_over_taps=not (is_small and windows.are_alike),
-            narrow=is_small and total_bytes <= _NARROW_BYTES,
+            narrow=is_small and total_bytes <= self.target.vector_bytes,  # A pixel fits.
         )
 
 

@@ -8,13 +8,12 @@ import numpy as np
 from helia_aot.air.enums import BANDED, DType
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.signal.fft_plan import LANES
 
 PRODUCT = KernelHelper("banded", headers=("float_bits", "float_sum")).taking(
     output="float *",
     input="const float *",
-    runs="const int32_t *: For each four channels, the length of their runs and each one's start.",
-    weights="const float *: For each four channels, their biases and then their interleaved runs.",
+    runs="const int32_t *: For each group of channels, the length of its runs and their starts.",
+    weights="const float *: For each group, its biases and then its interleaved runs.",
     channels="int32_t",
     depth="int32_t",
     rows="int32_t",
@@ -22,19 +21,18 @@ PRODUCT = KernelHelper("banded", headers=("float_bits", "float_sum")).taking(
 _BANDED_SHARE = 1 / 3  # A weight in a run costs up to three times one of a dense layer.
 
 
-def runs_of(matrix: np.ndarray) -> np.ndarray:
-    """For each four rows: the length that covers what is not zero in each, and each one's start."""
-    used = np.pad(matrix != 0, ((0, -len(matrix) % LANES), (0, 0))).reshape(
-        -1, LANES, matrix.shape[1]
-    )
+def runs_of(matrix: np.ndarray, group: int) -> np.ndarray:
+    """For each group of rows: a length that covers what is not zero in each, and their starts."""
+    used = np.pad(matrix != 0, ((0, -len(matrix) % group), (0, 0)))
+    used = used.reshape(-1, group, matrix.shape[1])
     starts = used.argmax(-1)
     lengths = np.where(used.any(-1), used.shape[-1] - used[..., ::-1].argmax(-1) - starts, 1)
     length = lengths.max(-1, keepdims=True)
     return np.hstack([length, np.minimum(starts, used.shape[-1] - length)]).astype(np.int32)
 
 
-def is_banded(matrix: np.ndarray) -> bool:
-    return bool(LANES * runs_of(matrix)[:, 0].sum() < _BANDED_SHARE * matrix.size)
+def is_banded(matrix: np.ndarray, group: int) -> bool:
+    return bool(group * runs_of(matrix, group)[:, 0].sum() < _BANDED_SHARE * matrix.size)
 
 
 class Banded(AotOperator):
@@ -56,24 +54,20 @@ class Banded(AotOperator):
         return int(np.count_nonzero(weights.values)) * self.node.output.size // weights.shape[0]
 
     def output_slack(self) -> int:
-        return -len(self.biases) % LANES * DType.FLOAT32.size
+        return -len(self.biases) % self.target.float_sums * DType.FLOAT32.size
 
     def kernel_calls(self) -> list[KernelCall]:
-        matrix = self.node.input(1).values
-        (channels, depth), runs, parts = matrix.shape, runs_of(matrix), []
-        whole = np.pad(np.column_stack([matrix, self.biases]), ((0, -channels % LANES), (0, 0)))
-        for rows, (length, *starts) in zip(whole.reshape(len(runs), LANES, -1), runs, strict=True):
-            parts += [
-                rows.T[-1:],
-                np.take_along_axis(rows.T, np.arange(length)[:, None] + starts, 0),
-            ]
-        fields = {
-            "output": self.node.output,
-            "input": self.node.input(),
-            "runs": runs,
-            "weights": np.concatenate(parts),
-            "channels": channels,
-            "depth": depth,
-            "rows": self.node.output.size // channels,
-        }
-        return [KernelCall(PRODUCT, fields)]
+        matrix, group = self.node.input(1).values, self.target.float_sums
+        (channels, depth), runs, parts = matrix.shape, runs_of(matrix, group), list[np.ndarray]()
+        whole = np.pad(np.column_stack([matrix, self.biases]), ((0, -channels % group), (0, 0)))
+        for rows, (length, *starts) in zip(whole.reshape(len(runs), group, -1), runs, strict=True):
+            places = np.arange(length)[:, None] + starts
+            parts += rows.T[-1:], np.take_along_axis(rows.T, places, 0)
+        return self.one_call(
+            PRODUCT.specialised(f"by{group}", group=group),
+            runs=runs,
+            weights=np.concatenate(parts),
+            channels=channels,
+            depth=depth,
+            rows=self.node.output.size // channels,
+        )

@@ -1,14 +1,13 @@
 """What the Signal operators with kernels share."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Shape
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
-from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.errors import Unsupported
 
 WORD_MASK = 2**32 - 1
@@ -40,11 +39,6 @@ class SignalOperator(AotOperator):
 
     def with_length(self, length: int) -> Shape:
         return (*self.node.input().shape[:-1], length)
-
-    def call(self, kernel: KernelHelper, **fields: Any) -> list[KernelCall]:
-        return [
-            KernelCall(kernel, {"input": self.node.input(), "output": self.node.output} | fields)
-        ]
 
 
 class FrameOperator(SignalOperator):

@@ -3,6 +3,7 @@
 A real FFT of 2 * size samples is a complex Stockham FFT of `size` points, and then a split into
 bins. Each pass reads one buffer, writes the other, and multiplies the stride by its radix. Complex
 values are (real, imaginary) pairs. Each pass is a routine of its own, which a target may replace.
+Twiddles lie as the target's vectors hold them: `points` complex values, or `lanes` floats, at once.
 """
 
 import math
@@ -12,7 +13,7 @@ import numpy as np
 
 from helia_aot.aot.operators.kernel_runtime import KernelHelper
 
-LANES = 4
+_LENGTH_UNIT = 16  # Samples. A kernel's first pass may take two radix-4 butterflies at a time.
 
 
 def _routine(key: str, parameters: str) -> KernelHelper:
@@ -48,41 +49,40 @@ class Pass:
 
 
 def kernels_fft_length(fft_length: int) -> int:
-    """The kernels fill whole vectors. A multiple of the length has its bins, and more between."""
-    return math.lcm(fft_length, 4 * LANES)
+    """The next that every target takes. A multiple of a length has its bins, and more between."""
+    return math.lcm(fft_length, _LENGTH_UNIT)
 
 
-def first_twiddles(size: int) -> np.ndarray:
-    """w, w^2 and w^3, each for two neighbouring butterflies."""
-    return _powers(np.arange(size // 4), size)
+def first_twiddles(size: int, points: int) -> np.ndarray:
+    """w, w^2 and w^3, each for `points` neighbouring butterflies."""
+    return _powers(np.arange(size // 4), size, points)
 
 
-def later_passes(size: int) -> list[Pass]:
+def later_passes(size: int, points: int = 1) -> list[Pass]:
     """Fours come first and a two last, where their routines fit. Odd factors go between them."""
     passes, stride = [], 4
     while (left := size // stride) > 1:
         radix = next((r for r in (4, *range(3, left + 1, 2)) if left % r == 0), 2)
         if radix == left and radix in LAST:
             passes.append(Pass(radix, LAST[radix], None))
-        elif radix == 4:  # w, w^2 and w^3, each twice, for each group.
-            twiddles = _powers(np.arange(0, size // 4, stride).repeat(2), size)
+        elif radix == 4:  # w, w^2 and w^3, each `points` times, for each group.
+            twiddles = _powers(np.arange(0, size // 4, stride).repeat(points), size, points)
             passes.append(Pass(radix, RADIX_4, twiddles, (stride,)))
-        else:  # Every root of unity, twice.
-            roots = _roots(np.arange(size).repeat(2), size)
+        else:  # Every root of unity, `points` times.
+            roots = _roots(np.arange(size).repeat(points), size)
             passes.append(Pass(radix, ANY_RADIX, roots, (stride, radix)))
         stride *= radix
     return passes
 
 
-def split_twiddles(size: int) -> np.ndarray:
-    """Four real parts, and then their imaginary parts."""
-    return (
-        _roots(np.arange(1, size // 2 + 1), 2 * size).reshape(-1, LANES, 2).swapaxes(1, 2).ravel()
-    )
+def split_twiddles(size: int, lanes: int) -> np.ndarray:
+    """The real parts of `lanes` bins, and then their imaginary parts."""
+    roots = _roots(np.arange(1, size // 2 + 1), 2 * size)
+    return roots.reshape(-1, lanes, 2).swapaxes(1, 2).ravel()
 
 
-def _powers(turns: np.ndarray, size: int) -> np.ndarray:
-    return _roots(turns.reshape(-1, 1, 2) * np.arange(1, 4)[:, None], size)
+def _powers(turns: np.ndarray, size: int, points: int) -> np.ndarray:
+    return _roots(turns.reshape(-1, 1, points) * np.arange(1, 4)[:, None], size)
 
 
 def _roots(turns: np.ndarray, size: int) -> np.ndarray:

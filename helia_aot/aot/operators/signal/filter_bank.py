@@ -88,7 +88,7 @@ class FilterBank(FrameOperator):
 
     def kernel_calls(self) -> list[KernelCall]:
         table = np.concatenate([[first, len(row), *row] for first, row in self.bands])
-        return self.call(FILTER_BANK, bands=table.astype(np.uint16), channels=len(self.bands))
+        return self.one_call(FILTER_BANK, bands=table.astype(np.uint16), channels=len(self.bands))
 
 
 class SquareRoot(FrameOperator):
@@ -111,7 +111,7 @@ class SquareRoot(FrameOperator):
         return [rounded >> (inputs[1].reshape(-1, 1) % 32).astype(np.uint64)]
 
     def kernel_calls(self) -> list[KernelCall]:
-        return self.call(SQUARE_ROOT, shift=self.node.input(1), channels=self.length)
+        return self.one_call(SQUARE_ROOT, shift=self.node.input(1), channels=self.length)
 
 
 class Log(FrameOperator):
@@ -133,4 +133,4 @@ class Log(FrameOperator):
 
     def kernel_calls(self) -> list[KernelCall]:
         bow = _LOG_BOW.astype(np.uint16)
-        return self.call(LOG, bow=bow, channels=self.length, **vars(self.node.options))
+        return self.one_call(LOG, bow=bow, channels=self.length, **vars(self.node.options))

@@ -146,7 +146,7 @@ class FixedFft(SignalFft):
         twiddles = np.concatenate([self._twiddles(span).ravel() for span in self.spans or [1]])
         is_all_fours = self.first_span == 1 and len(self.spans) > 1  # Of its passes' radices.
         form = {"is_inverse": self.is_inverse, "is_all_fours": is_all_fours}
-        return self.call(
+        return self.one_call(
             FIXED_FFT.specialised(dtype, bits=8 * dtype.size, **form),
             places=np.argsort(self.order).astype(np.uint16),
             twiddles=twiddles.astype(dtype.numpy),

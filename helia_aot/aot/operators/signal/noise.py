@@ -72,7 +72,9 @@ class SpectralSubtraction(FrameOperator):
     def kernel_calls(self) -> list[KernelCall]:
         _, copy, noise = self.node.outputs
         fields = vars(self.node.options)
-        return self.call(SUBTRACT, noise_output=copy, noise=noise, channels=self.length, **fields)
+        return self.one_call(
+            SUBTRACT, noise_output=copy, noise=noise, channels=self.length, **fields
+        )
 
 
 class Pcan(FrameOperator):
@@ -98,7 +100,7 @@ class Pcan(FrameOperator):
     def kernel_calls(self) -> list[KernelCall]:
         _, noise, gains = self.node.present_inputs[:3]
         shift = self.node.options
-        return self.call(PCAN, noise=noise, gains=gains, channels=self.length, shift=shift)
+        return self.one_call(PCAN, noise=noise, gains=gains, channels=self.length, shift=shift)
 
 
 def _gains(noise: np.ndarray, table: np.ndarray) -> np.ndarray:

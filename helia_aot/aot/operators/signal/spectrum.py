@@ -1,6 +1,6 @@
 """Float spectra. Every float FFT becomes a SPECTRUM, into which passes fuse its neighbours."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from helia_aot.air.options import StridedSliceOptions
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.movement.mover import Assignment, Mover, integers
+from helia_aot.aot.operators.movement.mover import Selection, integers
 from helia_aot.aot.operators.signal import fft_plan
 from helia_aot.aot.operators.signal.fixed_fft import SignalFft
 from helia_aot.aot.operators.signal.frames import frames_of
@@ -23,7 +23,6 @@ from helia_aot.arithmetic import align_up
 _FLOAT, _COMPLEX = (DType.FLOAT32,), (DType.COMPLEX64,)
 _FLOAT_BYTES = DType.FLOAT32.size
 _LONGEST = 1 << 16
-_READ_AHEAD = 8  # Floats that a pass may load after the end of a buffer.
 _PARTS: dict[Part, Callable[[np.ndarray], np.ndarray]] = {
     Part.COMPLEX: np.asarray,
     Part.REAL: np.real,
@@ -70,18 +69,23 @@ class Spectrum(AotOperator):
             kept.astype(np.complex64).view(output.dtype.numpy) if np.iscomplexobj(kept) else kept
         ]
 
+    @property
+    def _buffer_floats(self) -> int:
+        """A pass may load two vectors after the end of a buffer."""
+        return 2 * self.size + 2 * self.target.vector_bytes // _FLOAT_BYTES
+
     def compute_scratch_size(self) -> int:
-        return 2 * (2 * self.size + _READ_AHEAD) * _FLOAT_BYTES
+        return 2 * self._buffer_floats * _FLOAT_BYTES
 
     def output_slack(self) -> int:
         """It writes every bin of a row, and zeros up to a whole vector."""
-        spare = self.size + fft_plan.LANES - self.options.bins
+        spare = self.size + self.target.lanes - self.options.bins
         return spare * _FLOAT_BYTES * (2 if self.options.part is Part.COMPLEX else 1)
 
     def kernel_calls(self) -> list[KernelCall]:
         options, taper, size = self.options, self.node.input(1).values, self.size
-        tables, passes = [fft_plan.first_twiddles(size)], []
-        for one in fft_plan.later_passes(size):
+        tables, passes = [fft_plan.first_twiddles(size, self.target.points)], []
+        for one in fft_plan.later_passes(size, self.target.points):
             start = None if one.twiddles is None else sum(map(len, tables))
             passes.append({"routine": one.routine, "twiddles": start, "numbers": one.numbers})
             tables += [] if one.twiddles is None else [one.twiddles]
@@ -89,7 +93,7 @@ class Spectrum(AotOperator):
         kernel = TRANSFORM.specialised(
             f"{options.fft_length}_{options.part}",
             size=size,
-            buffer=2 * size + _READ_AHEAD,
+            buffer=self._buffer_floats,
             frame_length=taper.size,
             part=str(Part.POWER if is_magnitude else options.part),
             pad=fft_plan.PAD if taper.size < 2 * size else None,
@@ -98,20 +102,18 @@ class Spectrum(AotOperator):
             split=fft_plan.split_routine(Part.POWER if is_magnitude else options.part),
             split_twiddles=sum(map(len, tables)),
             square_roots=fft_plan.SQUARE_ROOTS if is_magnitude else None,
-            rooted=align_up(options.bins, fft_plan.LANES),
+            rooted=align_up(options.bins, self.target.lanes),
         )
         output_step = options.bins * (2 if options.part is Part.COMPLEX else 1)
-        fields = {
-            "ctx": self.ctx,
-            "input": self.node.input(),
-            "output": self.node.output,
-            "taper": np.pad(taper / 2, (0, 2 * size - taper.size)),
-            "twiddles": np.concatenate([*tables, fft_plan.split_twiddles(size)]),
-            "rows": self.node.output.nbytes // (output_step * _FLOAT_BYTES),
-            "input_step": options.step,
-            "output_step": output_step,
-        }
-        return [KernelCall(kernel, fields)]
+        return self.one_call(
+            kernel,
+            ctx=self.ctx,
+            taper=np.pad(taper / 2, (0, 2 * size - taper.size)),
+            twiddles=np.concatenate([*tables, fft_plan.split_twiddles(size, self.target.lanes)]),
+            rows=self.node.output.nbytes // (output_step * _FLOAT_BYTES),
+            input_step=options.step,
+            output_step=output_step,
+        )
 
 
 def _add_fft(steps: Builder, source: Tensor, width: int, length: int, dtype: DType) -> Tensor:
@@ -194,13 +196,11 @@ class _OfComplex(AotOperator):
         return None if dtype is DType.FLOAT32 else dtype
 
 
-class ComplexPart(_OfComplex, Mover):
+class ComplexPart(_OfComplex, Selection):
     TYPES = (OpType.REAL, OpType.IMAG)
 
-    def assignments(
-        self, sources: list[np.ndarray], outputs: list[np.ndarray]
-    ) -> Iterable[Assignment]:
-        return [(outputs[0], sources[0].real if self.node.type == OpType.REAL else sources[0].imag)]
+    def select(self, source: np.ndarray) -> Sequence[np.ndarray]:
+        return [source.real if self.node.type == OpType.REAL else source.imag]
 
 
 class ComplexAbs(_OfComplex):

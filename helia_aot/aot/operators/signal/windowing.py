@@ -53,7 +53,7 @@ class Window(SignalOperator):
     def kernel_calls(self) -> list[KernelCall]:
         weights, shift = self.node.input(1), self.node.options
         rows = self.node.input().size // weights.size
-        return self.call(WINDOW, weights=weights, length=weights.size, rows=rows, shift=shift)
+        return self.one_call(WINDOW, weights=weights, length=weights.size, rows=rows, shift=shift)
 
 
 class AutoScale(FrameOperator):
@@ -78,7 +78,7 @@ class AutoScale(FrameOperator):
         return Overlap(at_most=0)
 
     def kernel_calls(self) -> list[KernelCall]:
-        return self.call(AUTO_SCALE, shift=self.node.outputs[1], length=self.length)
+        return self.one_call(AUTO_SCALE, shift=self.node.outputs[1], length=self.length)
 
 
 def _next_peak(peak: int, value: int) -> int:
@@ -107,4 +107,4 @@ class Energy(FrameOperator):
 
     def kernel_calls(self) -> list[KernelCall]:
         used = self.node.options
-        return self.call(ENERGY, bins=self.length // 2, start=used.start, stop=used.stop)
+        return self.one_call(ENERGY, bins=self.length // 2, start=used.start, stop=used.stop)

@@ -11,10 +11,10 @@ import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators import KernelHelper
+from helia_aot.targets.armv6m import costs
 from helia_aot.targets.armv6m.products.estimated import EstimatedProduct, EstimatedWriter
 from helia_aot.targets.portable.products.descriptors import JOB
 from helia_aot.targets.portable.products.geometry import Unit
-from helia_aot.targets.portable.products.tile import Effort
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.gather import GATHER_PAIRS, GatherWriter
 from helia_aot.targets.thumb.products.steps import Cursor, Sums
@@ -29,8 +29,8 @@ class Dotted(EstimatedProduct):
     VALUE_BYTES = WEIGHT_BYTES = STEP_VALUES = 2
     WIDTHS = (4,)
     MOST_WRITTEN_STEPS = 28
-    CYCLES = Effort(step=3, step_sum=4.5, round=7, sum=2, result=17, site=16, call=70)
-    CODE_BYTES = Effort(step=4, step_sum=7, round=16, sum=4, result=42, site=50, call=50)
+    CYCLES, CODE_BYTES = costs.DOTTED_CYCLES, costs.DOTTED_CODE
+    GATHERING = costs.DOTTED_GATHERING
 
     @property
     def is_exact(self) -> bool:
@@ -42,14 +42,14 @@ class Dotted(EstimatedProduct):
         unit = replace(unit, by_words=aligned and unit.has_aligned_runs)
         yield unit.in_pairs() if len(unit.loose_bytes) > _MOST_LOOSE_BYTES else unit
 
-    def unit_cycles(self, unit: Unit) -> float:
-        return 5 + 14 * len(unit.words) + 5 * len(unit.loose_bytes)
-
     def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return biases, ((rows[:, ::2] << 16) + rows[:, 1::2]).T
 
 
 class DottedWriter(EstimatedWriter):
+    """int8 products of one pixel and four channels at a time, two in each multiply."""
+
+    TEMPLATE = Dotted.ROUTINE.key
     WINDOW_STEP = Dotted.STEP_VALUES * Dotted.VALUE_BYTES
 
     @property
@@ -75,6 +75,9 @@ class DottedWriter(EstimatedWriter):
 
 
 class Armv6mGatherWriter(GatherWriter):
+    """Widens units of int8 input into a strip, with the sum x0 + 65536 x1 in each word."""
+
+    TEMPLATE = GATHER_PAIRS.key
     WORD_REACH = EstimatedWriter.WORD_REACH
 
     def append_words(self, source: Cursor, offsets: Sequence[int]) -> None:

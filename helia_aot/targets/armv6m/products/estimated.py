@@ -5,7 +5,8 @@ from typing import Any
 
 from helia_aot.aot.operators.linear.int8_layer import Requantization
 from helia_aot.targets.armv6m.requantize import RESCALE_EXACTLY, requantize, scaling
-from helia_aot.targets.portable.products.product import Finish, Product
+from helia_aot.targets.portable.products.product import Product
+from helia_aot.targets.portable.scaling import Scaling
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.steps import Cursor
 from helia_aot.targets.thumb.products.writer import ProductWriter
@@ -18,9 +19,8 @@ class EstimatedProduct(Product):
     def values(self) -> dict[str, Any]:
         return {"exactly": RESCALE_EXACTLY} if self.filters.requantization else {}
 
-    def finish(self, requantization: Requantization) -> Finish:
-        found = scaling(requantization)
-        return Finish(found.clamp, found.offsets, (found.quick, found.exact))
+    def finish(self, requantization: Requantization) -> Scaling:
+        return scaling(requantization)
 
 
 class EstimatedWriter(ProductWriter):

@@ -6,17 +6,17 @@ the channels come apart at the end. After a ReLU about half of the input is zero
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from helia_aot.aot.operators import KernelHelper
+from helia_aot.targets.armv6m import costs
 from helia_aot.targets.armv6m.code import Armv6mCode
 from helia_aot.targets.armv6m.products.estimated import EstimatedProduct, EstimatedWriter
+from helia_aot.targets.portable.costs import Effort
 from helia_aot.targets.portable.products.descriptors import JOB
 from helia_aot.targets.portable.products.product import as_words
-from helia_aot.targets.portable.products.tile import Effort
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.steps import Sums
 from helia_aot.targets.thumb.routine import Record, Values
@@ -24,7 +24,6 @@ from helia_aot.targets.thumb.routine import Record, Values
 _CENTRE = 128
 _STACK = 4  # Channels in a word.
 _BYTE_REACH = 31
-_BUSY_SHARE = 0.55  # Of the values after a ReLU. Trained networks have 0.4 to 0.6.
 
 
 class Stacked(EstimatedProduct):
@@ -32,8 +31,7 @@ class Stacked(EstimatedProduct):
     STEP_VALUES = 1
     WIDTHS = (2 * _STACK,)
     MOST_WRITTEN_STEPS = 12
-    CYCLES = Effort(step=5, step_sum=3.35, round=8, sum=9, result=19, site=16, call=70)
-    CODE_BYTES = Effort(step=10, step_sum=6, round=16, sum=14, result=42, site=50, call=50)
+    CYCLES, CODE_BYTES = costs.STACKED_CYCLES, costs.STACKED_CODE
 
     @property
     def _skips_zeros(self) -> bool:
@@ -41,9 +39,8 @@ class Stacked(EstimatedProduct):
 
     @property
     def cycles(self) -> Effort:
-        if not (self._skips_zeros and self.filters.sparse_input):
-            return self.CYCLES
-        return replace(self.CYCLES, step_sum=_BUSY_SHARE * self.CYCLES.step_sum)
+        is_sparse = self._skips_zeros and self.filters.sparse_input
+        return costs.STACKED_CYCLES_SKIPPING if is_sparse else self.CYCLES
 
     @property
     def values(self) -> dict[str, Any]:
@@ -58,8 +55,9 @@ class Stacked(EstimatedProduct):
 
 
 class StackedWriter(EstimatedWriter):
-    """Additions reach the high registers, so those hold most of the sums."""
+    """int8 products with four channels' weights in a word. High registers hold most sums."""
 
+    TEMPLATE = Stacked.ROUTINE.key
     WINDOW_STEP = Stacked.STEP_VALUES
 
     def __init__(self, code: Armv6mCode, job: Record, values: Values) -> None:

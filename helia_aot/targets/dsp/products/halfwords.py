@@ -13,8 +13,8 @@ import numpy as np
 
 from helia_aot.aot.operators.linear.int8_layer import Requantization
 from helia_aot.targets.dsp.requantize import requantize, scaling
-from helia_aot.targets.portable.products.product import Finish, Product
-from helia_aot.targets.portable.scaling import MOST_GAIN, Method, reach
+from helia_aot.targets.portable.products.product import Product
+from helia_aot.targets.portable.scaling import MOST_GAIN, Method, Scaling
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.steps import Sums
 from helia_aot.targets.thumb.products.writer import ProductWriter
@@ -31,7 +31,7 @@ class HalfwordProduct(Product):
     @cached_property
     def reach(self) -> np.ndarray:
         filters = self.filters
-        return reach(filters.requantization) if filters.requantization else filters.reach
+        return filters.requantization.reach if filters.requantization else filters.reach
 
     @cached_property
     def shares_halfwords(self) -> bool:
@@ -41,10 +41,9 @@ class HalfwordProduct(Product):
     def values(self) -> dict[str, Any]:
         return {"shared": self.shares_halfwords}
 
-    def finish(self, requantization: Requantization) -> Finish:
+    def finish(self, requantization: Requantization) -> Scaling:
         gains = self.gains()[: len(requantization.shifts)] * self.shares_halfwords
-        found = scaling(requantization, gains)
-        return Finish(found.form, found.offsets, (found.constants,))
+        return scaling(requantization, gains)
 
 
 class HalfwordWriter(ProductWriter):

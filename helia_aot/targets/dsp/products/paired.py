@@ -5,21 +5,20 @@ is what is left when the even channel's is taken from the sum of the halfwords.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators import KernelHelper
+from helia_aot.targets.dsp import costs
 from helia_aot.targets.dsp.products.halfwords import GAIN, HalfwordProduct, HalfwordWriter
+from helia_aot.targets.portable.costs import Effort
 from helia_aot.targets.portable.products.descriptors import JOB
 from helia_aot.targets.portable.products.geometry import Unit
 from helia_aot.targets.portable.products.product import as_words
-from helia_aot.targets.portable.products.tile import Effort
 from helia_aot.targets.thumb.products.gather import GATHER_PAIRS, GatherWriter
 from helia_aot.targets.thumb.products.steps import Cursor, Sums
 
-_UNALIGNED_CYCLES = 2  # For a unit of odd length. The cycle model has none, but silicon does.
 _LOADS_AT_ONCE = 5
 
 
@@ -31,34 +30,18 @@ class Paired(HalfwordProduct):
     PIXELS = 2
     WIDTHS = (4,)
     MOST_WRITTEN_STEPS = 32
-    CYCLES = Effort(
-        step=1,
-        step_pixel=1,
-        step_channel=1,
-        step_sum=1,
-        round=7,
-        sum=1.2,
-        result=4.5,
-        site=12,
-        call=50,
-    )
-    CODE_BYTES = Effort(
-        step_pixel=3, step_channel=3.5, step_sum=4, round=16, sum=4, result=14, site=40, call=40
-    )
+    CYCLES, CODE_BYTES = costs.PAIRED_CYCLES, costs.PAIRED_CODE
+    GATHERING = costs.PAIRED_GATHERING
 
     @property
     def cycles(self) -> Effort:
-        return self.CYCLES if self.shares_halfwords else replace(self.CYCLES, step_channel=1.75)
+        return self.CYCLES if self.shares_halfwords else costs.PAIRED_CYCLES_ON_BYTES
 
     def gains(self) -> np.ndarray:
         return GAIN * (np.arange(len(self.filters.rows)) % 2)
 
     def units(self, offsets: np.ndarray, step: int, aligned: bool) -> Iterator[Unit]:
         yield from {Unit.covering(offsets, step, n, by_words=True): 0 for n in (2, 1)}
-
-    def unit_cycles(self, unit: Unit) -> float:
-        copying = 5.3 * len(unit.words) + 2.2 * len(unit.loose_bytes)
-        return 5 + copying + _UNALIGNED_CYCLES * (unit.values % 2)
 
     def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         biases, pairs = biases.copy(), len(rows) // 2
@@ -73,6 +56,9 @@ class Paired(HalfwordProduct):
 
 
 class PairedWriter(HalfwordWriter):
+    """int8 products of two pixels and four channels at a time, and their requantising."""
+
+    TEMPLATE = Paired.ROUTINE.key
     PIXELS = Paired.PIXELS
     WINDOW_STEP = Paired.STEP_VALUES * Paired.VALUE_BYTES
 
@@ -104,6 +90,9 @@ class PairedWriter(HalfwordWriter):
 
 
 class DspGatherWriter(GatherWriter):
+    """Widens units of int8 input into a strip of halfwords."""
+
+    TEMPLATE = GATHER_PAIRS.key
     WORD_REACH = PairedWriter.WORD_REACH
 
     def append_words(self, source: Cursor, offsets: Sequence[int]) -> None:

@@ -8,27 +8,26 @@ drains all but its low byte into a total.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from helia_aot.aot.operators import KernelHelper
+from helia_aot.targets.dsp import costs
 from helia_aot.targets.dsp.products.halfwords import (
     DATA_REGISTERS,
     GAIN,
     HalfwordProduct,
     HalfwordWriter,
 )
+from helia_aot.targets.portable.costs import Effort
 from helia_aot.targets.portable.products.descriptors import JOB
 from helia_aot.targets.portable.products.product import as_words
-from helia_aot.targets.portable.products.tile import Effort
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.products.steps import Sums
 
 _FLIPPED = 0x7F
-_DRAINING_ROUND = 32  # Cycles.
 
 
 class Streamed(HalfwordProduct):
@@ -36,8 +35,7 @@ class Streamed(HalfwordProduct):
     STEP_VALUES = 4
     WIDTHS = (4, 5, 6)
     MOST_WRITTEN_STEPS = 16
-    CYCLES = Effort(step=4, step_sum=4, round=6, sum=1, result=5, site=10, call=40)
-    CODE_BYTES = Effort(step=10, step_sum=15, round=16, sum=2, result=16, site=30, call=30)
+    CYCLES, CODE_BYTES = costs.STREAMED_CYCLES, costs.STREAMED_CODE
 
     @cached_property
     def _is_long(self) -> bool:
@@ -47,8 +45,8 @@ class Streamed(HalfwordProduct):
     @property
     def cycles(self) -> Effort:
         if not self.shares_halfwords:
-            return replace(self.CYCLES, step_sum=5)
-        return replace(self.CYCLES, round=_DRAINING_ROUND) if self._is_long else self.CYCLES
+            return costs.STREAMED_CYCLES_ON_BYTES
+        return costs.STREAMED_CYCLES_DRAINING if self._is_long else self.CYCLES
 
     @property
     def values(self) -> dict[str, Any]:
@@ -67,6 +65,9 @@ class Streamed(HalfwordProduct):
 
 
 class StreamedWriter(HalfwordWriter):
+    """int8 products of a row that is read where it lies, a block of channels at a time."""
+
+    TEMPLATE = Streamed.ROUTINE.key
     WINDOW_STEP = Streamed.STEP_VALUES
 
     @property

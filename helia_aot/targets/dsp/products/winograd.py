@@ -19,9 +19,10 @@ from helia_aot.air.graph import Node
 from helia_aot.aot.operators import CTX, Descriptor, KernelCall, KernelHelper
 from helia_aot.aot.operators.descriptor import Field
 from helia_aot.arithmetic import align_up, ceil_div
-from helia_aot.fixed_point import wrap32
+from helia_aot.targets.dsp import costs
 from helia_aot.targets.dsp.requantize import scaling
 from helia_aot.targets.portable.products.geometry import Geometry, Span, largest_lead
+from helia_aot.targets.portable.products.layers import Conv, Schedule
 from helia_aot.targets.portable.products.product import Filters, as_words
 from helia_aot.targets.portable.products.tile import Tile
 from helia_aot.targets.portable.scaling import Scaling
@@ -33,9 +34,6 @@ SUMS_BYTES = 4 * TERMS * GROUP * 2
 TAPS = 9
 _MOST_WRITTEN_STEPS = 17  # About a kilobyte of code.
 _MOST_CHUNK = 32  # Patches. More gains under 3%.
-_CODE_BYTES = 2200
-# Cycles for each value of the depth, and besides those: of a patch, of a filter, and of both.
-_PATCH_CYCLES, _FILTER_CYCLES, _PRODUCT_CYCLES = (53, 90), (28, 70), (16.3, 110)
 
 _JOB = Descriptor(
     "winograd_products",
@@ -141,12 +139,12 @@ class WinogradPlan:
     def price(self, budget: Budget) -> float:
         patches, chunks = align_up(self.patches, GROUP), ceil_div(self.patches, self.chunk)
         counts = patches, chunks * self.channels, patches * self.channels
-        rates = _PATCH_CYCLES, _FILTER_CYCLES, _PRODUCT_CYCLES
+        rates = costs.WINOGRAD_PATCH, costs.WINOGRAD_FILTER, costs.WINOGRAD_PRODUCT
         depth = self.geometry.depth
         cycles = sum(
             n * (depth * each + rest) for n, (each, rest) in zip(counts, rates, strict=True)
         )
-        return budget.price(cycles, _CODE_BYTES + self.filters.rows.size, self.ram_bytes)
+        return budget.price(cycles, costs.WINOGRAD_CODE + self.filters.rows.size, self.ram_bytes)
 
     @cached_property
     def _scaling(self) -> Scaling:
@@ -160,8 +158,8 @@ class WinogradPlan:
         pairs, depth = self.channels // 2, self.geometry.depth
         taps = self.filters.rows.reshape(pairs, TAPS, 2, depth // 4, 2, 2)
         words = as_words(taps.transpose(0, 3, 5, 1, 4, 2), "i1").reshape(pairs, -1)
-        biases = wrap32((self.filters.bias + self._scaling.offsets) << GAIN)
-        constants = np.column_stack([biases, self._scaling.constants]).reshape(pairs, -1)
+        biases = (self.filters.bias + self._scaling.offsets) << GAIN
+        constants = np.column_stack([biases, *self._scaling.tables]).reshape(pairs, -1)
         return np.concatenate([words, constants], axis=1).astype(np.int32)
 
     def call(self, node: Node, ctx: object) -> KernelCall:
@@ -202,7 +200,7 @@ def _axis(inputs: np.ndarray, outputs: np.ndarray) -> dict[str, int]:
     }
 
 
-def winograd_plans(geometry: Geometry, filters: Filters, budget: Budget) -> list[WinogradPlan]:
+def _plans(geometry: Geometry, filters: Filters, budget: Budget) -> list[WinogradPlan]:
     """One for each size of chunk that the budget allows, if the layer has this form at all."""
     lines, columns, depth = geometry.lines, geometry.columns, geometry.depth
     is_plain = (geometry.taps_across, geometry.taps_along) == ((3, lines.step), (3, columns.step))
@@ -214,3 +212,8 @@ def winograd_plans(geometry: Geometry, filters: Filters, budget: Budget) -> list
         return []
     plans = (WinogradPlan(geometry, filters, n) for n in range(GROUP, _MOST_CHUNK + 1, GROUP))
     return [plan for plan in plans if plan.ram_bytes <= budget.free_overall]
+
+
+class WinogradConv(Conv):
+    def plans(self, geometry: Geometry, filters: Filters) -> list[Schedule]:
+        return [*super().plans(geometry, filters), *_plans(geometry, filters, self.node.budget)]

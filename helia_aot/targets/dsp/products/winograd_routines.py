@@ -14,7 +14,8 @@ _PATCH_TERMS = ("ssub16", 0, 2), ("sadd16", 1, 2), ("ssub16", 2, 1), ("ssub16", 
 _HALVES = (), ("ror #8",)  # What SXTB16 needs to take a word's even bytes, and its odd ones.
 
 
-def write_patch_terms(code: Code, first: Record, values: Values) -> None:
+def winograd_patch(code: Code, first: Record, values: Values) -> None:
+    """The 16 terms of one 4x4 patch, four values of the depth at a time."""
     depth, line = values["depth"], values["line"]
     source, terms = first.pointer, code.argument(1)
     pair_bytes = 4 * GROUP
@@ -42,7 +43,8 @@ def write_patch_terms(code: Code, first: Record, values: Values) -> None:
         terms += 3 * term_bytes
 
 
-def write_filter_terms(code: Code, first: Record, values: Values) -> None:
+def winograd_filters(code: Code, first: Record, values: Values) -> None:
+    """The 16 terms of two channels' filters, two values of the depth at a time."""
     weights, terms = first.pointer, code.argument(1)
     term_bytes = 4 * values["depth"]
 
@@ -79,6 +81,7 @@ def write_filter_terms(code: Code, first: Record, values: Values) -> None:
 class WinogradWriter(StepWriter):
     """Four patches by two channels, a term at a time. The sums wait in RAM for the last term."""
 
+    TEMPLATE = "winograd_products"
     WINDOW_STEP = 4 * GROUP
     step_bytes = 8
 
@@ -102,8 +105,8 @@ class WinogradWriter(StepWriter):
 
     def write(self) -> None:
         code, steps = self.code, self.tile.steps
-        with code.repeat(self.job["groups"], "group"):
-            next_sums = self.job["sums"]
+        with code.repeat(self.op["groups"], "group"):
+            next_sums = self.op["sums"]
             end = next_sums + 4 * TERMS
             with code.loop("term") as again:
                 sums = self.visit(tuple(range(0, self.WINDOW_STEP, 4)))
@@ -120,10 +123,10 @@ class WinogradWriter(StepWriter):
 
     def _outputs(self) -> None:
         code, form, outputs = self.code, self.values["form"], self.values["outputs"]
-        sums, constants = self.job["sums"], self.job["constants"]
+        sums, constants = self.op["sums"], self.op["constants"]
         with code.repeat(GROUP, "patch"):
             (offset,) = code.load_next(DType.INT32, self.windows.register, 1)
-            output = self.job["output"] + offset
+            output = self.op["output"] + offset
             for channel in range(2):
                 own = 4 * channel * (1 + form.words)
                 four = self._four_sums(sums, 4 * TERMS * channel, code.word(constants, own))

@@ -13,8 +13,6 @@ from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.int8_layer import DepthwiseInt8
 from helia_aot.aot.operators.linear.tile_overlap import tile_overlap
 from helia_aot.arithmetic import align_up, ceil_div
-from helia_aot.fixed_point import wrap32
-from helia_aot.targets.portable import TARGET
 from helia_aot.targets.portable.linear.depthwise_plan import Strip, Tile, plan_tiles
 from helia_aot.targets.portable.linear.integer_layers import DEPTHWISE_BY_PIXELS
 from helia_aot.targets.portable.scaling import scaling
@@ -70,7 +68,7 @@ class PlanarDepthwise(DepthwiseInt8):
         """Each channel's words of `constants`, and the values that tell the routine their form."""
         found = scaling(self.requantization)
         bias = self.folded_bias + found.offsets
-        return np.column_stack([bias, found.constants]), {"form": found.form}
+        return np.column_stack([bias, *found.tables]), {"form": found.form}
 
     @cached_property
     def _tiles(self) -> list[Tile]:
@@ -83,7 +81,7 @@ class PlanarDepthwise(DepthwiseInt8):
 
     def overlap(self, input_index: int) -> Overlap:
         reads, ends = zip(*((t.first_input, t.output_end) for t in self._tiles), strict=True)
-        return tile_overlap(self.node, reads, ends, TARGET.alignment)
+        return tile_overlap(self.node, reads, ends, self.target.alignment)
 
     def kernel_calls(self) -> list[KernelCall]:
         runs = groupby(self._tiles, lambda tile: tile.strip)
@@ -113,7 +111,7 @@ class PlanarDepthwise(DepthwiseInt8):
             "input": source,
             "output": self.node.output,
             "weights": np.ascontiguousarray(self.rows),
-            "constants": wrap32(constants).astype(np.int32),
+            "constants": constants.astype(np.int32),
             "tiles": TILE.table(records),
             "tile_count": len(tiles),
             "ctx": self.ctx,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from helia_aot.air.budget import Budget
 from helia_aot.air.graph import Node
@@ -76,7 +76,6 @@ def filters_of(layer: Int8Layer) -> Filters:
 
 class Conv(ConvInt8):
     CTX_BUF_USAGE = CtxBufUsage.CONDITIONAL  # conv_walk gathers there, if it has a routine for it.
-    KERNELS: ClassVar[Kernels] = ()
 
     def lower(self) -> list[Node] | None:
         return lower_convolution(self, _SHALLOW)
@@ -87,7 +86,7 @@ class Conv(ConvInt8):
         return starts_inside and few_taps and self.requantization.is_monotonic
 
     def plans(self, geometry: Geometry, filters: Filters) -> list[Schedule]:
-        return [plan_layer(geometry, filters, self.KERNELS, self.node.budget)]
+        return [plan_layer(geometry, filters, self.target.products, self.node.budget)]
 
     @cached_property
     def plan(self) -> Schedule:
@@ -110,7 +109,6 @@ class Conv(ConvInt8):
 
 class Dense(DenseInt8):
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # Every kernel reads a single row where it lies.
-    KERNELS: ClassVar[Kernels] = ()
 
     def lower(self) -> list[Node] | None:
         return lower_dense(self)
@@ -118,4 +116,4 @@ class Dense(DenseInt8):
     def kernel_calls(self) -> list[KernelCall]:
         node = self.node
         ends = Address(node.input()), Address(node.output)
-        return [row_call(filters_of(self), self.KERNELS, node.budget, *ends)]
+        return [row_call(filters_of(self), self.target.products, node.budget, *ends)]

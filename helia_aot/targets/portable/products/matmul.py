@@ -4,7 +4,7 @@ import numpy as np
 
 from helia_aot.aot.operators import CtxBufUsage, KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.matmul import MatmulInt8
-from helia_aot.fixed_point import activation_range, wrap32
+from helia_aot.fixed_point import activation_range
 
 MATMUL = KernelHelper("matmul_s8", headers=("fixed_point",)).taking(
     left="const int8_t *",
@@ -42,7 +42,7 @@ class Matmul(MatmulInt8):
             "output": output,
             "starts": np.array([(line.input, line.weights) for line in self.walk.rows], np.int32),
             "batches": len(self.walk.rows),
-            "biases": wrap32(biases).astype(np.int32),
+            "biases": biases.astype(np.int32),
             "multiplier": multiplier,
             "shift": shift,
         }

@@ -15,6 +15,7 @@ from helia_aot.air.budget import Budget
 from helia_aot.air.graph import Node
 from helia_aot.aot.operators import KernelCall
 from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.targets.portable.costs import CHUNK_CYCLES, GATHER_CALL_CYCLES
 from helia_aot.targets.portable.products.descriptors import WALK
 from helia_aot.targets.portable.products.geometry import (
     NO_VALUE,
@@ -27,8 +28,7 @@ from helia_aot.targets.portable.products.geometry import (
 from helia_aot.targets.portable.products.product import Product
 from helia_aot.targets.portable.products.tile import Tile
 
-_CHUNK_CYCLES = 40  # For the walk, besides the calls that it makes.
-_GATHER_CALL_CYCLES = 40
+_LAST_PIXELS_UNROLLED = 6  # Steps. Those pixels come once a line, so their code is kept short.
 
 
 @dataclass(frozen=True)
@@ -104,9 +104,9 @@ class Plan:
         whole = self._tile(site, repeats=self.chunk > 1)
         parts = [Part(whole, chunks, self.chunk, self.chunk * site)] if chunks else []
         parts += [Part(whole, 1, short, short * site)] if short else []
-        if rest:  # It runs once a line, so its code is kept short.
-            tile = replace(self._tile(rest, repeats=False), unrolled=min(self.unrolled, 6))
-            parts.append(Part(tile, 1, 1, rest))
+        if rest:
+            short_code = replace(self, unrolled=min(self.unrolled, _LAST_PIXELS_UNROLLED))
+            parts.append(Part(short_code._tile(rest, repeats=False), 1, 1, rest))
         return parts
 
     def _tile(self, columns: int, repeats: bool) -> Tile:
@@ -167,10 +167,10 @@ class Plan:
 
     def _chunk_cycles(self, part: Part) -> float:
         product, unit = self.product, self.reading.unit
-        cycles = _CHUNK_CYCLES + product.cycles.call + part.sites * product.site_cycles(part.tile)
+        cycles = CHUNK_CYCLES + product.cycles.call + part.sites * product.site_cycles(part.tile)
         if not unit:
             return cycles
-        strip = _GATHER_CALL_CYCLES + self.reading.units(part.pixels) * product.unit_cycles(unit)
+        strip = GATHER_CALL_CYCLES + self.reading.units(part.pixels) * product.unit_cycles(unit)
         return cycles + self.geometry.pool[0] * strip
 
     def lead(self) -> int | None:

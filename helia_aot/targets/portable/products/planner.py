@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from helia_aot.air.budget import Budget
 from helia_aot.arithmetic import ceil_div
+from helia_aot.targets.portable.costs import CACHED_WEIGHTS, MISS_CYCLES
 from helia_aot.targets.portable.products.geometry import Geometry, Unit
 from helia_aot.targets.portable.products.plan import Plan, Reading
 from helia_aot.targets.portable.products.product import Constants, Product
@@ -12,10 +13,6 @@ from helia_aot.targets.portable.products.product import Constants, Product
 _MOST_CHUNK_SITES = 64
 _MOST_EXCESS = 1536  # Bytes over its budget that a layer's shortest strip may take, at a price.
 _NEARLY_AS_GOOD = 1.005  # A chunk within this of the best price wins if it is smaller.
-# More weights than this do not stay in a 16 KB flash cache, such as the RP2040's, and are fetched
-# again for each chunk. The cycle models have no cache, so this only sways the size of a chunk.
-_CACHED_WEIGHTS = 12 * 1024
-_MISS_CYCLES = 1  # For each byte. It is a low guess.
 
 
 def plan_products(geometry: Geometry, products: Iterable[Product], budget: Budget) -> Plan | None:
@@ -56,7 +53,7 @@ def _tuned(plan: Plan, budget: Budget) -> Plan:
     unrolled = min(_unrollings(plans[-1]), key=lambda each: each.price(budget)).unrolled
     smallest, *others = (replace(each, unrolled=unrolled) for each in plans)
     plans = [smallest, *(each for each in others if each.ram_bytes <= budget.free_overall)]
-    misses = _MISS_CYCLES * plan.weights_bytes * (plan.weights_bytes > _CACHED_WEIGHTS)
+    misses = MISS_CYCLES * plan.weights_bytes * (plan.weights_bytes > CACHED_WEIGHTS)
     prices = [each.price(budget) + each.chunks * misses for each in plans]
     good_enough = _NEARLY_AS_GOOD * min(prices)
     return next(each for each, price in zip(plans, prices, strict=True) if price <= good_enough)

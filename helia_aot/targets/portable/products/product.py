@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import Requantization
-from helia_aot.fixed_point import wrap32
+from helia_aot.targets.portable.costs import Effort, Gathering
 from helia_aot.targets.portable.products.geometry import Unit
-from helia_aot.targets.portable.products.tile import Effort, Tile
+from helia_aot.targets.portable.products.tile import Tile
+from helia_aot.targets.portable.scaling import Scaling, scaling
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,6 @@ class Constants(StrEnum):
     UNIFORM = "uniform"  # Likewise, with one channel's scaling for all.
 
 
-class Finish(NamedTuple):
-    """How a kernel requantises."""
-
-    form: object  # What its code depends on, or None if the results are the sums.
-    offsets: np.ndarray | int = 0  # To add to the biases.
-    tables: tuple[np.ndarray, ...] = ()  # Each is [channel, word]. A block has its part of each.
-
-
 class Product(ABC):
     """One way to multiply a layer's weights, with its own packing."""
 
@@ -62,6 +55,7 @@ class Product(ABC):
     MOST_WRITTEN_STEPS: ClassVar[int]
     CYCLES: ClassVar[Effort]
     CODE_BYTES: ClassVar[Effort]
+    GATHERING: ClassVar[Gathering]
 
     def __init__(self, filters: Filters, constants: Constants = Constants.BETWEEN) -> None:
         self.filters, self.constants = filters, constants
@@ -86,11 +80,8 @@ class Product(ABC):
         """The ways to gather `offsets`. If `aligned`, every unit starts on a word of the input."""
         return iter(())
 
-    def unit_cycles(self, unit: Unit) -> float:
-        return 0
-
-    @abstractmethod
-    def finish(self, requantization: Requantization) -> Finish: ...
+    def finish(self, requantization: Requantization) -> Scaling:
+        return scaling(requantization)
 
     @abstractmethod
     def block(self, rows: np.ndarray, biases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -98,22 +89,29 @@ class Product(ABC):
 
     # What follows from that
 
+    def unit_cycles(self, unit: Unit) -> float:
+        each = self.GATHERING
+        copying = each.word * len(unit.words) + each.byte * len(unit.loose_bytes)
+        return (
+            each.unit + copying + each.run * len(unit.starts) + each.odd_length * (unit.values % 2)
+        )
+
     def site_cycles(self, tile: Tile) -> float:
         runs = tile.runs.size
         counts = self.PIXELS, tile.all_steps, runs * (tile.rounds + (runs > 1))
-        return sum(n * self.cycles.of_site(tile, width, *counts) for width, n in tile.blocks)
+        return sum(n * tile.effort(self.cycles, width, *counts) for width, n in tile.blocks)
 
     def code_bytes(self, tile: Tile) -> float:
         counts = self.PIXELS, tile.written_steps, bool(tile.rounds) + (tile.runs.size > 1)
-        sites = (self.CODE_BYTES.of_site(tile, width, *counts) for width, _ in tile.blocks)
+        sites = (tile.effort(self.CODE_BYTES, width, *counts) for width, _ in tile.blocks)
         return self.CODE_BYTES.call + sum(sites)
 
     @cached_property
-    def _finish(self) -> Finish:
+    def _finish(self) -> Scaling:
         requantization = self.filters.requantization
         if requantization and self.constants is Constants.UNIFORM:
             return self.finish(_as_one_channel(requantization))
-        return self.finish(requantization) if requantization else Finish(None)
+        return self.finish(requantization) if requantization else Scaling(None)
 
     def routine(self, tile: Tile) -> KernelHelper:
         return self.ROUTINE.specialised(
@@ -135,12 +133,9 @@ class Product(ABC):
             starts, weights = self.block(rows[channels], biases[channels])
             tables = [("scaling", table[channels]) for table in self._finish.tables]
             for name, words in ("biases", starts), ("weights", weights), *tables:
-                arrays["weights" if self.constants is Constants.BETWEEN else name].append(
-                    words.ravel()
-                )
-        return {
-            name: wrap32(np.concatenate(parts)).astype(np.int32) for name, parts in arrays.items()
-        }
+                home = "weights" if self.constants is Constants.BETWEEN else name
+                arrays[home].append(words.ravel())
+        return {name: np.concatenate(parts).astype(np.int32) for name, parts in arrays.items()}
 
 
 def _as_one_channel(uniform: Requantization) -> Requantization:

@@ -7,6 +7,7 @@ pixel's window is one run of values in a gathered strip, or evenly spaced runs i
 
 from dataclasses import dataclass
 
+from helia_aot.targets.portable.costs import Effort
 from helia_aot.targets.portable.products.geometry import ONE, Span
 
 
@@ -59,27 +60,8 @@ class Tile:
         starts = range(0, len(self.pixels), pixels_at_once)
         return [self.pixels[start : start + pixels_at_once] for start in starts]
 
-
-@dataclass(frozen=True, kw_only=True)
-class Effort:
-    """What each part of a kernel takes, in cycles or in bytes of code."""
-
-    step: float = 0  # For each step, whatever its size.
-    step_pixel: float = 0  # For each pixel in a step.
-    step_channel: float = 0  # For each channel in a step.
-    step_sum: float  # For each pixel and channel in a step.
-    round: float  # To close a loop over steps.
-    sum: float  # To start a sum, and to bring it to its plain form.
-    result: float  # To requantise and store one.
-    site: float  # For each site and block.
-    call: float
-
-    def of_step(self, width: int, pixels: int) -> float:
-        each_channel = self.step_channel + pixels * self.step_sum
-        return self.step + pixels * self.step_pixel + width * each_channel
-
-    def of_site(self, tile: Tile, width: int, at_once: int, steps: int, rounds: int) -> float:
-        """With this many steps and ends of loops in each visit."""
-        visits = (steps * self.of_step(width, len(visit)) for visit in tile.visits(at_once))
-        sums = len(tile.pixels) * self.sum + tile.results * self.result
-        return sum(visit + rounds * self.round for visit in visits) + width * sums + self.site
+    def effort(self, each: Effort, width: int, at_once: int, steps: int, rounds: int) -> float:
+        """Of one site and block, with this many steps and ends of loops in each visit."""
+        visits = (steps * each.of_step(width, len(visit)) for visit in self.visits(at_once))
+        sums = len(self.pixels) * each.sum + self.results * each.result
+        return sum(visit + rounds * each.round for visit in visits) + width * sums + each.site

@@ -14,16 +14,11 @@ from helia_aot.aot.operators.recurrent.lstm_int8 import (
     UNIT_SCALE,
     LstmStep,
 )
-from helia_aot.targets.portable.recurrent.sums import (
-    LANES,
-    SCALING,
-    UsesSums,
-    scales_down,
-    scaling_words,
-)
+from helia_aot.arithmetic import align_up
+from helia_aot.targets.portable.recurrent.sums import SCALING, UsesSums, scales_down, scaling_words
 
 STEP = KernelHelper("lstm_step", headers=("fixed_point", SCALING, "scaling", "lstm_step")).taking(
-    sums="int32_t *: Of the candidate and the input, forget and output gates, in whole fours.",
+    sums="int32_t *: Of the candidate and the input, forget and output gates, in whole vectors.",
     recurrent_sums="const int32_t *",
     units="int32_t",
     gate_scalings=SCALING.field(shape=(4, 2)),
@@ -41,11 +36,12 @@ class Step(UsesSums, LstmStep):
     def _stacked(self, part: int) -> np.ndarray:
         """Each gate's sums start on a whole vector."""
         values = np.stack([t.values.reshape(self.units, -1) for t in self.of_gates(part)])
-        return np.concatenate(np.pad(values, ((0, 0), (0, -self.units % LANES), (0, 0))))
+        spare = -self.units % self.target.lanes
+        return np.concatenate(np.pad(values, ((0, 0), (0, spare), (0, 0))))
 
     @property
     def sum_count(self) -> int:
-        return 4 * (self.units + -self.units % LANES)
+        return 4 * align_up(self.units, self.target.lanes)
 
     def kernel_calls(self) -> list[KernelCall]:
         source, (hidden, cell) = self.node.input(), self.node.outputs

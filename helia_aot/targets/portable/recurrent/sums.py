@@ -9,11 +9,10 @@ from helia_aot.aot.operators.base import AotOperator, CtxBufUsage
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
 from helia_aot.aot.operators.recurrent.base import row_of
-from helia_aot.fixed_point import quantize_multiplier, wrap32
-from helia_aot.targets.portable.products.layers import Kernels, row_call
+from helia_aot.arithmetic import align_up
+from helia_aot.fixed_point import Gain, wrap32
+from helia_aot.targets.portable.products.layers import row_call
 from helia_aot.targets.portable.products.product import Filters
-
-LANES = 4
 
 SCALING = Descriptor(
     "scaling",
@@ -26,7 +25,7 @@ SCALING = Descriptor(
 
 def scaling_words(real: float) -> dict[str, int]:
     """The fields of a SCALING."""
-    multiplier, shift = map(int, quantize_multiplier(real))
+    multiplier, shift = Gain.of(real)
     return {
         "factor": 1 << max(shift, 0),
         "multiplier": multiplier,
@@ -46,7 +45,6 @@ class UsesSums(AotOperator):
     # The matrix products leave their sums there, on every target.
     CTX_BUF_USAGE: ClassVar[CtxBufUsage | None] = CtxBufUsage.REQUIRED
     CTX_BUF_BACKING_TENSOR_NAMES = ("scratch",)
-    KERNELS: ClassVar[Kernels] = ()
     SUMS_OFFSET: ClassVar[int] = 0  # Bytes before the sums that the product may overwrite.
 
     @property
@@ -54,7 +52,7 @@ class UsesSums(AotOperator):
         raise NotImplementedError
 
     def compute_scratch_size(self) -> int:
-        return self.SUMS_OFFSET + 4 * (self.sum_count + -self.sum_count % LANES)
+        return self.SUMS_OFFSET + 4 * align_up(self.sum_count, self.target.lanes)
 
     def sums_place(self, name: str = "scratch") -> Address:
         """Each further name gets working memory of the same size."""
@@ -72,4 +70,4 @@ class UsesSums(AotOperator):
     ) -> list[KernelCall]:
         """The bias has the input's zero point folded in."""
         filters = Filters(weights, bias, row.tensor.zero_point, None)
-        return [row_call(filters, self.KERNELS, self.node.budget, row, sums)]
+        return [row_call(filters, self.target.products, self.node.budget, row, sums)]

@@ -23,8 +23,6 @@ WEIGH = KernelHelper("svdf_weigh").taking(
     sums="int32_t *",
     units="int32_t",
 )
-_VECTOR = 16
-_MOST_UNROLLED = 4  # Vectors in a unit's memory.
 
 
 class Int8Svdf(UsesSums, QuantizedSvdf):
@@ -69,14 +67,8 @@ class Int8Svdf(UsesSums, QuantizedSvdf):
 
     def _weigh(self, row: int) -> KernelCall:
         dtype, weights = self.memory.dtype, self.time_weights
-        whole, rest = divmod(weights[0].nbytes, _VECTOR)
         kernel = WEIGH.specialised(
-            dtype,
-            bits=8 * dtype.size,
-            length=weights.shape[1],
-            steps=[_VECTOR] * whole + [rest] * (rest > 0),
-            rest=rest,
-            unrolls=whole < _MOST_UNROLLED and self.units % 2 == 0,
+            dtype, bits=8 * dtype.size, length=weights.shape[1], even_units=self.units % 2 == 0
         )
         fields = {
             "memory": row_of(self.memory, row),

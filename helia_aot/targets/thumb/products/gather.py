@@ -1,6 +1,6 @@
 """The loops that widen units of int8 input into a strip, with two values in each word."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -10,25 +10,21 @@ from helia_aot.targets.portable.products.descriptors import GATHER_PARAMETERS
 from helia_aot.targets.portable.products.geometry import Unit
 from helia_aot.targets.thumb.code import Code, Register
 from helia_aot.targets.thumb.products.steps import Cursor
-from helia_aot.targets.thumb.routine import Record, Values
+from helia_aot.targets.thumb.routine import Record, Values, Writer
 
 GATHER_PAIRS = KernelHelper("gather_pairs", parameters=GATHER_PARAMETERS)
 _MOST_WRITTEN_WORDS = 16  # Beyond this, a unit's words are copied by loops.
 _UNROLLED = 8  # Words or pairs in each round of such a loop.
 
 
-class GatherWriter(ABC):
+class GatherWriter(Writer):
     WORD_REACH: ClassVar[int]  # The largest offset in a load.
 
     def __init__(self, code: Code, first: Record, values: Values) -> None:
-        self.code = code
+        super().__init__(code, first, values)
         self.unit: Unit = values["unit"]
         self.source = Cursor(first.pointer, self.WORD_REACH)
         self.strip, self.units = code.argument(1), code.argument(2)
-
-    @classmethod
-    def run(cls, code: Code, first: Record, values: Values) -> None:
-        cls(code, first, values).write()
 
     @abstractmethod
     def append_words(self, source: Cursor, offsets: Sequence[int]) -> None:
@@ -62,16 +58,10 @@ class GatherWriter(ABC):
     def _run(self, start: Register) -> None:
         unit, source = self.unit, Cursor(start, self.WORD_REACH)
         size, count = (2, ceil_div(unit.length, 2)) if unit.by_pairs else (4, unit.run_words)
-
-        def append(count: int) -> None:
+        for part in self.code.in_rounds(count, _UNROLLED, "word"):
             if unit.by_pairs:
-                self.append_bytes(source, range(size * count), size * count)
+                self.append_bytes(source, range(size * part), size * part)
             else:
-                self.append_words(source, range(0, size * count, size))
-
-        rounds, rest = divmod(count, _UNROLLED)
-        if rounds:
-            with self.code.repeat(rounds, "word"):
-                append(_UNROLLED)
-                source.restart_at(size * _UNROLLED)
-        append(rest)
+                self.append_words(source, range(0, size * part, size))
+            if part == _UNROLLED:
+                source.restart_at(size * part)

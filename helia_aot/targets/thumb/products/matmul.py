@@ -1,28 +1,26 @@
 """The routine for `portable.products.matmul`: one row of the left side by a few of the right."""
 
-from collections.abc import Callable, Sequence
-
 from helia_aot.air.enums import DType
 from helia_aot.arithmetic import even_share
 from helia_aot.targets.thumb.code import Code, Register
 from helia_aot.targets.thumb.rescaling import rescaler
-from helia_aot.targets.thumb.routine import Record, Values
+from helia_aot.targets.thumb.routine import Record, Values, Writer
 
 _UNROLLED = 4  # Steps in each round of the innermost loop.
 
 
-class MatmulWriter:
+class MatmulWriter(Writer):
+    """An int8 matrix product: one row of the left side by a few of the right at a time."""
+
+    TEMPLATE = "matmul_s8"
+
     def __init__(self, code: Code, op: Record, values: Values) -> None:
-        self.code, self.op, self.values = code, op, values
+        super().__init__(code, op, values)
         self.depth: int = values["depth"]
         self.left_zero, self.right_zero, self.output_zero = values["zero_points"]
         self.rescale = rescaler(
             op["multiplier"], op["shift"], down=values["down"], bits=values["bits"]
         )
-
-    @classmethod
-    def run(cls, code: Code, op: Record, values: Values) -> None:
-        cls(code, op, values).write()
 
     def write(self) -> None:
         code, op, channels = self.code, self.op, self.values["channels"]
@@ -32,11 +30,9 @@ class MatmulWriter:
             left, first_right = op["left"] + code.word(starts), op["right"] + code.word(starts, 4)
             with code.repeat(self.values["rows"], "row"):
                 right, biases = code.copy(first_right), op["biases"]
-                for count, size in (channels // width, width), (1, channels % width):
-                    if size:
-                        with code.repeat(count, "block"):
-                            self._block(size, left, right, biases, output)
-                            right += size * self.depth
+                for size in code.in_rounds(channels, width, "block"):
+                    self._block(size, left, right, biases, output)
+                    right += size * self.depth
                 left += self.depth
             starts += 8
 
@@ -49,29 +45,17 @@ class MatmulWriter:
         sides = code.copy(left), code.copy(right)
         words = self.depth // 4 * code.HAS_SIMD
         for step, size, count in (self._word, 4, words), (self._byte, 1, self.depth - 4 * words):
-            rounds = count // _UNROLLED if count >= 2 * _UNROLLED else 0
-            if rounds:
-                with code.repeat(rounds, "depth"):
-                    self._steps(step, sums, sides, size, _UNROLLED)
-            self._steps(step, sums, sides, size, count - rounds * _UNROLLED)
+            unrolled = _UNROLLED if count >= 2 * _UNROLLED else 2 * _UNROLLED  # No loop of one.
+            for steps in code.in_rounds(count, unrolled, "depth"):
+                for index in range(steps):
+                    step(sums, *sides, size * index)
+                for side in sides:
+                    side += size * steps
         for total in [*map(code.copy, sums)]:  # Copies, which may wait on the stack.
             scaled = self.rescale(total, self.output_zero)
             code.store_next(
                 DType.INT8, [code.limit(scaled, DType.INT8, *self.values["limits"])], output
             )
-
-    def _steps(
-        self,
-        step: Callable[..., None],
-        sums: list[Register],
-        sides: Sequence[Register],
-        size: int,
-        count: int,
-    ) -> None:
-        for index in range(count):
-            step(sums, *sides, size * index)
-        for side in sides if count else ():
-            side += size * count
 
     def _byte(self, sums: list[Register], left: Register, right: Register, offset: int) -> None:
         code = self.code

@@ -1,6 +1,6 @@
 """The innermost loop of a routine for int8 products, and the pointers that it moves."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import ClassVar
 from helia_aot.air.enums import DType
 from helia_aot.targets.portable.products.tile import Tile
 from helia_aot.targets.thumb.code import Code, Register
-from helia_aot.targets.thumb.routine import Record, Values
+from helia_aot.targets.thumb.routine import Record, Values, Writer
 
 Sums = list[list[Register]]  # [pixel][channel]
 
@@ -45,22 +45,15 @@ class Cursor:
         self.position = 0
 
 
-class StepWriter(ABC):
+class StepWriter(Writer):
     WINDOW_STEP: ClassVar[int]  # Bytes of a window in each step.
     WORD_REACH: ClassVar[int] = 4095  # The largest offset in a load.
 
     def __init__(self, code: Code, job: Record, values: Values) -> None:
-        self.code, self.job, self.values = code, job, values
+        super().__init__(code, job, values)
         self.tile: Tile = values["tile"]
         self.weights = Cursor(job["weights"], self.WORD_REACH)
         self.windows = Cursor(job["windows"], self.WORD_REACH)
-
-    @classmethod
-    def run(cls, code: Code, first: Record, values: Values) -> None:
-        cls(code, first, values).write()
-
-    @abstractmethod
-    def write(self) -> None: ...
 
     @property
     @abstractmethod
@@ -77,7 +70,7 @@ class StepWriter(ABC):
     def step(self, sums: Sums, windows: list[int], weights: int) -> None:
         """Adds the products of the values and the weights at these offsets."""
 
-    def end_round(self, sums: Sums) -> None:  # noqa: B027 - Most kernels have nothing to do.
+    def end_round(self, sums: Sums) -> None:
         """Comes last in each round of a loop."""
 
     def settle(self, sums: Sums) -> Sums:

@@ -56,9 +56,9 @@ class ProductWriter(StepWriter):
 
     def write(self) -> None:
         code, tile = self.code, self.tile
-        output = self.job["output"]
+        output = self.op["output"]
         if tile.site_step:
-            sites = self.job["sites"]
+            sites = self.op["sites"]
             all_windows = sites * tile.site_step
             all_results = sites * self._site_bytes
         for self.width, count in tile.blocks:
