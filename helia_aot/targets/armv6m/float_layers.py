@@ -10,6 +10,7 @@ from typing import NamedTuple
 from helia_aot.air.enums import DType
 from helia_aot.c_text import float_bits
 from helia_aot.targets.armv6m.float_bits import FRACTION_BITS, SIGN, exponent_of, mantissa_of
+from helia_aot.targets.portable.linear.float_layers import BLOCK
 from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.walk import WalkWriter
@@ -52,7 +53,7 @@ class FloatWriter(WalkWriter):
         super().write()
 
     def most_channels(self) -> int:
-        return 1 if self.values["depthwise"] else 4
+        return 1 if self.values["depthwise"] else BLOCK
 
     def start(self, channels: int) -> list[_Sum]:
         code, biases, sums = self.code, self.op["bias"] + self.offset(DType.FLOAT32), []

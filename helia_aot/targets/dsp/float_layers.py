@@ -1,16 +1,42 @@
 """The routine for `portable.linear.float_layers`."""
 
+from typing import Any
+
 from helia_aot.air.enums import DType
 from helia_aot.arithmetic import even_share
 from helia_aot.targets.dsp.code import DspCode
 from helia_aot.targets.dsp.floats import Floats, Lanes
+from helia_aot.targets.portable.linear import float_layers as portable
+from helia_aot.targets.portable.linear.walked import Product
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.routine import Record, Values
 from helia_aot.targets.thumb.walk import WalkWriter
 
 _FLOAT_REGISTERS = 32
-_MOST_SUMS = 25
+_MOST_SUMS, _MOST_SUMS_OF_HALVES = 25, 16  # The second also holds of a depthwise layer.
 _MOST_CONVERTED = 8  # Narrow weights pass through this many other registers at once.
+
+
+def _most_sums(stored: str, is_depthwise: bool = False) -> int:
+    return _MOST_SUMS_OF_HALVES if is_depthwise or stored == DType.FLOAT16 else _MOST_SUMS
+
+
+def _is_one_block(product: Product) -> bool:
+    return product.walk.is_lone and product.channels <= _most_sums(str(product.weights.dtype))
+
+
+class _DenseKernel(portable.FloatKernel):
+    def variant(self) -> dict[str, Any]:
+        return super().variant() | {"writes_last": _is_one_block(self.product)}
+
+
+class FloatDense(portable.FloatDense):
+    """A row whose sums all fit the registers may be written over its input."""
+
+    KERNEL = _DenseKernel
+
+    def last_block(self) -> int:
+        return self.channels if _is_one_block(self.product) else 1
 
 
 class FloatWriter(WalkWriter):
@@ -23,7 +49,7 @@ class FloatWriter(WalkWriter):
         self.floats = Floats(code)
 
     def most_channels(self) -> int:
-        return 16 if self.values["depthwise"] or self.stored is DType.FLOAT16 else _MOST_SUMS
+        return _most_sums(self.stored, self.values["depthwise"])
 
     def _parts(self, sums: Lanes, registers_each: int = 1) -> list[tuple[int, Lanes]]:
         """As many sums at a time as leave registers for their operands, each with its index."""

@@ -81,3 +81,16 @@ def around_ties(rng, dtype):
 @pytest.mark.parametrize("cpu", ["cortex-m4", "cortex-m0plus"])
 def test_quantising_is_exact_around_every_tie(cpu):
     check([around_ties(rng, dtype) for rng in seeds(8) for dtype in ("int8", "int16")], cpu)
+
+
+@pytest.mark.parametrize(
+    ("cpu", "floats"), [("cortex-m4", 40), ("cortex-m0plus", 56), ("cortex-m3", 56)]
+)
+def test_a_dense_layer_writes_its_last_block_over_its_input(cpu, floats):
+    def layer(channels):
+        rng = np.random.default_rng(channels)
+        return dense(rng.normal(size=(channels, 40)), rng.normal(size=channels))
+
+    check([Case(layer(channels)) for channels in (1, 4, 6, 7, 12, 20, 25, 26, 28)], cpu)
+    module = compile_model(load_model(layer(20)), CompileOptions("t", Cpu(cpu)))
+    assert module.ram_bytes == 4 * floats + module.plan.read_slack

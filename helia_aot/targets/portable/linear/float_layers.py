@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from helia_aot.air.enums import Activation
+from helia_aot.air.enums import Activation, DType
 from helia_aot.air.window_geometry import Axis
-from helia_aot.aot.operators import CtxBufUsage, KernelCall, KernelHelper
+from helia_aot.aot.operators import CtxBufUsage, KernelCall, KernelHelper, Overlap
 from helia_aot.aot.operators.linear.float_layers import (
     ConvFloat,
     DenseFloat,
@@ -27,10 +27,9 @@ WEIGHTED_F32 = KernelHelper("weighted_f32", headers=("float_bits", "float_sum"))
     bias="const float *",
     scales="const float *: Of int8 weights.",
 )
-_WIDE = (
-    8  # Channels or values. A layer with fewer of either is unrolled further, and skips no zeros.
-)
+_WIDE = 8  # Channels or values. With fewer of either, a layer unrolls further and skips no zeros.
 _MOST_UNROLLED = 48  # Products in one step.
+BLOCK = 4  # Channels whose sums the C makes together.
 
 
 @dataclass(frozen=True)
@@ -50,12 +49,10 @@ class FloatKernel:
         finite &= bool(np.isfinite(self.bias).all())
         is_wide = min(product.depth, product.channels) >= _WIDE
         most = 2 if is_wide else min(_WIDE, max(1, _MOST_UNROLLED // product.channels))
-        unroll = product.largest_unroll(most)
-        skips_zeros = finite and is_wide
         return {
-            "unroll": unroll,
+            "unroll": product.largest_unroll(most),
             "finite": finite,
-            "skips_zeros": skips_zeros,
+            "skips_zeros": finite and is_wide,
             "writes_last": False,
         }
 
@@ -81,7 +78,15 @@ class WalkedFloatLayer(WalkedLayer, FloatLayer):
 
 
 class FloatDense(WalkedFloatLayer, DenseFloat):
-    pass
+    def last_block(self) -> int:
+        """So many channels, at the least, are written only when all of a row has been read."""
+        return self.channels if self.channels <= BLOCK else 1 if self.channels % BLOCK else BLOCK
+
+    def overlap(self, input_index: int) -> Overlap | None:
+        if not self.product.walk.is_lone:
+            return super().overlap(input_index)
+        written_early = DType.FLOAT32.size * (self.channels - self.last_block())
+        return Overlap(at_most=-written_early or self.node.input().nbytes)
 
 
 class FloatConv(WalkedFloatLayer, ConvFloat):
