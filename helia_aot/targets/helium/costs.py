@@ -21,8 +21,14 @@ _MOST_UNROLLED = 320  # Products in one loop, since a loop instruction reaches b
 
 # What the plans count, in cycles of the model in timing.py, and in bytes of flash.
 UNALIGNED_PENALTY = 1.03  # The model has none, but silicon does.
-CHUNK_START, TILE_START, UNROLLED_TILE_START, GATHER_START, RAGGED_START = 40, 25, 9, 20, 6
-GROUP_START, GROUP_OUTPUT, GROUP_SUMS = 28, 5, 4  # To requantise 8 channels, and load their sums.
+CHUNK_START, GATHER_START, GATHER_PIXEL = 30, 15, 3
+FREE_SCRATCH_PRICE = 0.2  # As a share of the price of any other.
+TILE_ENTRY = 2  # To find a tile's input, or a pixel's, in the table.
+TILE_HIDDEN = 4  # Instructions of a start that fit idle slots, where the loop has any.
+TILE_LOOP, TILE_RUN_AHEAD = 11, 6  # Round a loop over channels; more if it starts an extra turn.
+GROUP_START, TABLE = 14, 7  # To start requantising a group of channels; to look up 8 results.
+LONE_LIST, LONE_START, LONE_PAIR = 6, 34, 4  # For each chunk, pass and pair of a lone pixel.
+LONE_CODE, LONE_LOOP_CODE, LONE_VECTOR_CODE = 60, 30, 20
 GATHER_CODE, COPY_CODE = 60, 16
 PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 13  # For 8 channels of a depthwise tile.
 PLANES_MASK, PLANES_LOOP_CODE = 10, 280  # More for a masked vector; a second transposing loop.

@@ -45,13 +45,14 @@ def interleaved(text: str) -> str:
     return _straight(_lines(text), Pipeline())
 
 
-def pipelined(text: str, runs_ahead: bool = False, compact: bool = False) -> str:
+def pipelined(text: str, runs_ahead: bool = False, compact: bool = False, again: str = "") -> str:
     """Code of the form `before / repeat rN / body / afterwards / after`, as an overlapped loop.
 
     The body runs once more than rN says, since a copy of it finishes the last iteration. With
     `runs_ahead` there is no copy and rN is the count, but the loads that start one more iteration
     must be harmless. With `compact`, iterations do not overlap, and need no copy either.
-    The loop takes lr.
+    With `again`, the end also starts the code afresh, harmlessly, so that a branch to that label
+    can follow. The loop takes lr.
     """
     before, counter, rest = re.split(r"^ *repeat (\w+).*$", text, flags=re.MULTILINE)
     body, after = map(_lines, rest.partition("afterwards")[::2])
@@ -59,17 +60,19 @@ def pipelined(text: str, runs_ahead: bool = False, compact: bool = False) -> str
         start = interleaved(f"{before}add lr, {counter}, #1")
         loop = f"    dls lr, lr\n{_LOOP}:\n{_straight(body, Pipeline())}    le lr, {_LOOP}\n"
         return start + loop + _straight(after, Pipeline())
-    parts = _rotate(tuple(map(_step, body)), runs_ahead)
+    parts = _rotate(tuple(map(_step, body)), runs_ahead or bool(again))
     head, kernel, tail = ([body[index] for index in part] for part in parts)
     if runs_ahead:  # Take back the steps that the extra head gave to pointers that are used again.
         used = {name for line in after for name in _step(line).reads}
         stepped = (found for line in head for found in _POST_INCREMENT.findall(line))
         tail = [f"sub {name}, {name}, #{step}" for name, step in stepped if name in used]
+    opening = _lines(before) + head
     return (
-        _straight(_lines(before) + head, Pipeline())
+        _straight(opening, Pipeline())
+        + f"{again}:\n" * bool(again)
         + f"    wls lr, {counter}, {_DONE}\n{_LOOP}:\n{_render(kernel)}"
         + f"    le lr, {_LOOP}\n{_DONE}:\n"
-        + _straight(tail + after, _after(map(_step, kernel[-8:])))
+        + _straight(tail + after + opening * bool(again), _after(map(_step, kernel[-8:])))
     )
 
 
@@ -126,9 +129,10 @@ def _attempts(
     if not runs_ahead and (staggered := _staggered(whole)):
         yield staggered
     chance = random.Random(0).random  # The one method whose results Python promises to keep.
+    spread = 3 + max(cost.stall for step in body for cost in step.costs)  # A gather hides a lot.
     for order in cycle([written, whole.schedule(whole.urgencies(), Pipeline())]):
         split = 1 + int(chance() * longest_head(order))
-        yield order, split, chance() < 0.5, [4 * chance() for _ in body]
+        yield order, split, chance() < 0.5, [spread * chance() for _ in body]
 
 
 def _staggered(whole: "_Block") -> tuple[list[int], int, bool, Iterable[float]] | None:

@@ -36,11 +36,13 @@ def test_a_shallow_convolution_fills_its_idle_lanes(build):
         int8(3, 28, 28, 1).conv(4, (3, 3)),
         int8(4, 28, 28, 1).conv(8, (3, 3)).pool((2, 2)),
     ]
+    slope = options("LeakyRelu", alpha=0.1)
+    stacks[2].add("LEAKY_RELU", [], stacks[2].shape, (0.03, -90), slope)
     kernels = kernel_values([Case(stack.build()) for stack in stacks], build, "conv_s8")
     windows = [kernel["window"] for kernel in kernels]
     assert {insert.size for window in windows for insert in window.inserts} == {1, 2, 4}
     assert any(window.bias_lanes for window in windows)
-    assert all(kernel["channels"] % 8 == 0 for kernel in kernels)
+    assert all(not kernel["finish"].is_partial for kernel in kernels)
 
 
 @pytest.mark.parametrize("build", BUILDS)

@@ -47,7 +47,7 @@ def test_every_form_steps_where_tflite_micro_does(target):
     scales = [0.004], [0.004, 1e-4], [0.004, 0.9], [1e-4, 0.9, 3], [500]
     rng = np.random.default_rng(0)
     module = check([stepping_layer(rng, one, relu) for one in scales for relu in (0, 1)], target)
-    forms = [k.helper.values["form"] for k in module.kernels if "form" in k.helper.values]
+    forms = [kernel.helper.values["finish"].form for kernel in module.kernels]
     kinds = {(form.is_fitted, form.fixes_ties, "left" in form.constants) for form in forms}
     assert len(kinds) == 5
     assert {form.saturates for form in forms} == {False, True}

@@ -17,9 +17,10 @@ from helia_aot.air.options import Pair
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium.costs import MOST_CHANNELS
+from helia_aot.targets.helium.linear.conv_finish import Finish
+from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv_plan import ConvPlan, plan_convolution
-from helia_aot.targets.helium.linear.conv_windows import ConvGeometry
-from helia_aot.targets.helium.linear.requantize import GROUP
+from helia_aot.targets.helium.linear.requantize import GROUP, scaling_of
 
 _FOLDS = (2, 3, 4, 8)
 _MOST_FOLDED_CHANNELS = 128
@@ -57,11 +58,10 @@ class Folded:
         taps = taps + columns.dilation * np.arange(self.filters.shape[2])
         return (depth * taps[..., None] + np.arange(depth)).reshape(-1)
 
-    def order(self, block: range) -> list[int]:
-        """The filter behind each sum: even channels, odd ones, and a repeat to fill a last pair."""
-        one_pixel = [*block[::2], *block[1::2], *block[: len(block) % 2]]
-        firsts = range(0, len(self.filters), self.channels)
-        return [first + channel for first in firsts for channel in one_pixel]
+    def order(self, block: range, finish: Finish) -> np.ndarray:
+        """The filter behind each of a window's sums."""
+        firsts = range(block.start, len(self.filters), self.channels)
+        return np.add.outer(firsts, finish.order).reshape(-1)
 
     @cached_property
     def blocks(self) -> list[tuple[range, ConvPlan]]:
@@ -86,16 +86,29 @@ class Folded:
         images = batch, height * width * depth
         lines = out_height, down * axes[0].stride * width * depth
         columns = out_width, across * axes[1].stride * depth
-        if columns[0] * pool[1] == 1:  # Walk down the one column.
+        is_clipped = self.layer.is_padded and not node.options.pads
+        if columns[0] * pool[1] == 1 and not is_clipped:  # Walk down the one column.
             lines, columns, pool, overhang = (1, 0), lines, (1, pool[0]), (0, overhang[0])
-        if pool[0] == 1 and not overhang[1] and lines[1] == columns[0] * pool[1] * columns[1]:
+        is_one_run = lines[1] == columns[0] * pool[1] * columns[1] and not is_clipped
+        if pool[0] == 1 and not overhang[1] and is_one_run:
             lines, columns = (1, 0), (lines[0] * columns[0], columns[1])
-        if lines[0] * pool[0] == 1:  # Images are then as good as lines.
+        if lines[0] * pool[0] == 1 and not is_clipped:  # Images are then as good as lines.
             images, lines = (1, 0), images
-        starts, folds = tuple(runs[:, 0].tolist()), len(self.filters) // self.channels
-        walk, bias = (images, lines, columns, pool), int(np.abs(self.layer.folded_bias).max())
-        length, budget = runs.shape[1], node.budget
-        return ConvGeometry(starts, length, *walk, channels, budget, overhang, folds, bias)
+        return ConvGeometry(
+            tuple(runs[:, 0].tolist()),
+            runs.shape[1],
+            images,
+            lines,
+            columns,
+            pool,
+            channels,
+            node.budget,
+            scaling_of(self.layer.requantization, self.layer.folded_bias).form,
+            overhang,
+            folds=len(self.filters) // self.channels,
+            largest_bias=int(np.abs(self.layer.folded_bias).max()),
+            clipped=axes if is_clipped else None,
+        )
 
 
 def cheapest_folding(layer: ConvInt8) -> Folded:

@@ -1,6 +1,6 @@
 """int8 CONV_2D. `conv_plan` explains the kernel's walk."""
 
-import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,34 +13,25 @@ from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
 from helia_aot.aot.operators.linear.int8_lowering import lower_convolution
-from helia_aot.arithmetic import ceil_div
-from helia_aot.targets.helium.linear import bias_lanes, conv_tile
+from helia_aot.targets.helium.linear import bias_lanes, conv_tables, conv_tile
 from helia_aot.targets.helium.linear.conv_folding import Folded, cheapest_folding
+from helia_aot.targets.helium.linear.conv_lone import Cut
 from helia_aot.targets.helium.linear.conv_plan import ConvPlan
-from helia_aot.targets.helium.linear.conv_tables import conv_tables
-from helia_aot.targets.helium.linear.conv_windows import VECTOR
-from helia_aot.targets.helium.linear.requantize import (
-    GROUP,
-    LOOK_UP,
-    RowWalk,
-    scaling_of,
-)
+from helia_aot.targets.helium.linear.conv_tiling import Tiling
+from helia_aot.targets.helium.linear.conv_windows import VECTOR, Bias
+from helia_aot.targets.helium.linear.requantize import LOOK_UP, scaling_of
 
 CONV = KernelHelper("conv_s8", headers=("fixed_point", "dot_s8", "requantize")).taking(
     weights="const int8_t *: For each pass: [pair of channels][vector][2][16]",
-    bias="const int32_t *: Even channels, then odd ones, like the weights and the sums. Or NULL.",
+    bias="const int32_t *: In the order of the sums, and again for each kind of edge. Or NULL.",
     ctx=CTX.field("A chunk's sums, and then its patches."),
+    sums_bytes="uint32_t",
     input="const int8_t *",
     output="int8_t *",
     constants="const int32_t *",
     zero_point="int32_t",
-    outputs="uint32_t: Pixels in a chunk, after pooling.",
-    table="const void *: Offsets: (input, output) for each chunk; (input, sums) for each tile of a "
-    "chunk, and one spare; and, if windows are gathered, the input for each pixel of a chunk. If "
-    "pools hang over an edge there are several such lists, and each chunk adds its (index, tiles).",
-    chunks="uint32_t",
-    tiles="uint32_t",
-    sums_bytes="uint32_t",
+    table=f"const void *: {conv_tables.LAYOUT}",
+    chunks_bytes="uint32_t: Before the lists.",
     look_up=LOOK_UP,
 )
 _READ_AHEAD = 4 * VECTOR  # Of the weights, beyond the slack that every array has.
@@ -75,69 +66,78 @@ class Conv(ConvInt8):
         (_, plan), *others = self._folded.blocks
         if others:
             return None
-        tables = conv_tables(plan, self._folded.channels)
-        later_reads = np.minimum.accumulate(tables.sources[::-1])[::-1][1:]
-        room = later_reads - (tables.first_outputs[:-1] + plan.outputs) * self._folded.channels
+        tables = conv_tables.conv_tables(plan, self._folded.channels)
+        later_reads = np.minimum.accumulate(tables.reads[::-1])[::-1][1:]
+        room = later_reads - [chunk.stop * self._folded.channels for chunk in tables.outputs[:-1]]
         return Overlap(at_most=int(room.min(initial=self.node.input().nbytes)))
 
     def kernel_calls(self) -> list[KernelCall]:
         return [self._call(block, plan) for block, plan in self._folded.blocks]
 
     def _call(self, block: range, plan: ConvPlan) -> KernelCall:
-        geometry, window, folded = plan.geometry, plan.window, self._folded
-        requantization = self.requantization.repeated(folded.channels // self.channels)
-        biases = np.resize(self.folded_bias, folded.channels)
-        scaling = scaling_of(requantization, biases, adds_bias=bool(window.bias_lanes))
-        pool = geometry.pool[0], geometry.pool[1] * geometry.folds
-        tables = conv_tables(plan, self._folded.channels)
-        table, compact = tables.entries, geometry.budget.compact
+        tiling, folded = plan.tiling, self._folded
+        geometry, window = tiling.geometry, tiling.window
+        scaling = scaling_of(
+            self.requantization.repeated(folded.channels // self.channels),
+            np.resize(self.folded_bias, folded.channels),
+            adds_bias=window.bias is Bias.LAST,
+            may_fit=window.bias is not Bias.IN_LANES,
+        )
+        finish = replace(tiling.finish, form=scaling.form)
+        tables = conv_tables.conv_tables(plan, folded.channels)
+        table, shapes = tables.entries, tables.lone_shapes
         helper = CONV.specialised(
             f"k{self.rows.shape[1]}_c{len(block)}",
-            form=scaling.form,
-            walk=RowWalk(geometry.sums_pitch // geometry.folds, len(block) % GROUP != 0, pool),
-            windows=math.prod(geometry.pool),
-            channels=len(block),
+            finish=finish,
             output_pitch=folded.channels,
             window=window,
-            has_pixel_pairs=plan.outputs > 1 and not compact,
-            has_odd_pixel=plan.outputs % 2 == 1 and not compact,
-            ragged=any(geometry.overhang),
-            held=conv_tile.held_vectors(window),
-            steps=conv_tile.tile_steps(window, geometry.sums_pitch),
-            pointers=conv_tile.extra_pointers(window),
+            pairs=geometry.pairs,
+            tile=conv_tile.tile_of(window, geometry.sums_pitch),
+            lone=[(shape.window.pointers[0], conv_tile.lone_tile_of(shape)) for shape in shapes],
+            lone_shapes=shapes,
+            has_lone=tiling.has_lone,
+            has_edges=bool(geometry.clipped),
+            may_be_empty=tables.least_tiles == 0,
+            compact=geometry.budget.compact,
             copies=conv_tile.patch_copies(geometry, window),
             pattern=int(bias_lanes.PATTERN.view("<i4")[0]),
-            pairs=geometry.sums_pitch // 8,
+            sums_so_far=conv_tables.SUMS_SO_FAR,
             entry={
                 "bytes": table.itemsize,
                 "ctype": f"{table.dtype}_t",
                 "load": "ldrh" if table.itemsize == 2 else "ldr",
             },
         )
-        groups = slice(block.start // GROUP, ceil_div(block.stop, GROUP))
-        order = folded.order(block)
-        bias = np.resize(scaling.bias, len(folded.filters))[order]
-        # Later passes start from each pixel's own sums, so the first reads a bias for each too.
-        copies = window.pixels if len(window.pass_offsets) > 1 else 1
+        order = folded.order(block, finish)
+        bias = np.resize(scaling.bias, len(folded.filters))
+        biases = np.array([(bias + self._skipped(cut))[order] for cut in tables.cuts])
+        biases = biases[[0] * (conv_tables.bias_copies(window) - 1) + [*range(len(biases))]]
         fields: dict[str, Any] = {
-            "weights": self._packed(plan, folded.filters[order].reshape(len(order), -1), bias),
-            "bias": None if window.bias_lanes else np.tile(bias, copies),
+            "weights": self._packed(
+                tiling, folded.filters[order].reshape(len(order), -1), bias[order]
+            ),
+            "bias": biases.astype(np.int32).reshape(-1) if window.bias is Bias.FIRST else None,
             "ctx": self.ctx,
+            "sums_bytes": plan.sums_bytes,
             "input": self.node.input(),
             "output": Address(self.node.output, block.start),
-            "constants": scaling.grouped()[groups],
+            "constants": finish.constants(scaling, block),
             **scaling.fields,
-            "outputs": plan.outputs,
             "table": table,
-            "chunks": len(tables.sources),
-            "tiles": tables.tiles,
-            "sums_bytes": plan.sums_bytes,
+            "chunks_bytes": 3 * table.itemsize * len(tables.reads),
         }
         return KernelCall(helper, fields)
 
-    def _packed(self, plan: ConvPlan, rows: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    def _skipped(self, cut: Cut) -> np.ndarray:
+        """What each filter's taps in the padding would have added."""
+        (top, bottom), (left, right) = cut
+        taps = self._folded.filters.sum(axis=3, dtype=np.int64)
+        kept = taps[:, top : taps.shape[1] - bottom, left : taps.shape[2] - right]
+        return self.node.input().zero_point * (taps.sum(axis=(1, 2)) - kept.sum(axis=(1, 2)))
+
+    def _packed(self, tiling: Tiling, rows: np.ndarray, bias: np.ndarray) -> np.ndarray:
         """For each pass: [pair, vector, channel, 16], and the step to any next pass."""
-        window, length = plan.window, plan.geometry.run_length
+        window, length = tiling.window, tiling.geometry.run_length
         offsets = self._folded.window_bytes
         if window.gather_pitch:
             run, within = np.divmod(np.arange(len(offsets)), length)
@@ -148,7 +148,7 @@ class Conv(ConvInt8):
         packed = np.zeros((len(rows), lanes.size), np.int8)
         packed[:, first_lane[np.searchsorted(covered, offsets)]] = rows
         if window.bias_lanes:
-            packed[:, -window.bias_lanes :] = bias_lanes.as_weights(0 * bias, window.bias_lanes)
+            packed[:, -window.bias_lanes :] = bias_lanes.as_weights(bias, window.bias_lanes)
         packed = (
             packed.reshape(-1, 2, *lanes.shape).transpose(2, 0, 3, 1, 4).reshape(len(lanes), -1)
         )

@@ -6,87 +6,112 @@ multiplies a few 16-byte vectors of each pixel's window.
 """
 
 import math
+from collections import Counter
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from itertools import product
 
 from helia_aot.air.options import Pair
-from helia_aot.arithmetic import ceil_div
+from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium import TARGET, costs
-from helia_aot.targets.helium.linear.conv_windows import (
-    VECTOR,
-    ConvGeometry,
-    Window,
-    even_sizes,
-    windows_for,
-)
-from helia_aot.targets.helium.linear.requantize import GROUP
+from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv_lone import UNCUT
+from helia_aot.targets.helium.linear.conv_tiling import Tiling, tilings_for
+from helia_aot.targets.helium.linear.conv_windows import VECTOR, even_sizes
+
+_CHUNK_ENTRIES, _LONE_ENTRIES = 3, 5  # In the table.
 
 
 @dataclass(frozen=True)
 class ConvPlan:
-    geometry: ConvGeometry
-    window: Window
-    chunk: Pair  # Lines and columns of output.
+    tiling: Tiling
+    chunk: Pair  # Lines and columns of output. The last along each axis may have fewer.
 
     @property
-    def outputs(self) -> int:
-        return self.chunk[0] * self.chunk[1]
+    def _unit(self) -> int:
+        """The columns of output that whole tiles cover."""
+        tiling, pixels = self.tiling, self.tiling.window.pixels
+        is_bound = tiling.follows_lines and not tiling.has_lone
+        return pixels // math.gcd(pixels, tiling.geometry.pool[1]) if is_bound else 1
 
     @property
-    def pixels(self) -> int:
-        return self.outputs * self.geometry.pool[0] * self.geometry.pool[1]
+    def is_feasible(self) -> bool:
+        tiling, geometry, width = self.tiling, self.tiling.geometry, self.chunk[1]
+        if not tiling.follows_lines or geometry.clipped:
+            return True
+        # Sums follow each other with no gap, so only a chunk's last pixel can be left over.
+        return not (
+            geometry.overhang[1] or width % self._unit or (tiling.has_lone and self.chunk[0] > 1)
+        )
+
+    def spans(self, axis: int) -> list[range]:
+        """The outputs of each chunk along an axis. The last may start early, for whole tiles."""
+        geometry, size = self.tiling.geometry, self.chunk[axis]
+        count, _ = (geometry.lines, geometry.columns)[axis]
+        last = align_up((count - 1) % size + 1, self._unit if axis else 1)
+        return [
+            *(range(at, at + size) for at in range(0, count - size, size)),
+            range(count - last, count),
+        ]
+
+    @property
+    def _pixels(self) -> int:
+        pixels = math.prod(self.chunk) * math.prod(self.tiling.geometry.pool)
+        return pixels if self.tiling.has_lone else align_up(pixels, self.tiling.window.pixels)
 
     @property
     def sums_bytes(self) -> int:
-        spare = 0 if self.window.pixel_step else 1  # For the other half of a lone pixel's tile.
-        return (self.pixels + spare) * self.geometry.sums_pitch
+        return self._pixels * self.tiling.geometry.sums_pitch
 
     @property
     def scratch_bytes(self) -> int:
-        patches = self.pixels * self.window.pixel_step + VECTOR if self.window.gather_pitch else 0
+        window = self.tiling.window
+        patches = self._pixels * (window.pixel_step or 0) + VECTOR if window.gather_pitch else 0
         return self.sums_bytes + patches
 
-    @property
-    def segment(self) -> int:
-        """How many of a chunk's pixels are evenly spaced in what the tiles read."""
-        return self.pixels if self.window.gather_pitch else self.chunk[1] * self.geometry.pool[1]
+    @cached_property
+    def _sizes(self) -> Counter[Pair]:
+        """How many of an image's chunks have each size."""
+        lines, columns = (Counter(map(len, self.spans(axis))) for axis in (0, 1))
+        return Counter({(y, x): lines[y] * columns[x] for y, x in product(lines, columns)})
 
-    @property
-    def has_room_for_tiles(self) -> bool:
-        window, missing = self.window, self.geometry.overhang[1]
-        if not window.gather_pitch and self.chunk[1] < self.geometry.columns[0]:
-            missing -= missing // 2  # No chunk has both edges.
-        real = self.segment - (0 if window.gather_pitch else missing)
-        return real >= window.pixels or not window.pixel_step
+    def _lone_pixels(self) -> int:
+        """That an image has left over, besides those at its edges."""
+        geometry = self.tiling.geometry
+        if not geometry.clipped:
+            return sum(n * (x * geometry.pool[1] % 2) for (_, x), n in self._sizes.items())
+        rows, columns = geometry.clipped
+        first, last = (ceil_div(pad, columns.stride) for pad in columns.pads)
+        inner = range(first, columns.outputs - last)
+        ends = ((s.start * geometry.pool[1], s.stop * geometry.pool[1]) for s in self.spans(1))
+        odd = sum(len(range(max(a, inner.start), min(b, inner.stop))) % 2 for a, b in ends)
+        return odd * (rows.outputs - sum(ceil_div(pad, rows.stride) for pad in rows.pads))
 
     def cost(self) -> float:
-        geometry, window = self.geometry, self.window
-        vectors, passes = len(window.vector_offsets), len(window.pass_offsets)
-        pairs, groups = geometry.sums_pitch // 8, ceil_div(geometry.channels, GROUP)
-        tiles = self.pixels // self.segment * ceil_div(self.segment, window.pixels)
-        chunks = geometry.images[0] * ceil_div(geometry.lines[0], self.chunk[0])
-        chunks *= ceil_div(geometry.columns[0], self.chunk[1])
-        sums_moves = window.pixels * (1 if window.bias_lanes else 2)
-        per_pair: float = max(2 * window.products, window.products + 2 * vectors + sums_moves)
-        per_pair *= 1 if window.aligned else costs.UNALIGNED_PENALTY
-        tile_start = costs.UNROLLED_TILE_START if window.unrolled else costs.TILE_START
-        tile_start += 2 * window.pixels * (bool(window.bias_lanes) + len(window.inserts))
-        per_chunk = costs.CHUNK_START + tiles * passes * (tile_start + pairs * per_pair)
-        per_chunk += groups * (costs.GROUP_START + costs.GROUP_OUTPUT * self.outputs)
-        per_chunk += groups * costs.GROUP_SUMS * self.pixels * geometry.folds
-        copies_of_loop = pairs if window.unrolled else 1 if window.runs_ahead else 2
-        flash = 4 * per_pair * copies_of_loop + 4 * (tiles + chunks)
-        flash += 2 * pairs * passes * vectors * VECTOR
-        flash += 8 * window.pixels * len(window.inserts)
-        if window.gather_pitch:
-            copies = len(geometry.run_starts) * ceil_div(geometry.run_length, VECTOR)
-            per_copy = 2 if geometry.run_length <= 4 else 4  # A word, or a vector.
-            per_chunk += costs.GATHER_START + self.pixels * (3 + copies * per_copy)
-            flash += costs.GATHER_CODE + costs.COPY_CODE * copies + 2 * self.pixels
-        if any(geometry.overhang):
-            per_chunk += costs.RAGGED_START
-            flash += 4 * chunks + (4 * tiles + 2 * self.pixels * bool(window.gather_pitch)) * 2
-        return geometry.budget.price(chunks * per_chunk, flash, self.scratch_bytes)
+        tiling, geometry, window = self.tiling, self.tiling.geometry, self.tiling.window
+        cycles, entries = 0.0, _CHUNK_ENTRIES * self._sizes.total() * geometry.images[0]
+        for size, count in self._sizes.items():
+            pixels = math.prod(size) * math.prod(geometry.pool)
+            tiles = pixels / 2 if tiling.has_lone else ceil_div(pixels, window.pixels)
+            start = costs.CHUNK_START + costs.GATHER_START * bool(window.gather_pitch)
+            start += costs.LONE_LIST * tiling.has_lone + tiling.finish.cycles(math.prod(size))
+            cycles += count * (start + tiles * tiling.tile_cycles)
+            entries += int(tiles) + pixels * (not tiling.follows_lines)
+        flash = tiling.flash
+        if tiling.has_lone:
+            lone = tiling.edges + Counter({UNCUT: self._lone_pixels()})
+            cycles += sum(
+                n * (tiling.lone_cycles(c) - tiling.tile_cycles / 2) for c, n in lone.items()
+            )
+            flash += tiling.lone_flash(UNCUT in lone)
+            entries += _LONE_ENTRIES * lone.total()
+        cycles *= geometry.images[0]
+        # Even scratch that the budget calls free may be the model's peak.
+        cycles *= (
+            1
+            + costs.FREE_SCRATCH_PRICE * self.scratch_bytes * geometry.budget.gain_per_scratch_byte
+        )
+        return geometry.budget.price(cycles, flash + 2 * entries, self.scratch_bytes)
 
 
 @cache
@@ -98,7 +123,10 @@ def plan_convolution(geometry: ConvGeometry) -> ConvPlan:
     }
     chunks = [(1, width) for width in sorted(widths)]
     chunks += [(count, columns) for count in range(2, min(lines, largest // columns) + 1)]
-    plans = (
-        ConvPlan(geometry, window, chunk) for window in windows_for(geometry) for chunk in chunks
-    )
-    return min((plan for plan in plans if plan.has_room_for_tiles), key=ConvPlan.cost)
+    # Tilings of one kind suit the same chunks, so only the best of each kind is tried with them.
+    kinds = {}
+    for tiling in sorted(tilings_for(geometry), key=Tiling.cost_of_one_chunk, reverse=True):
+        window = tiling.window
+        kinds[window.pixels, window.pixel_step, tiling.has_lone, tiling.finish] = tiling
+    plans = (ConvPlan(tiling, chunk) for tiling in kinds.values() for chunk in chunks)
+    return min((plan for plan in plans if plan.is_feasible), key=ConvPlan.cost)

@@ -1,95 +1,157 @@
 """The offsets that lead an int8 convolution through its chunks and tiles.
 
 Where a pool hangs over an edge, the nearest pixel takes the place of each missing one, which leaves
-the maximum as it is. Chunks at such an edge have a list of tiles of their own.
+the maximum as it is. Chunks that are alike share one list of work.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 
 import numpy as np
 
+from helia_aot.air.options import Pair
+from helia_aot.arithmetic import align_up
+from helia_aot.targets.helium.linear.conv_lone import UNCUT, Cut, LoneShape, cut_at, lone_passes
 from helia_aot.targets.helium.linear.conv_plan import ConvPlan
-from helia_aot.targets.helium.linear.conv_windows import overlapping_starts
+from helia_aot.targets.helium.linear.conv_windows import VECTOR, Window
 
-
-@dataclass(frozen=True)
-class ConvTables:
-    sources: np.ndarray  # The lowest input offset of each chunk.
-    first_outputs: np.ndarray  # In pixels.
-    entries: np.ndarray  # As the descriptor describes `table`.
-    tiles: int  # In the last list.
+LAYOUT = (
+    "(input, output, list) for each chunk, and then the lists, each that many entries after its "
+    "chunk's. A list has a count and each window's input, if they are gathered; a count of tiles "
+    "and each one's (input of one or both pixels, sums if there are edges), with one spare; any "
+    "lone pixels' passes as (loop, input, weights, sums, biases or 1 for the sums so far), up to "
+    "a loop of 0; and the count of outputs."
+)
+SUMS_SO_FAR = 1
 
 
 @dataclass(frozen=True)
 class _Span:
-    """A chunk along one axis."""
+    """A chunk along one axis. Under each place of each pool is a pixel, counted from the first."""
 
-    first_output: int
-    first_pixel: int
-    pixels: tuple[int, ...]  # Under each place of each pool, counted from the first.
+    pixels: tuple[int, ...]
+    cuts: tuple[Pair, ...]  # Each one's taps in the padding, before and after.
+
+
+@dataclass
+class ConvTables:
+    plan: ConvPlan
+    reads: list[int] = field(default_factory=list)  # The lowest input offset of each chunk.
+    outputs: list[range] = field(default_factory=list)  # Each chunk's, in pixels.
+    lone_shapes: list[LoneShape] = field(default_factory=list)  # Loop n reads the nth, from 1.
+    cuts: list[Cut] = field(default_factory=lambda: [UNCUT])  # In the order of their biases.
+    least_tiles: int = 1  # In a chunk, if it is under 1.
+    entries: np.ndarray = field(init=False)
+
+    def work(self, lines: _Span, columns: _Span, origin: int) -> list[int]:
+        """A chunk's list. Its first window starts at `origin` from the first byte that it reads."""
+        tiling = self.plan.tiling
+        geometry, window = tiling.geometry, tiling.window
+        # The order of the sums is [pool line, line, column].
+        order = np.arange(len(lines.pixels)).reshape(-1, geometry.pool[0]).T.reshape(-1)
+        starts = np.take(lines.pixels, order)[:, None] * geometry.lines[1]
+        sources = (origin + starts + np.array(columns.pixels) * geometry.columns[1]).reshape(-1)
+        outputs = len(sources) // (geometry.pool[0] * geometry.pool[1])
+        gathered, lone = [], []
+        if window.gather_pitch:
+            gathered = [len(sources), *sources]
+            sources = np.arange(len(sources)) * (window.pixel_step or 0)
+        if tiling.has_lone:
+            cuts = [(lines.cuts[line], cut) for line in order for cut in columns.cuts]
+            firsts = _neighbours(cuts, columns.pixels)
+            for slot in sorted(set(range(len(cuts))) - {*firsts, *(at + 1 for at in firsts)}):
+                lone += self._lone(cuts[slot], sources[slot], slot)
+            lone.append(0)
+        else:
+            firsts = [*range(0, len(sources), window.pixels)]
+            sources = np.resize(sources, align_up(len(sources), window.pixels))
+        listed = range(window.pixels if window.pixel_step is None else 1)
+        tiles = [
+            [
+                *(sources[at + n] for n in listed),
+                *[at * geometry.sums_pitch] * bool(geometry.clipped),
+            ]
+            for at in firsts
+        ]
+        self.least_tiles = min(self.least_tiles, len(tiles))
+        entries = [entry for tile in tiles + tiles[:1] for entry in tile]
+        return [*gathered, len(tiles), *entries, *lone, outputs]
+
+    def _lone(self, cut: Cut, source: int, slot: int) -> list[int]:
+        geometry, window = self.plan.tiling.geometry, self.plan.tiling.window
+        pass_bytes = 2 * VECTOR * len(window.vector_offsets) * geometry.pairs + 4
+        start = (_place(self.cuts, cut) + bias_copies(window) - 1) * geometry.sums_pitch
+        entries = []
+        for one in lone_passes(geometry, window, cut):
+            loop = 1 + _place(self.lone_shapes, one.shape)
+            weights = one.index * pass_bytes + 2 * VECTOR * one.place
+            entries += [loop, source + one.source, weights, slot * geometry.sums_pitch, start]
+            start = SUMS_SO_FAR
+        return entries
+
+
+def bias_copies(window: Window) -> int:
+    """Later passes start from each pixel's own sums, so the first reads a bias for each too."""
+    return window.pixels if len(window.pass_offsets) > 1 else 1
 
 
 @cache
 def conv_tables(plan: ConvPlan, output_pitch: int) -> ConvTables:
-    geometry = plan.geometry
-    (images, image_step), (lines, line_step) = geometry.images, geometry.lines
-    columns, column_step = geometry.columns
-    chunks = [*product(range(images), _spans(plan, 0), _spans(plan, 1))]
-    sources = [
-        image * image_step + y.first_pixel * line_step + x.first_pixel * column_step
-        for image, y, x in chunks
+    geometry, tables = plan.tiling.geometry, ConvTables(plan)
+    (images, image_step), lines, columns = geometry.images, geometry.lines[0], geometry.columns[0]
+    line, pixel = geometry.tap_steps
+    corner = -sum(
+        axis.pads[0] * step
+        for axis, step in zip(geometry.clipped or (), (line, pixel), strict=False)
+    )
+    bands, pieces = ([(s, *_span(plan, axis, s)) for s in plan.spans(axis)] for axis in (0, 1))
+    lists: dict[tuple[_Span, _Span], list[int]] = {}
+    kinds = []
+    for image, (ys, y, down), (xs, x, across) in product(range(images), bands, pieces):
+        first = (image * lines + ys.start) * columns + xs.start
+        tables.outputs.append(range(first, first + len(ys) * len(xs)))
+        window = image * image_step + corner + y * geometry.lines[1] + x * geometry.columns[1]
+        # A window that starts above the image, or left of it, is read only from its first real tap.
+        skipped = down.cuts[0][0] * line + across.cuts[0][0] * pixel
+        tables.reads.append(window + skipped)
+        kinds.append((down, across))
+        if kinds[-1] not in lists:
+            lists[kinds[-1]] = tables.work(down, across, -skipped)
+    places = dict(zip(lists, np.cumsum([0, *map(len, lists.values())]), strict=False))
+    records = [
+        (read, outputs.start * output_pitch, places[kind] + 3 * (len(kinds) - 1 - index))
+        for index, (read, outputs, kind) in enumerate(
+            zip(tables.reads, tables.outputs, kinds, strict=True)
+        )
     ]
-    outputs = [(i * lines + y.first_output) * columns + x.first_output for i, y, x in chunks]
-    heads = np.array([sources, outputs]).T * [1, output_pitch]
-    is_ragged = any(geometry.overhang)
-
-    at = len(chunks) * (4 if is_ragged else 2)
-    places, lists = {}, []
-    for kind in dict.fromkeys((y.pixels, x.pixels) for _, y, x in chunks):
-        tiles, gathered = _tiles(plan, *kind)
-        places[kind] = at, len(tiles)
-        lists.append(np.concatenate([tiles.reshape(-1), tiles[0], gathered]))
-        at += len(lists[-1])
-    if is_ragged:
-        heads = np.hstack([heads, [places[y.pixels, x.pixels] for _, y, x in chunks]])
-    entries = np.concatenate([heads.reshape(-1), *lists])
-    entries = entries.astype(np.uint16 if entries.max() < 2**16 else np.uint32)
-    return ConvTables(np.array(sources), np.array(outputs), entries, len(tiles))
+    entries = np.concatenate([np.reshape(records, -1), *lists.values()])
+    tables.entries = entries.astype(np.uint16 if entries.max() < 2**16 else np.uint32)
+    return tables
 
 
-def _spans(plan: ConvPlan, axis: int) -> list[_Span]:
-    geometry, size = plan.geometry, plan.chunk[axis]
-    outputs, _ = (geometry.lines, geometry.columns)[axis]
+def _span(plan: ConvPlan, axis: int, outputs: range) -> tuple[int, _Span]:
+    """Its first pixel, and the rest."""
+    geometry = plan.tiling.geometry
+    count, _ = (geometry.lines, geometry.columns)[axis]
     pool, overhang = geometry.pool[axis], geometry.overhang[axis]
-    spans = []
-    for start in overlapping_starts(outputs, size).tolist():
-        pixels = np.arange(start * pool, (start + size) * pool) - overhang // 2
-        pixels = pixels.clip(0, outputs * pool - overhang - 1)
-        spans.append(_Span(start, int(pixels[0]), tuple((pixels - pixels[0]).tolist())))
-    return spans
+    places = np.arange(outputs.start * pool, outputs.stop * pool) - overhang // 2
+    pixels = places.clip(0, count * pool - overhang - 1).tolist()
+    clipped = geometry.clipped
+    cuts = tuple(cut_at(clipped[axis], pixel) if clipped else (0, 0) for pixel in pixels)
+    return pixels[0], _Span(tuple(pixel - pixels[0] for pixel in pixels), cuts)
 
 
-def _tiles(
-    plan: ConvPlan, lines: tuple[int, ...], columns: tuple[int, ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    """[tile, (input offset, sums offset)], and the input offset of each window to be gathered."""
-    geometry, window = plan.geometry, plan.window
-    # The order of the sums is [pool line, line, column].
-    line_starts = np.reshape(lines, (-1, geometry.pool[0])).T.reshape(-1, 1) * geometry.lines[1]
-    if window.gather_pitch:
-        first = overlapping_starts(plan.pixels, window.pixels)
-        tiles = np.outer(first, [window.pixel_step, geometry.sums_pitch])
-        return tiles, (line_starts + np.array(columns) * geometry.columns[1]).reshape(-1)
+def _neighbours(cuts: list[Cut], columns: tuple[int, ...]) -> list[int]:
+    """The first of each two places that a tile can take."""
+    firsts = [-2]
+    for at in range(len(cuts) - 1):
+        x = at % len(columns)
+        is_pair = columns[x + 1 : x + 2] == (columns[x] + 1,) and cuts[at] == cuts[at + 1] == UNCUT
+        firsts += [at] * (is_pair and at > firsts[-1] + 1)
+    return firsts[1:]
 
-    # A tile stores neighbouring pixels to neighbouring places. So those that repeat an edge go
-    # first, from the outside inwards, and later tiles correct the rest of what they store.
-    width, front, last = columns[-1] + 1, columns.count(0) - 1, columns[-1] + 1 - window.pixels
-    pairs = [(0, place) for place in range(front)]
-    pairs += [(last, front + last + extra) for extra in range(len(columns) - front - width, 0, -1)]
-    pairs += [(pixel, front + pixel) for pixel in overlapping_starts(width, window.pixels)]
-    pixels, places = np.array(pairs).T
-    places = places + len(columns) * np.arange(len(lines))[:, None]
-    tiles = np.stack([line_starts + pixels * geometry.columns[1], places * geometry.sums_pitch], -1)
-    return tiles.reshape(-1, 2), np.zeros(0, int)
+
+def _place(known: list, item: object) -> int:
+    known += [item] * (item not in known)
+    return known.index(item)

@@ -6,11 +6,16 @@ vectors again for each pair. So the first and the last vectors of each pixel are
 """
 
 from dataclasses import dataclass
+from itertools import product
 
-from helia_aot.targets.helium.linear.conv_windows import VECTOR, ConvGeometry, Window
+from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv_lone import LONE_HELD, LoneShape
+from helia_aot.targets.helium.linear.conv_windows import STRD_REACH, VECTOR, Bias, Window
 
+HELD = 4
 _POINTERS = ("r1", "r3", "r5")
 _SUMS = (("r0", "r2"), ("r4", "r6"))
+_LOAD_REACH = 508
 
 
 @dataclass(frozen=True)
@@ -29,63 +34,118 @@ class Operand:
 class Step:
     """One vector of every pixel, times the weights of two channels."""
 
-    weights: tuple[str, str]
+    weights: tuple[tuple[str, str], ...]  # Each one's register and address.
     operands: tuple[Operand, ...]
 
 
-def held_vectors(window: Window) -> dict[str, str]:
-    """Their addresses, by register."""
+@dataclass(frozen=True)
+class Tile:
+    """The loop over a tile's channels. r7 leads to weights, r8 to sums and r9 to their start."""
+
+    pointers: dict[str, int]  # Into the input, besides r1: how far after it each is.
+    held: dict[str, str]  # The vectors' addresses, by register.
+    steps: list[Step]  # One iteration.
+    weights_lead: int = 0  # Added to r7 before the loop.
+    weights_rest: int = 0  # And to r7 and r8 after each iteration.
+    sums_rest: int = 0
+
+
+def tile_of(window: Window, sums_pitch: int) -> Tile:
+    last, pairs = len(window.vector_offsets) - 1, sums_pitch // 8 if window.unrolled else 1
     ends = dict.fromkeys((window.vector_offsets[0], window.vector_offsets[-1]))
-    offsets = (end + pixel * window.pixel_step for end in ends for pixel in range(window.pixels))
-    return {f"q{n}": _address(window, offset) for n, offset in enumerate(offsets)}
-
-
-def tile_steps(window: Window, sums_pitch: int) -> list[Step]:
-    """One iteration of the innermost loop."""
-    steps = []
-    last = len(window.vector_offsets) - 1
-    for pair in range(sums_pitch // 8 if window.unrolled else 1):
-        for index, offset in enumerate(window.vector_offsets):
-            held = index in (0, last)
-            first_register = 0 if index == 0 else 2 if held else 6
-            operands = tuple(
-                Operand(
-                    f"q{first_register + pixel}",
-                    None if held else _address(window, offset + pixel * window.pixel_step),
-                    _SUMS[pixel % 2],
-                    _start(window, pair, pixel, sums_pitch) if index == 0 else None,
-                    index == 0 and window.bias_lanes > 0,
-                    _row("r8", window, pair, pixel * sums_pitch) if index == last else None,
-                )
-                for pixel in range(window.pixels)
+    held = [_address(window, end, pixel) for end in ends for pixel in range(window.pixels)]
+    # Unrolled code reaches its weights from the middle if it can, and then need not step back.
+    weight_bytes = 2 * VECTOR * (last + 1) * pairs
+    is_still = window.unrolled and weight_bytes <= 2 * _LOAD_REACH
+    lead = weight_bytes // 2 if is_still and weight_bytes > _LOAD_REACH + VECTOR else 0
+    steps: list[Step] = []
+    for pair, (index, offset) in product(range(pairs), enumerate(window.vector_offsets)):
+        is_held = index in (0, last)
+        first_register = 0 if index == 0 else 2 if is_held else 6
+        operands = tuple(
+            Operand(
+                f"q{first_register + pixel}",
+                None if is_held else _address(window, offset, pixel),
+                _SUMS[pixel % 2],
+                _start(window, pair, pixel, sums_pitch) if index == 0 else None,
+                index == 0 and window.bias is not Bias.FIRST,
+                _end(window, pair, pixel, sums_pitch) if index == last else None,
             )
-            # The last step leaves the other two registers free for the next pair's first weights.
-            upper = index == last if last else pair % 2
-            steps.append(Step(("q6", "q7") if upper else ("q4", "q5"), operands))
-    return steps
+            for pixel in range(window.pixels)
+        )
+        # The last step leaves the other two registers free for the next pair's first weights.
+        registers = ("q6", "q7") if (index == last if last else pair % 2) else ("q4", "q5")
+        offsets = (VECTOR * (2 * len(steps) + channel) - lead for channel in (0, 1))
+        addresses = (f"[r7, #{at}]" if is_still else f"[r7], #{VECTOR}" for at in offsets)
+        steps.append(Step(tuple(zip(registers, addresses, strict=True)), operands))
+    tile_bytes = window.pixels * sums_pitch
+    return Tile(
+        _further_pointers(window),
+        {f"q{n}": address for n, address in enumerate(held)},
+        steps,
+        lead,
+        weights_rest=-weight_bytes if window.unrolled and not is_still else 0,
+        sums_rest=tile_bytes if window.unrolled and tile_bytes > STRD_REACH else 0,
+    )
+
+
+def lone_tile_of(shape: LoneShape) -> Tile:
+    window, last = shape.window, len(shape.places) - 1
+    addresses = [_address(window, offset, 0) for offset in window.vector_offsets]
+    held = len(addresses) if len(addresses) <= LONE_HELD + 1 else LONE_HELD
+    ends = (*shape.places[1:], shape.pair_vectors)
+    skips = [
+        2 * VECTOR * (end - place) - VECTOR for place, end in zip(shape.places, ends, strict=True)
+    ]
+    steps = []
+    for index, (address, skip) in enumerate(zip(addresses, skips, strict=True)):
+        operand = Operand(
+            f"q{min(index, held)}",
+            address if index >= held else None,
+            _SUMS[0],
+            "[r9], #8" if index == 0 else None,
+            False,
+            "[r8], #8" if index == last else None,
+        )
+        second = f"[r7], #{skip}" if skip <= _LOAD_REACH else f"[r7]; addw r7, r7, #{skip}"
+        steps.append(Step((("q7", f"[r7], #{VECTOR}"), ("q7", second)), (operand,)))
+    return Tile(_further_pointers(window), {f"q{n}": addresses[n] for n in range(held)}, steps)
 
 
 def _start(window: Window, pair: int, pixel: int, sums_pitch: int) -> str | None:
-    if window.bias_lanes:
+    if window.bias is not Bias.FIRST:
         return None
     if window.unrolled:
         return f"[r9, #{8 * pair}]"
     if len(window.pass_offsets) > 1:
-        return _row("r9", window, pair, pixel * sums_pitch)
+        return _in_turn("r9", pixel * sums_pitch)
     return "[r9], #8" if pixel == window.pixels - 1 else "[r9]"
 
 
-def _row(pointer: str, window: Window, pair: int, offset: int) -> str:
-    if window.unrolled:
-        return f"[{pointer}, #{offset + 8 * pair}]"
+def _end(window: Window, pair: int, pixel: int, sums_pitch: int) -> str:
+    """An unrolled tile's first store moves on to the next tile, if it can reach that far."""
+    if not window.unrolled:
+        return _in_turn("r8", pixel * sums_pitch)
+    offset, tile_bytes = pixel * sums_pitch + 8 * pair, window.pixels * sums_pitch
+    if offset == 0 and tile_bytes <= STRD_REACH:
+        return f"[r8], #{tile_bytes}"
+    return f"[r8, #{offset - tile_bytes * (tile_bytes <= STRD_REACH)}]"
+
+
+def _in_turn(pointer: str, offset: int) -> str:
+    """The first pixel moves the pointer on to the next pair of channels."""
     return f"[{pointer}, #{offset - 8}]" if offset else f"[{pointer}], #8"
 
 
-def extra_pointers(window: Window) -> list[tuple[str, int]]:
-    return [*zip(_POINTERS[1:], window.pointers[1:], strict=False)]
+def _further_pointers(window: Window) -> dict[str, int]:
+    first, *others = window.pointers
+    return {name: at - first for name, at in zip(_POINTERS[1:], others, strict=False)}
 
 
-def _address(window: Window, offset: int) -> str:
+def _address(window: Window, offset: int, pixel: int) -> str:
+    if window.pixel_step is None:
+        return f"[{_POINTERS[pixel]}, #{offset - window.pointers[0]}]"
+    offset += pixel * window.pixel_step
     register, base = next(
         pointer
         for pointer in zip(_POINTERS, window.pointers, strict=False)

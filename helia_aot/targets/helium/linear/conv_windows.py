@@ -7,45 +7,32 @@ may be *inserted* into the idle lanes of others.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
 from itertools import product
+from typing import Any
 
 import numpy as np
 
-from helia_aot.air.budget import Budget
-from helia_aot.air.options import Pair
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium.linear import bias_lanes
+from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
 
 _POINTERS = 3  # Registers for a tile's input.
 _MOST_PASS_VECTORS = 18
-_STRD_REACH = 1020
-_LDR_REACH = 4095
+STRD_REACH = 1020
+_LDR_REACH = range(-255, 4096)
 _LARGEST_PATCH = 128  # What an immediate offset reaches.
 _WORD = 4
 VECTOR = 16
 
 
-@dataclass(frozen=True)
-class ConvGeometry:
-    """A convolution with no padding, in bytes of its input."""
+class Bias(Enum):
+    """How a sum gets its bias."""
 
-    run_starts: tuple[int, ...]  # The window, as runs of adjacent bytes.
-    run_length: int
-    images: Pair  # (count, step), like the next two, which count outputs after pooling.
-    lines: Pair
-    columns: Pair
-    pool: Pair
-    channels: int
-    budget: Budget
-    # The lines and columns that pools cover beyond the edges, half of them (rounded down) in front.
-    overhang: Pair = (0, 0)
-    folds: int = 1  # Pixels of one pool that each window makes, besides those in `pool`.
-    largest_bias: int = 0  # In magnitude.
-
-    @property
-    def sums_pitch(self) -> int:
-        return 4 * self.folds * (self.channels + self.channels % 2)
+    FIRST = auto()  # It is loaded before the products.
+    IN_LANES = auto()  # As `bias_lanes` explains.
+    LAST = auto()  # Requantising adds it, four at a time and after any pool.
 
 
 def overlapping_starts(length: int, size: int) -> np.ndarray:
@@ -74,14 +61,17 @@ class Window:
     """How a tile reads its pixels' windows."""
 
     pixels: int
-    pixel_step: int
+    pixel_step: int | None  # None if a table gives each pixel's place.
     vector_offsets: tuple[int, ...]  # Within a pass.
     pass_offsets: tuple[int, ...]
     aligned: bool  # Every load is on a word boundary.
-    gather_pitch: int  # Bytes from one run to the next in a patch; 0 if there are no patches.
-    unrolled: bool = False  # One iteration does all of a tile's channels, rather than a pair.
-    bias_lanes: int = 0  # At the end of the last vector, as `bias_lanes` explains.
+    gather_pitch: int = 0  # Bytes from one run to the next in a patch; 0 if there are no patches.
     inserts: tuple[Insert, ...] = ()
+    bias: Bias = Bias.FIRST
+    bias_lanes: int = 0  # At the end of the last vector.
+    unrolled: bool = False  # One iteration does all of a tile's channels, rather than a pair.
+    # The loop starts one iteration too many, rather than have a copy to finish the last.
+    runs_ahead: bool = True
 
     @property
     def products(self) -> int:
@@ -89,25 +79,29 @@ class Window:
         return 2 * self.pixels * len(self.vector_offsets)
 
     @property
-    def runs_ahead(self) -> bool:
-        """A long loop starts one iteration too many, rather than have a copy to finish the last."""
-        return self.unrolled or len(self.vector_offsets) > 3
-
-    @property
     def reach(self) -> int:
         return 508 if self.aligned else 127
 
     @cached_property
     def pointers(self) -> tuple[int, ...]:
-        """Offsets from which immediates reach every load."""
-        pointers = [0]
-        pixels = range(self.pixels)
-        for offset in sorted(
-            {v + p * self.pixel_step for v in self.vector_offsets for p in pixels}
-        ):
+        """Offsets from which immediates reach every load of a tile, or of a listed pixel."""
+        steps = [pixel * (self.pixel_step or 0) for pixel in range(self.pixels)]
+        offsets = sorted({vector + step for vector in self.vector_offsets for step in steps})
+        pointers = [0 if offsets[-1] <= self.reach else self.reach]
+        for offset in offsets:
             if offset > pointers[-1] + self.reach:
                 pointers.append(offset + self.reach)
         return tuple(pointers)
+
+    @property
+    def is_within_reach(self) -> bool:
+        """Whether there are registers for its pointers, and the first reaches every insert."""
+        listed = self.pixels if self.pixel_step is None else 1
+        ends = 0, (self.pixels - 1) * (self.pixel_step or 0)
+        sources = (
+            insert.source + end - self.pointers[0] for insert in self.inserts for end in ends
+        )
+        return listed * len(self.pointers) <= _POINTERS and all(s in _LDR_REACH for s in sources)
 
     def lanes(self) -> np.ndarray:
         """[pass, vector, lane]: the offset of the byte that each lane gets, or -1."""
@@ -121,13 +115,17 @@ class Window:
 
 
 def windows_for(geometry: ConvGeometry) -> Iterator[Window]:
-    starts, length = geometry.run_starts, geometry.run_length
-    steps = [step for count, step in (geometry.images, geometry.lines) if count > 1]
-    steps += [geometry.lines[1]] if geometry.pool[0] > 1 else []
-    # A line of one pixel has no neighbour for its tile, so both halves read the same window.
-    step = geometry.columns[1] if geometry.columns[0] * geometry.pool[1] > 1 else 0
-    aligned = not any(offset % _WORD for offset in (*starts, *steps, step))
-    direct = Window(2, step, (), (0,), aligned, gather_pitch=0)
+    starts, length, step = geometry.run_starts, geometry.run_length, geometry.columns[1]
+    walk = zip(
+        (geometry.images, geometry.lines, geometry.columns), (1, *geometry.pool), strict=True
+    )
+    steps = [step for (count, step), pool in walk if count * pool > 1]
+    aligned = not any(offset % _WORD for offset in (*starts, *steps))
+    direct = Window(2, step, (), (0,), aligned)
+    if geometry.clipped:  # Each vector must lie in one tap, and each sum start from a bias.
+        tiles = (t for w in _in_passes(direct, starts, length) for t in _tiles(geometry, w, length))
+        yield from (tile for tile in tiles if tile.bias is Bias.FIRST and tile.pixel_step)
+        return
     for window in *_in_passes(direct, starts, length), *_with_inserts(direct, starts, length):
         yield from _tiles(geometry, window, length)
     for pitch in sorted({length, align_up(length, _WORD)}) if len(starts) > 1 else ():
@@ -170,23 +168,24 @@ def _with_inserts(window: Window, starts: tuple[int, ...], length: int) -> Itera
                 host, lane, size = (gaps if gaps and tail - at < _WORD else places).pop(0)
                 inserts.append(Insert(host, lane, size, source + at))
         offsets = (*kept[1:], *whole, *others, kept[0])
-        reach = starts[-1] + length + 3 * window.pixel_step
-        if inserts and len(offsets) <= _MOST_PASS_VECTORS and reach <= _LDR_REACH:
+        if inserts and len(offsets) <= _MOST_PASS_VECTORS:
             yield replace(window, vector_offsets=offsets, inserts=tuple(inserts))
 
 
 def _tiles(geometry: ConvGeometry, window: Window, length: int) -> Iterator[Window]:
-    """`window` with each size of tile, place for the biases and form of loop that it can have."""
+    """`window` with each kind of tile, place for the biases and form of loop that it can have."""
     vectors, is_one_pass = len(window.vector_offsets), len(window.pass_offsets) == 1
+    shapes: list[dict[str, Any]] = [{}] if window.gather_pitch else [{}, {"pixel_step": None}]
+    if is_one_pass and vectors == 1 and 3 * geometry.sums_pitch <= STRD_REACH:
+        shapes.append({"pixels": 4})
     ends = (insert.lane + insert.size for insert in window.inserts if insert.vector)
     idle = VECTOR - max([length % VECTOR or VECTOR, *ends])
-    holds_biases = is_one_pass and vectors <= 2 and bias_lanes.fits(geometry.largest_bias, idle)
-    four_fit = is_one_pass and vectors == 1 and 3 * geometry.sums_pitch <= _STRD_REACH
-    sizes = (2, 4) if four_fit and window.pixel_step else (2,)
-    for pixels, lanes in product(sizes, (0, idle) if holds_biases else (0,)):
-        tile = replace(window, pixels=pixels, bias_lanes=lanes)
-        if len(tile.pointers) <= _POINTERS:
-            yield tile
-        is_short = tile.products * geometry.sums_pitch // 8 <= geometry.budget.most_unrolled
-        if is_short and is_one_pass and len(tile.pointers) < _POINTERS:
-            yield replace(tile, unrolled=True)
+    biases: list[dict[str, Any]] = [{}, {"bias": Bias.LAST}] if is_one_pass else [{}]
+    if is_one_pass and vectors <= 2 and bias_lanes.fits(geometry.largest_bias, idle):
+        biases.append({"bias": Bias.IN_LANES, "bias_lanes": idle})
+    for shape, bias in product(shapes, biases):
+        tile = replace(window, **shape, **bias)
+        if tile.is_within_reach:
+            yield from (tile, replace(tile, runs_ahead=False))
+            if is_one_pass and tile.products * geometry.pairs <= geometry.budget.most_unrolled:
+                yield replace(tile, unrolled=True)

@@ -53,14 +53,17 @@ class RequantizeForm:
     def group_bytes(self) -> int:
         return 4 * GROUP * len(self.constants)
 
-    def operands(self, registers: Sequence[str]) -> list[dict[str, Operand]]:
-        """For a group's even channels and its odd. What cannot be held shares the last register."""
+    def operands(self, registers: Sequence[str], vectors: int = 2) -> list[dict[str, Operand]]:
+        """For each of a group's vectors. What cannot be held shares the last register."""
         if "left" in self.constants:  # This rare form needs that register for a step of its own.
-            return [self.loaded_into(registers[-1], _VECTOR * half, 2 * _VECTOR) for half in (0, 1)]
-        count = 2 * len(self.constants)
+            pitch = _VECTOR * vectors
+            return [self.loaded_into(registers[-1], at, pitch) for at in range(0, pitch, _VECTOR)]
+        count = vectors * len(self.constants)
         held = count if count <= len(registers) else len(registers) - 1
         operands = [Operand(registers[min(n, held)], _VECTOR * n, n < held) for n in range(count)]
-        return [dict(zip(self.constants, operands[half::2], strict=True)) for half in (0, 1)]
+        return [
+            dict(zip(self.constants, operands[n::vectors], strict=True)) for n in range(vectors)
+        ]
 
     def loaded_into(self, register: str, offset: int, pitch: int) -> dict[str, Operand]:
         """For one vector of sums, whose constants are `pitch` bytes apart. None is held."""
@@ -110,14 +113,20 @@ class Scaling:
         return halves.reshape(len(halves), -1)
 
 
-def scaling_of(layer: Requantization, bias: np.ndarray, adds_bias: bool = False) -> Scaling:
-    """`bias` is the layer's own, folded. With `adds_bias`, the sums come without it."""
+def scaling_of(
+    layer: Requantization, bias: np.ndarray, adds_bias: bool = False, may_fit: bool = True
+) -> Scaling:
+    """`bias` is the layer's own, folded. With `adds_bias`, the sums come without it.
+
+    The fitted form needs all 32 bits of a bias, so a kernel with fewer turns `may_fit` off.
+    """
     raised_by = _TABLE_MIDDLE if layer.table else 0
     fields: dict[str, Any] = {"zero_point": layer.zero_point + raised_by}
     if layer.table:
         results = np.arange(-128, 128).clip(layer.low, layer.high)
         fields["look_up"] = np.frombuffer(layer.table, np.int8)[results + _TABLE_MIDDLE]
-    lines, fixes_ties, saturates = fitted_lines(layer, raised_by), False, False
+    lines = fitted_lines(layer, raised_by) if may_fit else None
+    fixes_ties = saturates = False
     if lines:
         constants = {"bias": bias + lines.offsets, "multiplier": lines.multipliers}
     else:

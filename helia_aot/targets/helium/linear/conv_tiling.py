@@ -1,0 +1,123 @@
+"""The loops that an int8 convolution could have, and what each costs whatever the chunk."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+from helia_aot.arithmetic import ceil_div
+from helia_aot.targets.helium import costs
+from helia_aot.targets.helium.linear.conv_finish import Finish, finishes
+from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv_lone import (
+    LONE_HELD,
+    UNCUT,
+    Cut,
+    LoneShape,
+    cut_at,
+    lone_passes,
+)
+from helia_aot.targets.helium.linear.conv_tile import HELD
+from helia_aot.targets.helium.linear.conv_windows import VECTOR, Bias, Window, windows_for
+
+
+@dataclass(frozen=True)
+class Tiling:
+    geometry: ConvGeometry
+    window: Window
+    finish: Finish
+    has_lone: bool  # Pixels that no tile takes are summed alone.
+
+    @property
+    def follows_lines(self) -> bool:
+        """Whether a tile's pixels must be neighbours in a line."""
+        return self.window.pixel_step is not None and not self.window.gather_pitch
+
+    @cached_property
+    def tile_cycles(self) -> float:
+        window, pairs = self.window, self.geometry.pairs
+        vectors, pixels = len(window.vector_offsets), window.pixels
+        moves = pixels * (2 if window.bias is Bias.FIRST else 1)
+        slots = pairs * (window.products + 2 * vectors + max(pixels * vectors - HELD, 0) + moves)
+        start = min(pixels * vectors, HELD) + len(window.pointers) - 1
+        start += 2 * pixels * (len(window.inserts) + bool(window.bias_lanes))
+        start += costs.TILE_ENTRY * (pixels if window.pixel_step is None else 1)
+        busy = 2 * pairs * window.products
+        if window.unrolled:  # Some of its start can hide among the products.
+            cycles = max(busy + max(start - costs.TILE_HIDDEN, 0), slots + start)
+        else:
+            start += costs.TILE_LOOP + costs.TILE_RUN_AHEAD * window.runs_ahead
+            cycles = max(busy, slots) + start
+        penalty = 1 if window.aligned else costs.UNALIGNED_PENALTY
+        return cycles * len(window.pass_offsets) * penalty + pixels * self._gather_cycles
+
+    @property
+    def _gather_cycles(self) -> int:
+        per_copy = 2 if self.geometry.run_length <= 4 else 4  # A word, or a vector.
+        return (costs.GATHER_PIXEL + self._copies * per_copy) * bool(self.window.gather_pitch)
+
+    @property
+    def _copies(self) -> int:
+        return len(self.geometry.run_starts) * ceil_div(self.geometry.run_length, VECTOR)
+
+    @cached_property
+    def edges(self) -> Counter[Cut]:
+        """How many pixels of an image have each kind of cut."""
+        axes = self.geometry.clipped or ()
+        counts = [Counter(cut_at(axis, at) for at in range(axis.outputs)) for axis in axes]
+        cuts = (cut for cut in product(*counts) if cut and cut != UNCUT)
+        return Counter({(y, x): counts[0][y] * counts[1][x] for y, x in cuts})
+
+    def _shapes(self, cut: Cut) -> list[LoneShape]:
+        return [one.shape for one in lone_passes(self.geometry, self.window, cut)]
+
+    def lone_cycles(self, cut: Cut) -> int:
+        vectors = (len(shape.places) for shape in self._shapes(cut))
+        per_pair = (4 * n + max(n - LONE_HELD, 0) + costs.LONE_PAIR for n in vectors)
+        return sum(costs.LONE_START + self.geometry.pairs * slots for slots in per_pair)
+
+    def lone_flash(self, has_leftovers: bool) -> int:
+        cuts = [*self.edges, *[UNCUT] * has_leftovers]
+        shapes = {shape for cut in cuts for shape in self._shapes(cut)}
+        code = sum(costs.LONE_LOOP_CODE + costs.LONE_VECTOR_CODE * len(s.places) for s in shapes)
+        return costs.LONE_CODE + code + self.geometry.sums_pitch * len(self.edges)
+
+    @cached_property
+    def flash(self) -> int:
+        """Without what lone pixels take."""
+        window, pairs = self.window, self.geometry.pairs
+        loops = pairs if window.unrolled else 1 if window.runs_ahead else 2
+        code = 8 * (window.products * loops + window.pixels * len(window.inserts))
+        code += 8 * self.finish.slots
+        if window.gather_pitch:
+            code += costs.GATHER_CODE + costs.COPY_CODE * self._copies
+        weights = 2 * pairs * len(window.pass_offsets) * len(window.vector_offsets) * VECTOR
+        constants = len(self.finish.form.constants) * self.finish.groups * self.finish.width
+        return code + weights + 4 * constants + 8 * pairs * (window.bias is Bias.FIRST)
+
+    def cost_of_one_chunk(self) -> float:
+        """As if the whole output were one, and whole tiles covered it."""
+        geometry = self.geometry
+        outputs = geometry.images[0] * geometry.lines[0] * geometry.columns[0]
+        tiles = outputs * math.prod(geometry.pool) / self.window.pixels
+        cycles = tiles * self.tile_cycles + self.finish.cycles(outputs)
+        return geometry.budget.price(cycles, self.flash, 0)
+
+
+def tilings_for(geometry: ConvGeometry) -> Iterator[Tiling]:
+    plain = ("multiplier", "factor") if geometry.form.is_fitted else geometry.form.constants
+    forms = {
+        Bias.FIRST: geometry.form,
+        Bias.IN_LANES: replace(geometry.form, constants=plain, fraction_bits=None),
+        Bias.LAST: replace(geometry.form, constants=("bias", *geometry.form.constants)),
+    }
+    pool = geometry.pool[0], geometry.pool[1] * geometry.folds
+    for window in windows_for(geometry):
+        is_plain = window.bias is Bias.FIRST and not window.inserts and window.pixels == 2
+        for finish in finishes(forms[window.bias], geometry.channels, pool):
+            tiling = Tiling(geometry, window, finish, has_lone=bool(geometry.clipped))
+            yield tiling
+            if is_plain and tiling.follows_lines and geometry.pool[0] == 1 and not tiling.has_lone:
+                yield replace(tiling, has_lone=True)
