@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from helia_aot.targets.helium.linear.conv_windows import Bias
 from packager.native import toolchain
 from tests.support.batch import Case, check
 from tests.support.int8_layers import Stack
@@ -33,15 +34,14 @@ def test_a_shallow_convolution_fills_its_idle_lanes(build):
         int8(0, 24, 24, 3).conv(8, (3, 3), (2, 2)),
         int8(1, 12, 12, 6).conv(16, (3, 3)),
         int8(2, 24, 24, 4).conv(24, (1, 1)),
+        int8(5, 24, 24, 4).conv(24, (1, 1)),
         int8(3, 28, 28, 1).conv(4, (3, 3)),
         int8(4, 28, 28, 1).conv(8, (3, 3)).pool((2, 2)),
     ]
-    slope = options("LeakyRelu", alpha=0.1)
-    stacks[2].add("LEAKY_RELU", [], stacks[2].shape, (0.03, -90), slope)
     kernels = kernel_values([Case(stack.build()) for stack in stacks], build, "conv_s8")
     windows = [kernel["window"] for kernel in kernels]
     assert {insert.size for window in windows for insert in window.inserts} == {1, 2, 4}
-    assert any(window.bias_lanes for window in windows)
+    assert {window.bias for window in windows} == set(Bias)
     assert all(not kernel["finish"].is_partial for kernel in kernels)
 
 
