@@ -37,7 +37,6 @@ def write_folder(folder: Path, files: Mapping[str, bytes | str]) -> None:
             + ", ".join(sorted(foreign)),
             "Move them away, or give -o another folder.",
         )
-    folder.mkdir(parents=True, exist_ok=True)
     # If we are killed midway, both versions are known to be ours.
     _write_manifest(folder, others | ours)
     for name in ours:
@@ -52,7 +51,6 @@ def write_folder(folder: Path, files: Mapping[str, bytes | str]) -> None:
 def write_file(path: Path, data: bytes, is_ours: Callable[[bytes], bool]) -> None:
     """For a lone file, such as a report. `is_ours` recognises an earlier one by its content."""
     check_ours(path, is_ours)
-    path.parent.mkdir(parents=True, exist_ok=True)
     replace_file(path, data)
 
 
@@ -64,7 +62,8 @@ def check_ours(path: Path, is_ours: Callable[[bytes], bool]) -> None:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """A reader sees the old content or the new, never a part."""
+    """A reader sees the old content or the new, never a part. Missing folders are made."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         partial.write_bytes(data)

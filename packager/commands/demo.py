@@ -21,7 +21,6 @@ def copy_examples(folder: Path, interaction: Interaction = SILENT) -> None:
     source = examples_folder()
     for example in filter(Path.is_file, sorted([*source.iterdir(), *source.glob("handed_in/*/*")])):
         copy = folder / example.relative_to(source)
-        copy.parent.mkdir(parents=True, exist_ok=True)
         if not copy.exists():
             replace_file(copy, example.read_bytes())
         elif copy.read_bytes() != example.read_bytes():

@@ -8,6 +8,8 @@ from pathlib import Path
 MAX_CLASSES = 8
 MAX_TEXT_BYTES = 47  # Names and labels reach Python in 48-byte fields.
 WEIGHTS_SECTION = ".ml_weights"
+FLASH_WALL = 0x6090_0000  # Code and constants must load below it, and WEIGHTS_SECTION above.
+KIT_STACK_BYTES = 6 * 1024  # The least that the kit's inference task gets.
 FIRMWARE_MACRO = "BENTO_HAS_EDGE_AI"  # proj_cm55/Makefile defines it for every file.
 ENTRY_POINTS = ("init", "enqueue", "dequeue", "finalize")
 

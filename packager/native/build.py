@@ -1,5 +1,6 @@
 """The one way from generated C to an image: compiled as the firmware does, for any core."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -9,13 +10,13 @@ from tempfile import TemporaryDirectory
 
 from packager.base.errors import PackError
 from packager.base.rendering import render
+from packager.engine.contract import FLASH_WALL
 from packager.native.elf import Image, read_elf
-from packager.native.qemu import machine_of
+from packager.native.qemu import Machine, machine_of
 from packager.native.toolchain import HOST, RUNTIME, BuildError, Compiler
 
 ROOMY_STACK = 1 << 20
-
-_TOO_LARGE = "the program is larger than the emulated board's memory"
+RESET = "platform_reset"
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Build:
             objects[-1].write_bytes(_runtime_object(self.compiler, name))
         if self.compiler.cpu == HOST:
             return self.compiler.link(objects, self.folder / "program.exe")
-        return self._link(objects, "program", ["platform_reset"], stack_bytes, apart)
+        return self._link(objects, "program", [RESET], stack_bytes, apart)
 
     def _link(
         self,
@@ -62,19 +63,26 @@ class Build:
         apart: Sequence[str],
     ) -> Path:
         machine, script = machine_of(self.compiler.cpu), self.folder / f"{name}.ld"
-        values = {"roots": roots, "stack_bytes": stack_bytes, "apart": apart, "machine": machine}
-        script.write_text(render(__package__, "program.ld.j2", too_large=_TOO_LARGE, **values))
+        script.write_text(linker_script(machine, roots, stack_bytes, apart))
         flags = ["-T", str(script), f"-Wl,-e,{roots[0]}"]
         try:
             return self.compiler.link(objects, self.folder / f"{name}.elf", flags)
         except BuildError as error:
-            if _TOO_LARGE not in error.output:
+            if not re.search(r"region .RAM", error.output):
                 raise
             raise PackError(
-                f"The model needs more than the {len(machine.ram) >> 20} MiB of memory that the "
+                f"The model needs more than the {machine.mebibytes} MiB of memory that the "
                 f"emulated {self.compiler.cpu} has.",
                 "Use --cpu cortex-m55, or --cpu host.",
             ) from None
+
+
+def linker_script(
+    machine: Machine | None, roots: Sequence[str], stack_bytes: int, apart: Sequence[str] = ()
+) -> str:
+    """For all of an emulated board's memory or, with no `machine`, for the kit's own limits."""
+    values = {"roots": roots, "stack_bytes": stack_bytes, "apart": apart, "wall": FLASH_WALL}
+    return render(__package__, "program.ld.j2", machine=machine, **values)
 
 
 @contextmanager

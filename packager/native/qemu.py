@@ -8,7 +8,7 @@ from pathlib import Path
 
 from helia_aot.targets.cpus import Cpu
 from packager.base.errors import PackError
-from packager.native.toolchain import CORTEX_M55, HOST, find_compiler, tool_version
+from packager.native.toolchain import CORTEX_M55, HOST, HOST_FLAGS, find_compiler, tool_version
 
 QEMU_HINT = (
     "Install QEMU 6.2 or later: `apt install qemu-system-arm` (`qemu-system-misc` for RISC-V), "
@@ -17,33 +17,25 @@ QEMU_HINT = (
 
 _FIRST_WITH_HELIUM = (6, 2)
 _FIRST_WITH_PLUGIN_API_2 = (9,)
-_MIB = 1 << 20
+_RV32IMC_OPTIONS = ("-cpu", "rv32,a=off,f=off,d=off", "-m", "512M", "-bios", "none")
 
 
 @dataclass(frozen=True)
 class Machine:
     boot: int  # The address of the vector table, or of the first instruction.
-    ram: range  # Its largest memory.
+    ram: int  # The address of its largest memory.
+    mebibytes: int  # The size of that.
     program: str = "qemu-system-arm"
     options: tuple[str, ...] = ()
 
 
-def _ram(start: int, mebibytes: int) -> range:
-    return range(start, start + mebibytes * _MIB)
-
-
 _MACHINES = {
-    "mps3-an547": Machine(0, _ram(0x6000_0000, 256)),
-    "mps2-an505": Machine(0x1000_0000, _ram(0x8000_0000, 16)),
-    "mps2-an500": Machine(0, _ram(0x6000_0000, 16)),
-    "mps2-an386": Machine(0, _ram(0x2100_0000, 16)),
-    "mps2-an385": Machine(0, _ram(0x2100_0000, 16)),
-    "virt": Machine(
-        0x8000_0000,
-        _ram(0x8000_0000, 256),
-        "qemu-system-riscv32",
-        ("-cpu", "rv32,a=off,f=off,d=off", "-m", "512M", "-bios", "none"),
-    ),
+    "mps3-an547": Machine(0, 0x6000_0000, 256),
+    "mps2-an505": Machine(0x1000_0000, 0x8000_0000, 16),
+    "mps2-an500": Machine(0, 0x6000_0000, 16),
+    "mps2-an386": Machine(0, 0x2100_0000, 16),
+    "mps2-an385": Machine(0, 0x2100_0000, 16),
+    "virt": Machine(0x8000_0000, 0x8010_0000, 256, "qemu-system-riscv32", _RV32IMC_OPTIONS),
 }
 
 
@@ -81,12 +73,8 @@ def qemu_command(image: Path, cpu: str = CORTEX_M55) -> list[str]:
 def build_plugin(source: Path, folder: Path, cpu: str) -> Path:
     api = 2 if qemu_version(cpu) >= _FIRST_WITH_PLUGIN_API_2 else 1
     unresolved = ["-Wl,-undefined,dynamic_lookup"] if sys.platform == "darwin" else []
-    return find_compiler(HOST).build(
-        [source],
-        folder / f"{source.stem}.so",
-        flags=["-fPIC", f"-DAPI_VERSION={api}"],
-        link_flags=["-shared", *unresolved],
-    )
+    flags = [*HOST_FLAGS, "-fPIC", f"-DAPI_VERSION={api}", "-shared", *unresolved]
+    return find_compiler(HOST).link([source], folder / f"{source.stem}.so", flags)
 
 
 def plugin_option(plugin: Path, *arguments: str) -> list[str]:

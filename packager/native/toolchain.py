@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from helia_aot.targets.cpus import Cpu
 from packager.base import processes
@@ -75,22 +74,9 @@ class Compiler:
             list(pool.map(compile_one, sorted(objects, key=os.path.getsize, reverse=True)))
 
     def link(self, objects: Iterable[Path], image: Path, flags: Sequence[str] = ()) -> Path:
+        """A source among the `objects` is compiled too, with `flags` alone."""
         self._call([*objects, *flags, *self.link_flags, "-o", image], image)
         return image
-
-    def build(
-        self,
-        sources: Iterable[Path],
-        image: Path,
-        *,
-        flags: Sequence[str] = (),
-        link_flags: Sequence[str] = (),
-    ) -> Path:
-        """For sources that need no runtime, as in a shared library. `flags` go to both steps."""
-        with TemporaryDirectory() as folder:
-            objects = {source: Path(folder, f"{n}.o") for n, source in enumerate(sources)}
-            self.compile_all(objects, flags)
-            return self.link(objects.values(), image, [*flags, *link_flags])
 
     def _call(self, arguments: processes.Command, subject: Path) -> None:
         status, output = processes.run([*self.command, *arguments])

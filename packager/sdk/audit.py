@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packager.base.errors import PackError
-from packager.engine.contract import ENTRY_POINTS, WEIGHTS_SECTION
+from packager.engine.contract import ENTRY_POINTS, FLASH_WALL, WEIGHTS_SECTION
 from packager.engine.slots import SLOTS
 from packager.native.elf import BadElf, Image, Symbol, read_elf
 from packager.native.stamps import STAMP
@@ -14,7 +14,6 @@ from packager.sdk.records import Record, read_records
 from packager.sdk.tree import CM55, Tree
 
 WALL_SECTION = ".fw_identity"
-WALL = 0x6090_0000
 
 _CLEAN = f"Delete {CM55}/build, and build again."
 
@@ -53,10 +52,10 @@ def audit(elf: Path, tree: Tree) -> Audit:
     ends = [
         section.load_address + section.size
         for section in image.sections
-        if section.load_address is not None and section.load_address < WALL
+        if section.load_address is not None and section.load_address < FLASH_WALL
     ]
     shares = tuple(_share(record, owned[record.name]) for record in records)
-    return Audit(shares, WALL - max(ends, default=WALL))
+    return Audit(shares, FLASH_WALL - max(ends, default=FLASH_WALL))
 
 
 def _check_entry_points(image: Image, record: Record) -> None:
@@ -92,9 +91,9 @@ def _check_stamps(image: Image, records: list[Record]) -> None:
 
 def _check_wall(image: Image) -> None:
     loads = {section.name: section.load_address for section in image.sections}
-    if WALL_SECTION in loads and (address := loads.get(WEIGHTS_SECTION) or WALL) < WALL:
+    if WALL_SECTION in loads and (address := loads.get(WEIGHTS_SECTION) or FLASH_WALL) < FLASH_WALL:
         raise PackError(
-            f"{WEIGHTS_SECTION} loads at {address:#x}, below the wall at {WALL:#x}",
+            f"{WEIGHTS_SECTION} loads at {address:#x}, below the wall at {FLASH_WALL:#x}",
             "Restore the SDK's linker script.",
         )
 

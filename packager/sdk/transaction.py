@@ -124,7 +124,6 @@ def _write(tree: Tree, relative: str, data: bytes | None) -> None:
         return
     path = path.resolve()  # A link stays a link.
     mode = path.stat().st_mode if path.exists() else None
-    path.parent.mkdir(parents=True, exist_ok=True)
     replace_file(path, data)
     if mode is not None:
         path.chmod(mode)

@@ -26,9 +26,8 @@ def test_inspect_gives_the_linker_s_figures(tmp_path):
     module = packager.compile(FALL, tmp_path)
     compiler = toolchain.arm_gcc()
     roots = [f"-Wl,-u,fall_model_{name}" for name in ("init", "input", "output")]
-    image = compiler.build(
-        sorted(tmp_path.glob("*.[cS]")), tmp_path / "a.elf", link_flags=["-efall_model_run", *roots]
-    )
+    flags = [*compiler.compile_flags, "-efall_model_run", *roots]
+    image = compiler.link(sorted(tmp_path.glob("*.[cS]")), tmp_path / "a.elf", flags)
     sizes = subprocess.check_output([toolchain.find_binutil("size"), image], text=True)
     text, data, bss = map(int, sizes.split()[6:9])
     # The toolchain's own script differs from ours in its padding between sections.

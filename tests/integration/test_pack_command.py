@@ -40,10 +40,10 @@ def test_users_text_reaches_the_registry_unchanged(tmp_path, route):
     for name, data in pack.files.items():
         (tmp_path / name).write_bytes(data)
     strict = ["-std=c99", "-pedantic", "-trigraphs", "-Wall", "-Wextra", "-Werror"]
-    program = toolchain.find_compiler("host").build(
+    program = toolchain.find_compiler("host").link(
         [HERE / "print_row.c", *tmp_path.glob("*.c")],
         tmp_path / "print_row",
-        flags=[*strict, f"-I{tmp_path}", f"-I{ENGINE_HEADERS}", f"-D{route}"],
+        [*toolchain.HOST_FLAGS, *strict, f"-I{tmp_path}", f"-I{ENGINE_HEADERS}", f"-D{route}"],
     )
     printed = subprocess.run([program], capture_output=True, encoding="utf-8", check=True).stdout
     assert printed.splitlines() == [TITLE, *LABELS]

@@ -18,7 +18,7 @@ from elftools.elf.elffile import ELFFile
 
 from packager.base.flatbuffer import pack, unpack
 from packager.boards.virtual.cm55 import start_cm55
-from packager.commands.verify.drivers import KIT_STACK_BYTES
+from packager.engine.contract import KIT_STACK_BYTES
 from packager.native import toolchain
 from packager.native.build import building
 from tests.support.oracles import tflm

@@ -80,8 +80,8 @@ class LoadedPack:
         for name, data in pack.files.items():
             (folder / name).write_bytes(data)
         sources = [path for path in folder.glob("*.c") if not path.name.endswith("_register.c")]
-        library = toolchain.find_compiler("host").build(
-            sources, folder / "pack.so", flags=["-fPIC"], link_flags=["-shared"]
+        library = toolchain.find_compiler("host").link(
+            sources, folder / "pack.so", [*toolchain.HOST_FLAGS, "-fPIC", "-shared"]
         )
         self.scores = (ctypes.c_float * len(pack.row.labels))()
         self.init, self._enqueue, self._dequeue, self.finalize = (

@@ -1,6 +1,5 @@
 """The virtual board's firmware tree, and its build, which needs neither make nor ModusToolbox."""
 
-import filecmp
 import hashlib
 import os
 import re
@@ -10,6 +9,9 @@ from pathlib import Path
 
 from firmware_stubs import STUBS
 from packager.base.errors import PackError
+from packager.base.output_folder import replace_file
+from packager.engine.contract import KIT_STACK_BYTES
+from packager.native.build import RESET, linker_script
 from packager.native.qemu import QEMU_HINT
 from packager.native.toolchain import HOST, RUNTIME, Compiler
 from packager.sdk.makefile import ai_models, ignored_paths
@@ -31,17 +33,16 @@ def create_tree(tree: Path) -> Path:
     # The package may be read-only, so its modes are not copied.
     for source in STUBS.rglob("*"):
         if source.is_file() and source.suffix not in (".py", ".pyc"):
-            _copy(source, draft / source.relative_to(STUBS))
+            _write(draft / source.relative_to(STUBS), source.read_bytes())
     _copy_platform(draft)
     return draft.rename(tree)
 
 
 def refresh_library(tree: Path) -> None:
     """Updates the engine and the link of a tree from an earlier release. No install edits them."""
-    for source in [*STUBS.glob("lib/*/*"), STUBS / LINKER_SCRIPT]:
-        copy = tree / source.relative_to(STUBS)
+    for source in STUBS.glob("lib/*/*"):
         if not (tree / MODELS / source.name).exists():
-            _copy(source, copy)
+            _write(tree / source.relative_to(STUBS), source.read_bytes())
     _copy_platform(tree)
 
 
@@ -84,14 +85,16 @@ def build_tree(tree: Path, compiler: Compiler) -> Path:
 
 
 def _copy_platform(tree: Path) -> None:
+    """The start-up code and the linker script, which are those of every other program here."""
     for source in RUNTIME.glob("platform*"):
-        _copy(source, tree / "lib/cm55_core" / source.name)
+        _write(tree / "lib/cm55_core" / source.name, source.read_bytes())
+    _write(tree / LINKER_SCRIPT, linker_script(None, [RESET], KIT_STACK_BYTES).encode())
 
 
-def _copy(source: Path, copy: Path) -> None:
-    if not (copy.is_file() and filecmp.cmp(source, copy, shallow=False)):
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, copy)
+def _write(path: Path, content: bytes) -> None:
+    """A file that is up to date keeps its time, which shows that it has been flashed."""
+    if not (path.is_file() and path.read_bytes() == content):
+        replace_file(path, content)
 
 
 def _project_files(tree: Path, makefile: str, other_platform: str) -> list[Path]:

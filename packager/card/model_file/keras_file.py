@@ -59,7 +59,6 @@ def converted(
                 raise
             _allowed[key] = _run_worker(path, content, *flags, keras_worker.ALLOW_CODE)
             return _allowed[key]
-    kept.parent.mkdir(exist_ok=True)
     replace_file(kept, result)
     return result
 
@@ -74,7 +73,6 @@ def saved_as_tflite(model: Any) -> Path:
         content = keras_worker.convert(model)
     except Exception as error:  # TensorFlow raises many kinds.
         raise _not_converted(name, keras_worker.reason_for(error)) from error
-    path.parent.mkdir(parents=True, exist_ok=True)
     replace_file(path, content)
     return path
 

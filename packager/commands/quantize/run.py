@@ -87,7 +87,6 @@ def quantize(draft: Draft, data: Data, output: Path, options: QuantizeOptions) -
     files = {output: int8}
     if has_own_card and (text := card_for(draft, recipe, int8)):
         files[card] = text
-    output.parent.mkdir(parents=True, exist_ok=True)
     for path, content in files.items():
         replace_file(path, content)
     return replace(found, written=tuple(files))

@@ -8,13 +8,11 @@ import numpy as np
 from helia_aot.air.graph import Model, Tensor
 from helia_aot.compiler import CompileOptions, Cpu, compile_model
 from packager.base.rendering import render
-from packager.engine.contract import FIRMWARE_MACRO, Pack
+from packager.engine.contract import FIRMWARE_MACRO, KIT_STACK_BYTES, Pack
 from packager.engine.feed import FEEDS
 from packager.frontends.base import FrontEnd
 from packager.native.program import DRIVER, Program, start_program
 from packager.native.toolchain import CORTEX_M55, Compiler
-
-KIT_STACK_BYTES = 6 * 1024  # The least that the kit's inference task gets.
 
 Started = AbstractContextManager[Program]
 

@@ -89,6 +89,5 @@ def _image(slot: Slot, cpu: str, interaction: Interaction) -> bytes:
     cached = cache_folder() / "stand-ins" / f"{slot.name}-{cpu}-{digest.hexdigest()[:16]}"
     if not cached.exists():
         with interaction.step(f"Building the stand-in for {slot.title}, once"):
-            cached.parent.mkdir(exist_ok=True)
             replace_file(cached, build_image(slot, cpu))
     return cached.read_bytes()
