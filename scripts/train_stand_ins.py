@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from examples.training.export import export_int8, int8_accuracy
 from packager.boards.virtual.bench import echoes, motions, sounds
-from packager.engine.feed import IMU_FEED_SIGNS
+from packager.engine.feed import IMU_FEED_SIGNS, MIC
 from packager.engine.slots import SLOTS
 
 FOLDER = Path(__file__).parents[1] / "packager/boards/virtual/stand_ins"
@@ -139,7 +139,7 @@ def wailing():
 
 def voice():
     """A syllable in an adult's voice, which may end in a hiss."""
-    progress = np.linspace(0, 1, round(log_between(0.12, 1.2) * sounds.RATE_HZ))
+    progress = np.linspace(0, 1, round(log_between(0.12, 1.2) * MIC.rate_hz))
     pitch = between(80, 300) * (1 + between(-0.25, 0.25) * progress)
     formants = between(300, 850), between(900, 2400), between(2400, 3200)
     vowel = sounds.resonate(sounds.tone(pitch, between(0.3, 1.3)), formants, between(80, 250))
@@ -151,7 +151,7 @@ def voice():
 
 def hissing():
     """As an s or an sh, it swells and fades."""
-    progress = np.linspace(0, 1, round(between(0.08, 0.4) * sounds.RATE_HZ))
+    progress = np.linspace(0, 1, round(between(0.08, 0.4) * MIC.rate_hz))
     peaks = between(2200, 7500, rng.integers(1, 4))
     hiss = sounds.resonate(rng.normal(size=len(progress)), peaks, log_between(150, 1500))
     return hiss / np.abs(hiss).max() * np.sin(np.pi * progress) ** between(0.3, 1)
@@ -183,7 +183,7 @@ def mic_window():
     label = rng.integers(len(SOUNDS))
     sound = SOUNDS[label]()
     sound /= np.abs(sound).max() or 1
-    track = np.pad(sound, CLIP - min(round(0.4 * sounds.RATE_HZ), len(sound)))
+    track = np.pad(sound, CLIP - min(round(0.4 * MIC.rate_hz), len(sound)))
     while np.abs(clip := crop(track, CLIP)).max() < 0.5 * sound.max():
         pass
     loudness = log_between(0.03, 0.9)
@@ -194,7 +194,7 @@ def mic_window():
 
 HANN = tf.signal.hann_window(FRAME).numpy()
 MEL = tf.signal.linear_to_mel_weight_matrix(
-    MEL_BANDS, FRAME // 2 + 1, sounds.RATE_HZ, LOW_HZ, HIGH_HZ
+    MEL_BANDS, FRAME // 2 + 1, MIC.rate_hz, LOW_HZ, HIGH_HZ
 ).numpy()
 
 

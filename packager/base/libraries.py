@@ -1,8 +1,6 @@
 """Libraries that only some commands need: the extras, and those that some computers lack."""
 
-from importlib import import_module
 from importlib.util import find_spec
-from types import ModuleType
 
 from packager.base.errors import PackError
 
@@ -14,11 +12,6 @@ def check_installed(module: str, job: str, requirement: str, instead: str = "") 
             f"{job} needs the library {module.partition('.')[0]}, which is not installed.",
             f"Install it with: pip install {requirement}" + (f"\n{instead}" if instead else ""),
         )
-
-
-def require(module: str, job: str, requirement: str, instead: str = "") -> ModuleType:
-    check_installed(module, job, requirement, instead)
-    return import_module(module)
 
 
 def check_litert(job: str) -> None:

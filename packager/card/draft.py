@@ -48,7 +48,7 @@ class Draft:
         own_card = card_path(self.named_file)
         self.path = own_card if own_card.exists() else card_path(model)
         self.saved = read_card(self.path)
-        self.card = self.saved.model_copy(update=flags.given)
+        self.card = self.saved.replace(**flags.given)
         self.origins = dict.fromkeys(self.saved.given, self.path.name)
         self.origins |= dict.fromkeys(flags.given, COMMAND_LINE)
         self._guessed: list[Question] = []
@@ -147,7 +147,7 @@ class Draft:
 
         keys = {key for key, origin in self.origins.items() if origin in (ANSWER, COMMAND_LINE)}
         values = self.card.model_dump(
-            mode="json", include=keys - self.saved.given.keys(), exclude_defaults=True
+            mode="json", include=keys - self.saved.given.keys(), exclude_unset=True
         )
         for key, file in self.card.named_files.items():
             if key in values:
@@ -168,7 +168,7 @@ class Draft:
 
     def _with(self, key: str, value: object) -> Card:
         checked = check_card({key: value}, f"the value of {key}")
-        return self.card.model_copy(update={key: getattr(checked, key)})
+        return self.card.replace(**{key: getattr(checked, key)})
 
 
 def _as_text(value: object) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from packager.card.section import AnyCase, Section
+from packager.card.section import AnyCase, Section, Words, if_text
 from packager.engine.feed import ACCEL_AXES, GYRO_AXES, IMU_AXES
 
 MAGNITUDES = {"accel": ACCEL_AXES, "gyro": GYRO_AXES}
@@ -94,19 +94,8 @@ class Feature:
         return f"{self.statistic} of {' and '.join(self.signals)}{band}{part}"
 
 
-def _words(value: object) -> object:
-    return re.split(r"[,;\s]+", value.strip()) if isinstance(value, str) else value
-
-
-def _hyphenated(value: object) -> object:
-    return re.sub(r"[\s_]+", "-", value.strip().lower()) if isinstance(value, str) else value
-
-
-def _edges(band: object) -> object:
-    return band.split("-") if isinstance(band, str) else band
-
-
-_Words = BeforeValidator(_words)
+_Hyphenated = if_text(lambda words: re.sub(r"[\s_]+", "-", words.lower()))
+_Edges = if_text(lambda band: band.split("-"))
 _ShortList = Field(min_length=1, max_length=len(Statistic))
 _Hertz = Annotated[float, Field(ge=0)]
 
@@ -114,12 +103,12 @@ _Hertz = Annotated[float, Field(ge=0)]
 class FeatureGroup(Section):
     """Each of some statistics, for each of some axes and each slice of the window."""
 
-    statistics: Annotated[tuple[Annotated[Statistic, AnyCase], ...], _Words, _ShortList]
-    axes: Annotated[tuple[Annotated[str, AnyCase], ...], _Words, _ShortList]
-    order: Annotated[str, BeforeValidator(_hyphenated)] | None = None
+    statistics: Annotated[tuple[Annotated[Statistic, AnyCase], ...], Words, _ShortList]
+    axes: Annotated[tuple[Annotated[str, AnyCase], ...], Words, _ShortList]
+    order: Annotated[str, _Hyphenated] | None = None
     slices: Annotated[int, Field(ge=1, le=MOST_SLICES)] = 1
-    only_slices: Annotated[tuple[Annotated[int, Field(ge=0)], ...], _Words] = ()
-    bands: tuple[Annotated[tuple[_Hertz, _Hertz], BeforeValidator(_edges)], ...] = ()
+    only_slices: Annotated[tuple[Annotated[int, Field(ge=0)], ...], Words] = ()
+    bands: tuple[Annotated[tuple[_Hertz, _Hertz], _Edges], ...] = ()
     taper: Annotated[Taper, AnyCase] = Taper.NONE
     remove_mean: bool = False
     scale: float = 1.0

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from packager.base.errors import InputError
 from packager.base.text import MAX_TEXT_FILE_BYTES, decode_text
 from packager.card.label_files import parse_labels, read_labels
 from packager.card.model_file import is_compiled_code, read_tflite, unzipped
+from packager.card.model_file.zipped import ZIP_DAMAGE
 
 _NAMED_AFTER_MODEL = ("{name}.labels", "{stem}.labels", "{stem}_labels", "{stem}-labels")
 _SUFFIXES = (".txt", ".csv", ".json", "")
@@ -88,7 +88,7 @@ def _embedded_labels(model: Path, count: int) -> list[str]:
                 return []
             with archive.open(names[0]) as member:
                 data = member.read(MAX_TEXT_FILE_BYTES)
-    except (zipfile.BadZipFile, zlib.error, OSError, ValueError, RuntimeError, EOFError):
+    except ZIP_DAMAGE:
         return []
     where = f"{names[0]} in {model.name}"
     return parse_labels(decode_text(data, where), where, count)

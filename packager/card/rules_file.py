@@ -12,13 +12,9 @@ from helia_aot.rules import Bank, Kernel, OperatorRule, Rules, TensorKind, Tenso
 from packager.base.errors import InputError
 from packager.base.text import read_text
 from packager.base.yaml_files import parse_yaml, validate
-from packager.card.section import AnyCase, Section
+from packager.card.section import AnyCase, Section, if_text
 
 _UNITS = {"": 1, "b": 1, "k": 1024, "kb": 1024, "kib": 1024, "m": 2**20, "mb": 2**20, "mib": 2**20}
-
-
-def _listed(value: object) -> object:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
 def _operator_type(name: str) -> str:
@@ -39,7 +35,8 @@ def _bytes(value: object) -> int:
     return int(found[1].replace(",", ""), 16 if "x" in found[1] else 10) * _UNITS[found[2]]
 
 
-_OneOrMore = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
+_Listed = if_text(re.compile(r"\s*,\s*").split)
+_OneOrMore = Annotated[tuple[str, ...], _Listed, Field(min_length=1)]
 _SectionName = Annotated[str, AfterValidator(_section_name)]
 
 
@@ -64,7 +61,7 @@ class _Operators(_Selector):
 
 
 class _Tensors(_Selector):
-    kind: Annotated[tuple[Annotated[TensorKind, AnyCase], ...], BeforeValidator(_listed)] = ()
+    kind: Annotated[tuple[Annotated[TensorKind, AnyCase], ...], _Listed] = ()
     bank: str
 
 

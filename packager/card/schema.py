@@ -16,21 +16,17 @@ from pydantic import (
 from packager.card.features_section import FeatureGroups
 from packager.card.front_end_sections import CustomCard, MicCard, RadarCard
 from packager.card.imu_section import Axes, ImuCard
-from packager.card.section import AnyCase, Count, Section
-from packager.engine.contract import Sensor
+from packager.card.section import AnyCase, Count, Section, if_text
+from packager.engine.contract import MAX_PERIOD_MS, Sensor
 
 CARD_VERSION = 1
 LABEL_FILE_SUFFIXES = (".txt", ".csv", ".json", ".labels")
 
 
-def _split_names(value: object) -> object:
-    """Takes `a, b` as well as `[a, b]`."""
-    if isinstance(value, str):
-        separator = "," if "," in value else ";"
-        value = value.strip().removesuffix(separator).split(separator)
-    if isinstance(value, list | tuple):
-        return [name.strip() if isinstance(name, str) else name for name in value]
-    return value
+def _split_names(text: str) -> list[str]:
+    """Takes `a, b` as well as `[a, b]`. A name may hold spaces."""
+    separator = "," if "," in text else ";"
+    return text.removesuffix(separator).split(separator)
 
 
 def _as_list(value: object) -> object:
@@ -48,7 +44,7 @@ def _split_shapes(value: object) -> object:
 
 
 Shapes = Annotated[tuple[tuple[Count, ...], ...], BeforeValidator(_split_shapes)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
+Names = Annotated[tuple[Annotated[str, if_text(str)], ...], if_text(_split_names)]
 Numbers = Annotated[tuple[float, ...], BeforeValidator(_as_list), Field(min_length=1)]
 
 
@@ -101,7 +97,7 @@ class Card(Section):
     window: Count | None = None  # This and the hop are in steps of the model's time axis.
     hop: Count | None = None
     input_shape: Shapes | None = None  # One for each input.
-    period_ms: Annotated[int, Field(ge=1, le=65_535)] | None = None
+    period_ms: Annotated[int, Field(ge=1, le=MAX_PERIOD_MS)] | None = None
     state: Annotated[Literal["keep"], AnyCase] | None = None
 
     # These make an autoencoder an anomaly detector.
@@ -128,6 +124,10 @@ class Card(Section):
         if self.normal_data:
             files["normal_data"] = self.normal_data
         return files
+
+    @property
+    def imu_section(self) -> ImuCard:
+        return self.imu or ImuCard()
 
     @field_validator("version")
     @classmethod

@@ -1,8 +1,12 @@
 """The base of the card and of each of its sections, and the kinds of value that they share."""
 
-from typing import Annotated, Any, ClassVar
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+TIME_FIRST, CHANNELS_FIRST = "time-first", "channels-first"
 
 
 class Section(BaseModel):
@@ -18,6 +22,10 @@ class Section(BaseModel):
     def given(self) -> dict[str, Any]:
         """The keys that were written, with their values."""
         return {key: getattr(self, key) for key in self.model_fields_set}
+
+    def replace(self, **values: object) -> Self:
+        """A copy with other values, which are not checked."""
+        return self.model_copy(update=values)
 
     @classmethod
     def key_named(cls, spelling: object) -> str | None:
@@ -58,10 +66,15 @@ def _why_blank(key: str) -> str:
     return f"{key!r:.40} has no value; give it one, or delete it"
 
 
-def _lower_case(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
+def if_text(convert: Callable[[str], object]) -> BeforeValidator:
+    """Converts a value that was written as text, less the spaces round it. Any other passes."""
+    return BeforeValidator(
+        lambda value: convert(value.strip()) if isinstance(value, str) else value
+    )
 
 
 # For a Literal or an enum: `Annotated[Literal["a", "b"], AnyCase]`.
-AnyCase = BeforeValidator(_lower_case)
+AnyCase = if_text(str.lower)
+Words = if_text(re.compile(r"[,;\s]+").split)  # Takes `a, b` or `a b` as well as `[a, b]`.
+Layout = Annotated[Literal["time-first", "channels-first"], AnyCase]
 Count = Annotated[int, Field(ge=1, le=1_000_000)]

@@ -9,7 +9,6 @@ from helia_aot.errors import InputShapeError, OpenAxisError
 from helia_aot.registry import RegistryContext
 from packager.base.errors import InputError
 from packager.card.draft import NO_FLAGS, Draft, Question
-from packager.card.imu_section import ImuCard
 from packager.card.model_file import read_tflite
 from packager.card.schema import Card
 
@@ -59,7 +58,7 @@ def load_unpacked(
 
 
 def input_sizes(card: Card) -> InputSizes:
-    return InputSizes(card.input_shape or (), card.window or (card.imu or ImuCard()).window)
+    return InputSizes(card.input_shape or (), card.window or card.imu_section.window)
 
 
 def long_axes(shape: Shape) -> list[int]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 MAX_CLASSES = 8
 MAX_TEXT_BYTES = 47  # Names and labels reach Python in 48-byte fields.
+MAX_PERIOD_MS = 65_535
 WEIGHTS_SECTION = ".ml_weights"
 FLASH_WALL = 0x6090_0000  # Code and constants must load below it, and WEIGHTS_SECTION above.
 KIT_STACK_BYTES = 6 * 1024  # The least that the kit's inference task gets.
@@ -75,3 +76,9 @@ class Pack:
     assumptions: tuple[str, ...] = ()  # Guesses. Only the virtual board takes a pack with any.
     settings: tuple[Setting, ...] = ()
     has_user_code: bool = False  # It holds C that the user's card names.
+
+    @property
+    def model_files(self) -> dict[str, bytes]:
+        """Without those that only name it to the registry, and so need the SDK."""
+        registration = (f"{self.name}_register.c", f"{self.name}_row.txt")
+        return {name: data for name, data in self.files.items() if name not in registration}

@@ -6,6 +6,8 @@ Nothing else in the project states these facts.
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from packager.engine.contract import Sensor
 
 
@@ -15,12 +17,15 @@ class Feed:
     rate_hz: int
     limit: float  # No reading is larger than this.
 
+    def times(self, seconds: float) -> np.ndarray:
+        """Of each frame in that many seconds."""
+        return np.arange(round(seconds * self.rate_hz)) / self.rate_hz
 
-FEEDS = {
-    Sensor.IMU: Feed(width=6, rate_hz=50, limit=2000.0),  # g and deg/s.
-    Sensor.MIC: Feed(width=1, rate_hz=16_000, limit=1.0),  # int16 / MIC_FULL_SCALE.
-    Sensor.RADAR: Feed(width=128, rate_hz=200, limit=4095.0),  # One chirp of 12-bit ADC counts.
-}
+
+IMU = Feed(width=6, rate_hz=50, limit=2000.0)  # g and deg/s.
+MIC = Feed(width=1, rate_hz=16_000, limit=1.0)  # int16 / MIC_FULL_SCALE.
+RADAR = Feed(width=128, rate_hz=200, limit=4095.0)  # One chirp of 12-bit ADC counts.
+FEEDS = {Sensor.IMU: IMU, Sensor.MIC: MIC, Sensor.RADAR: RADAR}
 
 MIC_FULL_SCALE = 32768
 

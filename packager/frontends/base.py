@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from helia_aot.rules import Rules
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS
 from packager.native.checksum import Stored, constants_of
+
+USUAL_PERIOD_S = 0.2  # Between verdicts, if the card gives no hop.
+PLAIN_ROUNDING = 1e-6  # Of a value that float32 has only scaled.
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,21 @@ class FrontEnd(ABC):
         return self.frames_per_second / self.geometry.frames_per_column
 
     @property
+    def usual_hop(self) -> int:
+        """In columns."""
+        return min(max(round(USUAL_PERIOD_S * self.columns_per_second), 1), self.geometry.window)
+
+    @property
+    def column_width(self) -> int:
+        """Values in a column, before any `finish`."""
+        return self.geometry.features
+
+    @cached_property
+    def samples(self) -> "FrontEnd":
+        """Itself, unless its columns are statistics of another front end's."""
+        return self
+
+    @property
     def gain(self) -> np.ndarray:
         """A factor for each feature that the C leaves out, for the wrapper to fold into its own."""
         return np.ones(self.geometry.features)
@@ -76,6 +95,10 @@ class FrontEnd(ABC):
     @abstractmethod
     def columns(self, frames: np.ndarray) -> np.ndarray:
         """The desktop reference: [frames, feed width] to [columns, features], `gain` included."""
+
+    def rounding(self, frames: np.ndarray) -> np.ndarray:
+        """How far each value of `columns` may be off in float32."""
+        return PLAIN_ROUNDING * np.abs(self.columns(frames))
 
     def finish(self, window: np.ndarray) -> np.ndarray:
         """What one window of `columns` becomes, where `revises_window` is set."""

@@ -10,7 +10,7 @@ from packager.base.rendering import render
 from packager.base.text import read_text
 from packager.card.front_end_sections import CustomCard
 from packager.engine.contract import Sensor
-from packager.frontends.framed import TIME_FIRST, FramedFrontEnd, Framing, fit_geometry
+from packager.frontends.framed import FramedFrontEnd, Framing, fit_geometry
 
 
 class CustomFrontEnd(FramedFrontEnd):
@@ -21,8 +21,7 @@ class CustomFrontEnd(FramedFrontEnd):
     ) -> None:
         framing = Framing(card.frames, card.step)
         advice = "Set `features` in the card's `custom` section to what the function writes."
-        layout = card.layout or TIME_FIRST
-        geometry = fit_geometry(input_shape, framing, card.features, layout, advice)
+        geometry = fit_geometry(input_shape, framing, card.features, card.layout, advice)
         super().__init__(sensor, framing, geometry)
         self._card = card
         self._source = _read_source(card, card_folder)

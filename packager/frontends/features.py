@@ -9,17 +9,15 @@ from helia_aot.air.graph import Graph, Shape, Tensor
 from packager.base.errors import InputError
 from packager.card.draft import Draft, Question
 from packager.card.features_section import MAGNITUDES, Feature
-from packager.card.imu_section import ImuCard
 from packager.engine.contract import Sensor
-from packager.engine.feed import IMU_AXES
+from packager.engine.feed import IMU, IMU_AXES
 from packager.frontends import statistics
 from packager.frontends.base import Geometry
 from packager.frontends.compiled import CompiledFrontEnd
 from packager.frontends.framed import Framing, split_frames
-from packager.frontends.hop import usual_hop
-from packager.frontends.imu import FEED, ImuFrontEnd, imu_samples
+from packager.frontends.imu import imu_samples
 from packager.frontends.imu_window import checked_axes
-from packager.frontends.picked import UnchangedFrontEnd
+from packager.frontends.picked import PickedFrontEnd, UnchangedFrontEnd
 from packager.frontends.tracing import Tracer
 
 LONGEST_WINDOW = 1024  # Steps. Its frames are kept as floats, and the board has little RAM.
@@ -31,23 +29,20 @@ _SUMS_ROUNDING = 1e-4  # Of a feature's value.
 class FeaturesFrontEnd(CompiledFrontEnd):
     """Its one column holds every feature, so it slides the window itself."""
 
+    samples: PickedFrontEnd
+
     def __init__(
-        self,
-        features: Sequence[Feature],
-        samples: ImuFrontEnd | UnchangedFrontEnd,
-        axes: Sequence[str],
-        hop: int,
+        self, features: Sequence[Feature], samples: PickedFrontEnd, axes: Sequence[str], hop: int
     ) -> None:
         """`samples` gives a window of `axes` in the training's units."""
         window, step = samples.geometry.window, samples.geometry.frames_per_column
         framing = Framing(window * step, hop * step)
         super().__init__(Sensor.IMU, framing, Geometry(1, len(features), hop * step, window * step))
         self.features, self.samples, self.axes, self.hop = features, samples, axes, hop
-        self.width = samples.frame_width
 
     @property
     def frame_width(self) -> int:
-        return self.width
+        return self.samples.frame_width
 
     @property
     def frames_per_second(self) -> float:
@@ -69,7 +64,7 @@ class FeaturesFrontEnd(CompiledFrontEnd):
         return 4 * np.abs(np.array(moved) - exact).max(axis=0) + _SUMS_ROUNDING * np.abs(exact)
 
     def _windows(self, frames: np.ndarray) -> np.ndarray:
-        return split_frames(frames, self.framing).reshape(-1, self.framing.length, self.width)
+        return split_frames(frames, self.framing).reshape(-1, self.framing.length, self.frame_width)
 
     def _of_windows(self, windows: np.ndarray) -> np.ndarray:
         """From [windows, frames, the frame's width] to [windows, features]. It can be traced."""
@@ -82,7 +77,7 @@ class FeaturesFrontEnd(CompiledFrontEnd):
         )
 
     def add_steps(self, steps: Builder, frames: Tensor) -> Tensor:
-        windows = frames.like("window", (1, self.framing.length, self.width))
+        windows = frames.like("window", (1, self.framing.length, self.frame_width))
         steps.store(frames, windows)
         tracer = Tracer(Graph("features", [], [], steps.nodes))
         return tracer.tensor_of(self._of_windows(tracer.real_values(windows)))
@@ -97,7 +92,7 @@ def features_front_end(draft: Draft, shape: Shape, own_frames: bool) -> Features
             "To find the section from a table that the training made of a recording, run:\n"
             "  bento-pack verify MODEL --data LOG.csv --features TABLE.csv",
         )
-    section = draft.card.imu or ImuCard()
+    section = draft.card.imu_section
     if section.window:
         draft.infer("window", section.window, draft.origins["imu"])
     text = "How many samples is each row of features computed from?"
@@ -107,16 +102,16 @@ def features_front_end(draft: Draft, shape: Shape, own_frames: bool) -> Features
     names = [axis.lstrip("+-") for axis in axes]
     if missing := [axis for axis in used if axis not in names]:
         raise InputError(f"`features` use {missing[0]}, which `axes` leaves out", "Add it there.")
-    samples: ImuFrontEnd | UnchangedFrontEnd
+    samples: PickedFrontEnd
     if own_frames:
         samples = UnchangedFrontEnd(
-            Sensor.IMU, Geometry(window, len(axes)), section.rate_hz or FEED.rate_hz
+            Sensor.IMU, Geometry(window, len(axes)), section.rate_hz or IMU.rate_hz
         )
     else:
         samples = imu_samples(draft, axes, window, time_first=True)
     rate_hz = samples.columns_per_second
     _check_lengths(features, window, rate_hz)
-    front_end = FeaturesFrontEnd(features, samples, names, draft.card.hop or usual_hop(samples))
+    front_end = FeaturesFrontEnd(features, samples, names, draft.card.hop or samples.usual_hop)
     draft.show("front end", front_end.describe(), draft.origins["features"])
     draft.show("window", f"{window} steps, {window / rate_hz:.3g} s")
     return front_end

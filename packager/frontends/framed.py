@@ -8,11 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from packager.base.errors import InputError
 from packager.base.rendering import render
+from packager.card.section import TIME_FIRST
+from packager.card.shape import long_axes
 from packager.engine.contract import FIRMWARE_MACRO, WEIGHTS_SECTION, Sensor
-from packager.engine.feed import FEEDS
 from packager.frontends.base import FrontEnd, Geometry
-
-TIME_FIRST = "time-first"
 
 
 @dataclass(frozen=True)
@@ -40,17 +39,16 @@ class FramedFrontEnd(FrontEnd):
 
     def __init__(self, sensor: Sensor, framing: Framing, geometry: Geometry) -> None:
         self.sensor, self.framing, self.geometry = sensor, framing, geometry
-        self.width = FEEDS[sensor].width
 
     @property
     def span(self) -> int:
         """The floats that are gathered for a column."""
-        return max(self.framing.length, self.framing.step) * self.width
+        return max(self.framing.length, self.framing.step) * self.frame_width
 
     @property
     def skipped(self) -> int:
         """At the start of the span, when the step is longer than the frames that count."""
-        return self.span - self.framing.length * self.width
+        return self.span - self.framing.length * self.frame_width
 
     def files(self, prefix: str) -> dict[str, str]:
         values = {
@@ -59,12 +57,12 @@ class FramedFrontEnd(FrontEnd):
             "firmware_macro": FIRMWARE_MACRO,
             "weights_section": WEIGHTS_SECTION,
             "revises_window": self.revises_window,
-            "width": self.width,
+            "width": self.frame_width,
             "is_compiled": self.model is not None,
             "span": self.span,
             "skipped": self.skipped,
-            "kept": self.span - self.framing.step * self.width,
-            "start": self.skipped + self.framing.lead * self.width,
+            "kept": self.span - self.framing.step * self.frame_width,
+            "start": self.skipped + self.framing.lead * self.frame_width,
             "padding": self.padding_floats,
             "features": self.geometry.features,
         }
@@ -78,7 +76,7 @@ def fit_geometry(
     input_shape: tuple[int, ...], framing: Framing, features: int, layout: str | None, advice: str
 ) -> Geometry:
     """Finds the time axis of a model's input. `layout` decides where the shape cannot."""
-    sizes = [size for size in input_shape if size != 1]
+    sizes = long_axes(input_shape)
     window, left_over = divmod(math.prod(sizes), features)
     if left_over or len(sizes) > 2 or (len(sizes) == 2 and features not in sizes):
         raise InputError(

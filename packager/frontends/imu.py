@@ -15,20 +15,19 @@ from packager.engine.contract import Sensor
 from packager.engine.feed import (
     ACCEL_AXES,
     ACCEL_UNITS,
-    FEEDS,
     GYRO_UNITS,
+    IMU,
     IMU_AXES,
     IMU_FEED_SIGNS,
     IMU_LIMITS,
 )
 from packager.frontends.base import FrontEnd, Geometry
 from packager.frontends.imu_window import settle_axes, settle_channels, window_of
-from packager.frontends.picked import UnchangedFrontEnd, channel_picker
+from packager.frontends.picked import PickedFrontEnd, UnchangedFrontEnd
 
-FEED = FEEDS[Sensor.IMU]
 _LONGEST_STEP = 1e6  # Frames from one column to the next. It keeps a tiny rate from overflowing.
 _MOST_MOTION_CHANNELS = 9  # With a magnetometer. A wider input is more likely a spectrogram.
-_LONGEST_FLAT_WINDOW = 10 * FEED.rate_hz * FEED.width  # Ten seconds. Longer is more likely sound.
+_LONGEST_FLAT_WINDOW = 10 * IMU.rate_hz * IMU.width  # Ten seconds. Longer is more likely sound.
 _DECLARED = {
     "sensors": {"accel": "m/s2", "gyro": "deg/s", "signs": "board"},
     "feed": {"accel": "g", "gyro": "deg/s", "signs": "feed"},
@@ -36,7 +35,7 @@ _DECLARED = {
 
 
 @dataclass(frozen=True)
-class ImuFrontEnd(FrontEnd):
+class ImuFrontEnd(PickedFrontEnd):
     geometry: Geometry
     axes: tuple[str, ...]  # As the card writes them, so perhaps with a sign.
     accel: str
@@ -52,7 +51,6 @@ class ImuFrontEnd(FrontEnd):
 
     @property
     def channels(self) -> list[int]:
-        """Where each of the model's axes is in a frame of the feed."""
         return [*map(IMU_AXES.index, self.unsigned_axes)]
 
     @property
@@ -69,13 +67,6 @@ class ImuFrontEnd(FrontEnd):
             f"{self.columns_per_second:g} Hz"
         )
 
-    def columns(self, frames: np.ndarray) -> np.ndarray:
-        step = self.geometry.frames_per_column
-        return frames[step - 1 :: step, self.channels] * self.gain
-
-    def files(self, prefix: str) -> dict[str, str]:
-        return channel_picker(prefix, self, self.channels)
-
 
 def looks_like_imu(shape: Shape) -> bool:
     """Whether the shape alone suggests the IMU, where the user has declared nothing."""
@@ -87,13 +78,13 @@ def looks_like_imu(shape: Shape) -> bool:
 
 def imu_front_end(draft: Draft, input_shape: Shape) -> ImuFrontEnd:
     axes = settle_axes(draft, input_shape)
-    return imu_samples(draft, axes, *window_of(input_shape, len(axes), draft.card.imu or ImuCard()))
+    return imu_samples(draft, axes, *window_of(input_shape, len(axes), draft.card.imu_section))
 
 
 def imu_samples(draft: Draft, axes: tuple[str, ...], window: int, time_first: bool) -> ImuFrontEnd:
     """A window of `axes`, in the units and at the rate that the card declares."""
-    section = draft.card.imu or ImuCard()
-    step = _frames_per_column(section.rate_hz or FEED.rate_hz)
+    section = draft.card.imu_section
+    step = _frames_per_column(section.rate_hz or IMU.rate_hz)
     geometry = Geometry(window, len(axes), step, step, time_first)
     front_end = ImuFrontEnd(geometry, axes, **_settle_units(draft, axes, section))
     if draft.card.axes:
@@ -104,20 +95,20 @@ def imu_samples(draft: Draft, axes: tuple[str, ...], window: int, time_first: bo
 
 
 def own_frames_front_end(draft: Draft, input_shape: Shape) -> FrontEnd:
-    section, channels = draft.card.imu or ImuCard(), settle_channels(draft, input_shape)
+    section, channels = draft.card.imu_section, settle_channels(draft, input_shape)
     window, time_first = window_of(input_shape, channels, section)
     geometry = Geometry(window, channels, time_first=time_first)
-    front_end = UnchangedFrontEnd(Sensor.IMU, geometry, section.rate_hz or FEED.rate_hz)
+    front_end = UnchangedFrontEnd(Sensor.IMU, geometry, section.rate_hz or IMU.rate_hz)
     draft.show("frame", front_end.describe(), "the input's shape")
     return front_end
 
 
 def _frames_per_column(rate_hz: float) -> int:
-    step = round(min(FEED.rate_hz / rate_hz, _LONGEST_STEP))
-    if not math.isclose(step * rate_hz, FEED.rate_hz, rel_tol=1e-3):
+    step = round(min(IMU.rate_hz / rate_hz, _LONGEST_STEP))
+    if not math.isclose(step * rate_hz, IMU.rate_hz, rel_tol=1e-3):
         raise InputError(
             f"the model was trained at {rate_hz:g} Hz, which does not divide the feed's "
-            f"{FEED.rate_hz} Hz, so every movement would reach it at the wrong speed",
+            f"{IMU.rate_hz} Hz, so every movement would reach it at the wrong speed",
             "Resample the training data to 50, 25, 12.5 or 10 Hz, and train again.",
         )
     return step

@@ -5,12 +5,11 @@ from packager.base.errors import InputError
 from packager.card.draft import Draft, Question
 from packager.card.imu_section import ImuCard
 from packager.card.schema import Card
+from packager.card.section import CHANNELS_FIRST, TIME_FIRST
 from packager.card.shape import long_axes
 from packager.engine.feed import ACCEL_AXES, IMU_AXES
-from packager.frontends.framed import TIME_FIRST
 from packager.frontends.refusal import NotAClassifier
 
-CHANNELS_FIRST = "channels-first"
 _OWN_FRONT_END = "Train on those axes, or compute the others in a C front end of your own."
 
 
@@ -43,7 +42,7 @@ def settle_channels(draft: Draft, shape: Shape) -> int:
 
 def channels_of(shape: Shape, card: Card) -> int | None:
     """None where neither the shape nor the card shows how many there are."""
-    section = card.imu or ImuCard()
+    section = card.imu_section
     steps = card.window or section.window
     match long_axes(shape):
         case [flat]:
@@ -93,7 +92,7 @@ def checked_axes(axes: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _axes_question(draft: Draft, shape: Shape, channels: int | None) -> Question:
-    section, named = draft.card.imu or ImuCard(), " ".join(IMU_AXES)
+    section, named = draft.card.imu_section, " ".join(IMU_AXES)
     text = f"Which {channels or 'axes'} of {named} does the model take, in its order?"
     if len(sizes := long_axes(shape)) == 1:
         usual = (len(IMU_AXES), len(ACCEL_AXES))

@@ -1,114 +1,73 @@
 """The microphone's front end: a preset and the card's own steps become a `Spectrum`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from helia_aot.aot.operators.signal.fft_plan import kernels_fft_length
 from packager.base.errors import InputError
 from packager.card.front_end_sections import LONGEST_FFT, MicCard
+from packager.card.section import TIME_FIRST
+from packager.card.shape import long_axes
 from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS
+from packager.engine.feed import MIC
 from packager.frontends import filters
 from packager.frontends.base import FrontEnd
 from packager.frontends.deltas import Deltas
-from packager.frontends.framed import TIME_FIRST, Framing, fit_geometry
+from packager.frontends.framed import Framing, fit_geometry
 from packager.frontends.micro_speech import MicroSpeechFrontEnd
 from packager.frontends.picked import UnchangedFrontEnd
 from packager.frontends.spectral import SpectralFrontEnd
 from packager.frontends.spectrum import NO_RANGE_DB, Loudness, Spectrum, logarithm
 
-RATE_HZ = FEEDS[Sensor.MIC].rate_hz
 DEEPCRAFT_WINDOW, DEEPCRAFT_HOP = 60, 33
 
 
-@dataclass(frozen=True)
-class MicSteps:
-    """Every key of `MicCard`, settled. A length of 0 has no default, or follows from the other."""
-
-    preset: str
-    frame_length: int
-    frame_step: int
-    fft_length: int
-    mel_bands: int
-    low_hz: float
-    high_hz: float
-    mel_slopes: str
-    gain: float = 1.0
-    preemphasis: float = 0.0
-    center: bool = False
-    window: str = "hann"
-    periodic: bool = True
-    spectrum: str = "magnitude"
-    mel_scale: str = "htk"
-    mel_norm: str = "none"
-    log: str = "ln"
-    log_offset: float = 0.0
-    log_floor: float = 0.0
-    top_db: float = 0.0
-    ref: str = "1"
-    mfcc: int = 0
-    dct: str = "ortho"
-    deltas: int = 0
-    delta_width: int = 5
-    delta_method: str = "regression"
-    layout: str | None = TIME_FIRST
-    rate_hz: float = RATE_HZ
-
-    def summary(self) -> str:
-        stages = [f"pre-emphasis {self.preemphasis:g}"] if self.preemphasis else []
-        stages += [f"{self.frame_length} samples every {self.frame_step}", self.spectrum]
-        stages += [f"{self.mel_bands} mel bands"] if self.mel_bands else []
-        stages += [self.log] if self.log != "none" else []
-        stages += [f"{self.mfcc} MFCCs"] if self.mfcc else []
-        stages += ["deltas", "their deltas"][: self.deltas]
-        return f"{self.preset}: {', '.join(stages)}"
-
-
+# What each library does unless it is told otherwise, where that differs from `MicCard`'s defaults.
 PRESETS = {
-    steps.preset: steps
-    for steps in (
-        MicSteps("tf.signal", 0, 0, 0, 20, 125, 3800, "mel", log_offset=1e-6, dct="htk"),
-        MicSteps(
-            "deepcraft", 512, 160, 0, 20, 300, 8000, "bins", periodic=False, log_floor=10**-3.5
-        ),
-        MicSteps(
-            "librosa",
-            frame_length=0,
-            frame_step=512,
-            fft_length=2048,
-            center=True,
-            spectrum="power",
-            mel_bands=128,
-            low_hz=0,
-            high_hz=RATE_HZ / 2,
-            mel_scale="slaney",
-            mel_slopes="hz",
-            mel_norm="slaney",
-            log="db",
-            top_db=80,
-            delta_width=9,
-            delta_method="savgol",
-            layout=None,  # It gives [bands, time], which users transpose as often as not.
-        ),
-    )
+    "tf.signal": MicCard(preset="tf.signal", high_hz=3800, log_offset=1e-6, dct="htk"),
+    "deepcraft": MicCard(
+        preset="deepcraft",
+        frame_length=512,
+        frame_step=160,
+        periodic=False,
+        low_hz=300,
+        mel_slopes="bins",
+        log_floor=10**-3.5,
+    ),
+    "librosa": MicCard(
+        preset="librosa",
+        frame_step=512,
+        fft_length=2048,
+        center=True,
+        spectrum="power",
+        mel_bands=128,
+        low_hz=0,
+        mel_scale="slaney",
+        mel_slopes="hz",
+        mel_norm="slaney",
+        log="db",
+        top_db=80,
+        delta_width=9,
+        delta_method="savgol",
+    ).replace(layout=None),  # It gives [bands, time], which users transpose as often as not.
 }
 
 
 def mic_front_end(card: MicCard, input_shape: tuple[int, ...], any_rate: bool = False) -> FrontEnd:
     """`any_rate` is for a user who brings the samples, and so is not bound to the kit's feed."""
-    if card.rate_hz not in (None, RATE_HZ) and not (any_rate and card.rate_hz):
+    if card.rate_hz != MIC.rate_hz and not (any_rate and card.rate_hz):
         raise InputError(
-            f"The model was trained on sound at {card.rate_hz:g} Hz; the feed gives {RATE_HZ} Hz.",
-            f"Train it again at {RATE_HZ} Hz: librosa.load(path, sr={RATE_HZ}).",
+            f"The model was trained on sound at {card.rate_hz:g} Hz, not {MIC.rate_hz} Hz.",
+            f"Train it again at the feed's rate: librosa.load(path, sr={MIC.rate_hz}).",
         )
     makers: dict[str, Callable[[MicCard, tuple[int, ...]], FrontEnd]] = {
         "waveform": _waveform,
         "micro_speech": MicroSpeechFrontEnd,
     }
     front_end = makers.get(card.preset, _spectral)(card, input_shape)
-    front_end.rate_hz = card.rate_hz or RATE_HZ
+    front_end.rate_hz = card.rate_hz
     return front_end
 
 
@@ -116,28 +75,28 @@ def _spectral(card: MicCard, input_shape: tuple[int, ...]) -> FrontEnd:
     steps = settle(card)
     framing, spectrum = spectrum_of(steps)
     advice = "In the card's `mic` section, set `mel_bands` or `mfcc` to what the training used."
-    sizes = tuple(size for size in input_shape if size != 1)
-    if spectrum.deltas and sizes[1:] == (steps.mfcc or spectrum.bands, 1 + steps.deltas):
+    sizes = long_axes(input_shape)
+    if spectrum.deltas and sizes[1:] == [steps.mfcc or spectrum.bands, 1 + steps.deltas]:
         spectrum = replace(spectrum, deltas=replace(spectrum.deltas, as_channels=True))
-        input_shape, steps = (sizes[0], spectrum.features), replace(steps, layout=TIME_FIRST)
+        input_shape, steps = (sizes[0], spectrum.features), steps.replace(layout=TIME_FIRST)
     geometry = fit_geometry(input_shape, framing, spectrum.features, steps.layout, advice)
     if steps.deltas and steps.delta_method == "savgol" and geometry.window < steps.delta_width:
         raise InputError(
             f"delta_width is {steps.delta_width}, more than the window's {geometry.window} steps.",
             "Give the width that the training used.",
         )
-    front_end = SpectralFrontEnd(Sensor.MIC, framing, geometry, spectrum, steps.summary())
+    front_end = SpectralFrontEnd(Sensor.MIC, framing, geometry, spectrum, _summary(steps))
     if (steps.preset, geometry.window) == ("deepcraft", DEEPCRAFT_WINDOW):
         front_end.default_hop = DEEPCRAFT_HOP
     return front_end
 
 
-def settle(card: MicCard) -> MicSteps:
+def settle(card: MicCard) -> MicCard:
     """Fills what the card leaves out as the preset's library would."""
-    given = card.model_dump(exclude_none=True)
-    if card.preset == "librosa" and card.rate_hz:
+    given = card.given
+    if card.preset == "librosa":
         given.setdefault("high_hz", card.rate_hz / 2)
-    steps = replace(PRESETS[card.preset], **given)
+    steps = PRESETS[card.preset].replace(**given)
     frame_length = steps.frame_length or (steps.fft_length if steps.preset == "librosa" else 0)
     if not frame_length or not steps.frame_step:
         raise InputError(
@@ -145,16 +104,16 @@ def settle(card: MicCard) -> MicSteps:
             "Add those of your call to stft() to the card's `mic` section.",
         )
     fft_length = steps.fft_length or 1 << (frame_length - 1).bit_length()
-    steps = replace(steps, frame_length=frame_length, fft_length=fft_length)
-    if steps.log != "db" and card.top_db is None:
-        steps = replace(steps, top_db=0)
-    if steps.log == "db" and card.log_floor is None and not steps.log_floor + steps.log_offset:
-        steps = replace(steps, log_floor=1e-10 if steps.spectrum == "power" else 1e-5)
+    steps = steps.replace(frame_length=frame_length, fft_length=fft_length)
+    if steps.log != "db" and "top_db" not in given:
+        steps = steps.replace(top_db=0)
+    if steps.log == "db" and "log_floor" not in given and not steps.log_floor + steps.log_offset:
+        steps = steps.replace(log_floor=1e-10 if steps.spectrum == "power" else 1e-5)
     _check(steps)
     return steps
 
 
-def spectrum_of(steps: MicSteps) -> tuple[Framing, Spectrum]:
+def spectrum_of(steps: MicCard) -> tuple[Framing, Spectrum]:
     # tf.signal's windows of odd length are symmetric, whatever `periodic` says.
     periodic = steps.periodic and not (steps.preset == "tf.signal" and steps.frame_length % 2)
     taper = steps.gain * filters.taper(steps.window, steps.frame_length, periodic)
@@ -180,7 +139,17 @@ def spectrum_of(steps: MicSteps) -> tuple[Framing, Spectrum]:
     return Framing(earlier + len(taper), steps.frame_step, earlier + centring), spectrum
 
 
-def _mel_bank(steps: MicSteps) -> np.ndarray:
+def _summary(steps: MicCard) -> str:
+    stages = [f"pre-emphasis {steps.preemphasis:g}"] if steps.preemphasis else []
+    stages += [f"{steps.frame_length} samples every {steps.frame_step}", steps.spectrum]
+    stages += [f"{steps.mel_bands} mel bands"] if steps.mel_bands else []
+    stages += [steps.log] if steps.log != "none" else []
+    stages += [f"{steps.mfcc} MFCCs"] if steps.mfcc else []
+    stages += ["deltas", "their deltas"][: steps.deltas]
+    return f"{steps.preset}: {', '.join(stages)}"
+
+
+def _mel_bank(steps: MicCard) -> np.ndarray:
     edges = filters.mel_edges_hz(steps.mel_scale, steps.low_hz, steps.high_hz, steps.mel_bands)
     # tf.signal takes the last bin to be at half the rate, even for an odd length.
     fft_length = steps.fft_length // 2 * 2 if steps.preset == "tf.signal" else steps.fft_length
@@ -193,7 +162,7 @@ def _mel_bank(steps: MicSteps) -> np.ndarray:
     return bank * (2 / (edges[2:] - edges[:-2]))[:, None] if steps.mel_norm == "slaney" else bank
 
 
-def _check(steps: MicSteps) -> None:
+def _check(steps: MicCard) -> None:
     bins, highest_hz = steps.fft_length // 2 + 1, steps.rate_hz / 2
     rules = {
         f"fft_length is {steps.fft_length}, and one so long must be a multiple of 16": (

@@ -1,7 +1,6 @@
 """TFLite-Micro's speech front end: integer mel bands, less their noise, with a gain and a log."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,9 +13,9 @@ from helia_aot.registry import RegistryContext
 from packager.base.errors import InputError
 from packager.card.front_end_sections import MicCard
 from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS, MIC_FULL_SCALE
+from packager.engine.feed import MIC_FULL_SCALE
 from packager.frontends.compiled import CompiledFrontEnd, inferred
-from packager.frontends.framed import TIME_FIRST, Framing, fit_geometry, split_frames
+from packager.frontends.framed import Framing, fit_geometry, split_frames
 
 _TAPER_BITS = _BANK_BITS = 12  # Fraction bits, like the next three.
 _FACTOR_BITS, _NOISE_BITS, _GAIN_BITS = 14, 10, 21
@@ -26,29 +25,12 @@ _LOG_SCALE = 64
 _TRAINING_DIVISOR = 25.6  # It brings the features to about 0 to 26.
 _TRAINING_RANGE = 26
 _BYTE_STEPS = 256
-_LIKE_SCALE = (
-    0.01  # A model whose input's scale is within this share of 26 / 256 takes those bytes.
-)
+_LIKE_SCALE = 0.01  # An input whose scale is within this share of 26 / 256 takes those bytes.
 _SHORTEST_FFT, _LONGEST_FFT = 128, 2048  # For others, the gain's shifts would be out of range.
-
-
-@dataclass(frozen=True)
-class MicroSpeechSteps:
-    """The keys of `MicCard` that this preset takes."""
-
-    preset: str
-    rate_hz: float = FEEDS[Sensor.MIC].rate_hz
-    frame_length: int = 480
-    frame_step: int = 320
-    mel_bands: int = 40
-    low_hz: float = 125
-    high_hz: float = 7500
-    gain: float = 1
-    layout: str = TIME_FIRST
-
-    @property
-    def fft_bits(self) -> int:
-        return (self.frame_length - 1).bit_length()
+_PRESET = MicCard(
+    preset="micro_speech", frame_length=480, frame_step=320, mel_bands=40, high_hz=7500
+)
+_KEYS = {*_PRESET.given, "rate_hz", "low_hz", "gain", "layout"}  # Those that this preset takes.
 
 
 class MicroSpeechFrontEnd(CompiledFrontEnd):
@@ -83,7 +65,7 @@ class MicroSpeechFrontEnd(CompiledFrontEnd):
         steps.nodes.append(
             Node(CustomOp.SPECTRAL_SUBTRACTION, [bands, estimate], outputs, _subtraction())
         )
-        lost_bits = self.steps.fft_bits - _BANK_BITS // 2  # The FFT scales down, and the bank up.
+        lost_bits = _fft_bits(self.steps) - _BANK_BITS // 2  # The FFT scales down, and the bank up.
         gains, snr_shift = _gain_table(_NOISE_BITS - lost_bits), _GAIN_BITS - lost_bits - SNR_BITS
         levelled = steps.add(CustomOp.PCAN, signal, noise, gains, options=snr_shift)
         logs = steps.add(
@@ -107,7 +89,7 @@ class MicroSpeechFrontEnd(CompiledFrontEnd):
         tapered = steps.add(CustomOp.WINDOW, counts, taper, options=_TAPER_BITS)
         scaled, shift = tapered.like("scaled"), Tensor("shift", DType.INT32, ())
         steps.nodes.append(Node(CustomOp.FFT_AUTO_SCALE, [tapered], [scaled, shift]))
-        bins = steps.add(CustomOp.RFFT, scaled, options=2**recipe.fft_bits)
+        bins = steps.add(CustomOp.RFFT, scaled, options=2 ** _fft_bits(recipe))
         used, tables = _filter_bank(recipe)
         power = steps.add(CustomOp.ENERGY, bins, options=used, result=DType.UINT32)
         bands = steps.add(
@@ -147,16 +129,15 @@ class MicroSpeechFrontEnd(CompiledFrontEnd):
         return push
 
 
-def _settle(card: MicCard) -> MicroSpeechSteps:
-    given = card.model_dump(exclude_none=True)
-    if unused := given.keys() - MicroSpeechSteps.__dataclass_fields__.keys():
+def _settle(card: MicCard) -> MicCard:
+    if unused := card.given.keys() - _KEYS:
         raise InputError(
             f"`preset: micro_speech` has no step for {', '.join(sorted(unused))}.",
             "Delete that from the card's `mic` section, or name the training's own library.",
         )
-    steps = MicroSpeechSteps(**given)
+    steps = _PRESET.replace(**card.given)
     if not (
-        _SHORTEST_FFT <= 2**steps.fft_bits <= _LONGEST_FFT
+        _SHORTEST_FFT <= 2 ** _fft_bits(steps) <= _LONGEST_FFT
         and steps.frame_step <= steps.frame_length
         and steps.mel_bands
         and steps.low_hz + 1 <= steps.high_hz < steps.rate_hz / 2
@@ -170,6 +151,10 @@ def _settle(card: MicCard) -> MicroSpeechSteps:
     return steps
 
 
+def _fft_bits(steps: MicCard) -> int:
+    return (steps.frame_length - 1).bit_length()
+
+
 def _subtraction() -> SubtractionOptions:
     one = 2**_FACTOR_BITS
     even, odd = (int(share * one) for share in _SMOOTHING)
@@ -179,7 +164,7 @@ def _subtraction() -> SubtractionOptions:
     )
 
 
-def _filter_bank(steps: MicroSpeechSteps) -> tuple[range, list[np.ndarray]]:
+def _filter_bank(steps: MicCard) -> tuple[range, list[np.ndarray]]:
     """The bins that are used, and the tables of SignalFilterBank. float32 decides the last bit."""
 
     def mel(hz: np.ndarray) -> np.ndarray:
@@ -187,11 +172,11 @@ def _filter_bank(steps: MicroSpeechSteps) -> tuple[range, list[np.ndarray]]:
             np.float32
         )
 
-    bin_hz, runs = steps.rate_hz / 2**steps.fft_bits, steps.mel_bands + 1
+    bin_hz, runs = steps.rate_hz / 2 ** _fft_bits(steps), steps.mel_bands + 1
     low, high = mel(np.array([steps.low_hz, steps.high_hz]))
     edges = low + (high - low) / np.float32(runs) * np.arange(runs + 1, dtype=np.float32)
     first = round(1 + steps.low_hz / bin_hz)
-    mels = mel(np.arange(first, 2**steps.fft_bits // 2 + 1) * bin_hz)
+    mels = mel(np.arange(first, 2 ** _fft_bits(steps) // 2 + 1) * bin_hz)
     mels = mels[mels <= edges[-1]]
     run = np.searchsorted(edges[1:], mels)
     falling = (edges[run + 1] - mels) / (edges[run + 1] - edges[run])

@@ -9,8 +9,32 @@ from packager.engine.contract import Sensor
 from packager.frontends.base import FrontEnd, Geometry
 
 
+class PickedFrontEnd(FrontEnd):
+    @property
+    def channels(self) -> list[int]:
+        """Where each value of a column is in a frame."""
+        return [*range(self.frame_width)]
+
+    def columns(self, frames: np.ndarray) -> np.ndarray:
+        step = self.geometry.frames_per_column
+        return frames[step - 1 :: step, self.channels] * self.gain
+
+    def files(self, prefix: str) -> dict[str, str]:
+        channels = self.channels
+        header = render(
+            __package__,
+            "picked.h.j2",
+            prefix=prefix,
+            summary=self.describe(),
+            channels=channels,
+            contiguous=channels == [*range(channels[0], channels[0] + len(channels))],
+            step=self.geometry.frames_per_column,
+        )
+        return {f"{prefix}_frontend.h": header}
+
+
 @dataclass(eq=False)
-class UnchangedFrontEnd(FrontEnd):
+class UnchangedFrontEnd(PickedFrontEnd):
     """Each frame is a column already. For the IMU, those are the user's own, and not the feed's."""
 
     sensor: Sensor
@@ -21,30 +45,7 @@ class UnchangedFrontEnd(FrontEnd):
     def frame_width(self) -> int:
         return self.geometry.features
 
-    @property
-    def channels(self) -> list[int]:
-        return [*range(self.frame_width)]
-
     def describe(self) -> str:
         if self.sensor is Sensor.IMU:
             return f"{self.frame_width} values in the training's units, {self.rate_hz:g} Hz"
         return f"{self.geometry.window} frames of the feed, unchanged"
-
-    def columns(self, frames: np.ndarray) -> np.ndarray:
-        return frames.astype(float)
-
-    def files(self, prefix: str) -> dict[str, str]:
-        return channel_picker(prefix, self, self.channels)
-
-
-def channel_picker(prefix: str, front_end: FrontEnd, channels: list[int]) -> dict[str, str]:
-    header = render(
-        "packager.frontends",
-        "picked.h.j2",
-        prefix=prefix,
-        summary=front_end.describe(),
-        channels=channels,
-        contiguous=channels == [*range(channels[0], channels[0] + len(channels))],
-        step=front_end.geometry.frames_per_column,
-    )
-    return {f"{prefix}_frontend.h": header}

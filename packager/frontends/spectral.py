@@ -38,6 +38,11 @@ class SpectralFrontEnd(CompiledFrontEnd):
         self._fft_length = kernels_fft_length(steps.fft_length)
         self.padding_floats = 0 if steps.remove_mean else self._fft_length - len(steps.taper)
 
+    @property
+    def column_width(self) -> int:
+        """Where the window's loudness comes before the DCT, a column is still the mel bands."""
+        return self.steps.bands if self.revises_window else self.geometry.features
+
     def describe(self) -> str:
         return self._summary
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from helia_aot.air.graph import Graph, Model, Tensor
 from packager.base.errors import InputError
+from packager.base.quantisation import real_values
 from packager.card.draft import Draft, Question
 from packager.card.names import check_text
 from packager.card.shape import long_axes
@@ -38,8 +39,8 @@ class Detector:
 
     def stored_error(self, source: np.ndarray, outputs: list[np.ndarray]) -> np.ndarray:
         """From the raw input and outputs of the model as its file has it."""
-        pairs = (self.source, source), (self.reconstruction, outputs[self.output_index])
-        return self.error_of(*((x.astype(float) - t.zero_point) * t.scale for t, x in pairs))
+        reconstruction = real_values(outputs[self.output_index], self.reconstruction)
+        return self.error_of(real_values(source, self.source), reconstruction)
 
     def scored(self, model: Model, labels: tuple[str, ...]) -> tuple[Model, Scores]:
         """A copy of the model with the score as one more output, and the row that it makes."""

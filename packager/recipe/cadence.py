@@ -7,11 +7,9 @@ from helia_aot.targets.cpus import Cpu
 from helia_aot.transforms.reuse.advice import best_hop, describe_reuse
 from helia_aot.transforms.reuse.plan import ReusePlan
 from packager.card.draft import Draft
+from packager.engine.contract import MAX_PERIOD_MS
 from packager.frontends.base import FrontEnd, Geometry
 from packager.frontends.features import FeaturesFrontEnd
-from packager.frontends.hop import usual_hop
-
-MAX_PERIOD_MS = 65_535
 
 
 def plan_reuse(graph: Graph, geometry: Geometry, hop: int) -> ReusePlan:
@@ -29,7 +27,7 @@ def settle_hop(draft: Draft, graph: Graph, front_end: FrontEnd, obstacle: str) -
     geometry = front_end.geometry
     if front_end.default_hop:
         draft.infer("hop", front_end.default_hop, "the front end")
-    usual = usual_hop(front_end)
+    usual = front_end.usual_hop
     hop = draft.card.hop or (usual if obstacle else best_hop(plan_reuse(graph, geometry, usual)))
     _show_hop(draft, hop)
     if obstacle:

@@ -4,6 +4,7 @@ import numpy as np
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Shape, Tensor
+from packager.base.quantisation import real_values
 from packager.card.shape import long_axes
 from packager.frontends.refusal import NotAClassifier
 
@@ -45,7 +46,7 @@ def normalises_itself(graph: Graph) -> bool:
     if len(long_axes(constant.shape)) > 1:  # A code for each step's place, and no normalisation.
         return False
     # A BatchNormalization that hardly scales its input was given standardised data already.
-    sizes = np.abs((constant.values.astype(float) - constant.zero_point) * constant.scale)
+    sizes = np.abs(real_values(constant.values, constant))
     is_near_one = (sizes > 1 / _MILD_FACTOR) & (sizes < _MILD_FACTOR)
     return not (node.type == OpType.MUL and is_near_one.all())
 

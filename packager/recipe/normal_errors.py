@@ -45,7 +45,7 @@ def _threshold(path: Path, recipe: Recipe, detector: Detector) -> tuple[float, i
             "Give the card an `anomaly_threshold`.",
         )
     recording, geometry = checked_recording(path, recipe), recipe.front_end.geometry
-    frames, span = np.concatenate([*recording.blocks()]), geometry.frames_to_first_verdict
+    frames, span = recording.frames(), geometry.frames_to_first_verdict
     step = max(span // _STARTS_PER_WINDOW, 1)
     stretches = _normal_stretches(recording, *recipe.scores.labels)
     starts = [at for first, stop in stretches for at in range(first, stop - span + 1, step)]

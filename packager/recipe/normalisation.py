@@ -1,7 +1,6 @@
 """The normalisation that training applied outside the graph."""
 
 import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from packager.base.errors import InputError
 from packager.card.files import check_card
 from packager.card.schema import NormCard
 from packager.frontends.base import Geometry
+from packager.recordings.arrays import NUMPY_DAMAGE
 
 MAX_NPZ_BYTES = 16 << 20
 _LARGEST_FACTOR = 1e20
@@ -93,7 +93,7 @@ def read_npz(path: Path) -> NormCard:
             if not names.keys() >= {*keys}:
                 raise ValueError(f"it holds {', '.join(arrays.files) or 'nothing'}")
             numbers = {key: arrays[names[key]].astype(float).ravel() for key in keys}
-    except (zipfile.BadZipFile, zlib.error, ValueError, TypeError, EOFError, MemoryError) as error:
+    except NUMPY_DAMAGE as error:
         raise InputError(f"{path} is not an .npz with mean and std: {error}", _ADVICE) from error
     norm = check_card({"norm": {key: v.tolist() for key, v in numbers.items()}}, str(path)).norm
     assert isinstance(norm, NormCard)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from helia_aot.air.enums import DType
 from helia_aot.air.graph import Model, Tensor
 from helia_aot.analysis.liveness import live_nodes
+from packager.base.quantisation import stored_values
 from packager.engine.contract import Setting
 from packager.frontends.base import FrontEnd
 from packager.recipe.anomaly import Detector
@@ -57,11 +57,11 @@ class Recipe:
     def stored(self, values: np.ndarray) -> np.ndarray:
         """Normalised windows, each in the input's own type and shape."""
         values = np.where(np.isnan(values), 0, values)
-        if self.input.dtype is not DType.FLOAT32:
-            values = np.round(values / self.input.scale) + self.input.zero_point
-            values = values.clip(*self.input.dtype.limits)
+        values = stored_values(
+            values, self.input.dtype.numpy, self.input.scale, self.input.zero_point
+        )
         values = values if self.front_end.geometry.time_first else values.swapaxes(1, 2)
-        return values.astype(self.input.dtype.numpy).reshape(-1, *self.input.shape)
+        return values.reshape(-1, *self.input.shape)
 
     def desktop_scores(self, inputs: np.ndarray, outputs: list[list[np.ndarray]]) -> np.ndarray:
         """The desktop reference: the row's scores for each of some runs of the model's own file."""

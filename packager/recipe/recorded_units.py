@@ -11,11 +11,11 @@ from packager.engine.feed import (
     ACCEL_UNITS,
     GYRO_AXES,
     GYRO_UNITS,
+    IMU,
     IMU_LIMITS,
     unit_of_gravity,
 )
-from packager.frontends.features import FeaturesFrontEnd
-from packager.frontends.imu import FEED, ImuFrontEnd
+from packager.frontends.imu import ImuFrontEnd
 from packager.recipe.model_input import input_range, share_outside
 from packager.recipe.recipe import Recipe
 from packager.recipe.units import (
@@ -41,12 +41,10 @@ GENTLE_G = 0.2  # Within this of 1 g, the acceleration is mostly gravity.
 
 def checked_recording(data: Data, recipe: Recipe) -> Recording:
     """Reads recordings in the training's units, as one, or raises WrongUnitsError."""
-    front_end = recipe.front_end
+    front_end = recipe.front_end.samples
     takes = find_takes(data, front_end.sensor)
     saved = [read_as_saved(take.path, front_end.sensor) for take in takes]
-    pace = front_end.geometry.frames_to_first_verdict, recipe.frames_per_verdict
-    if isinstance(front_end, FeaturesFrontEnd):
-        front_end = front_end.samples
+    pace = recipe.front_end.geometry.frames_to_first_verdict, recipe.frames_per_verdict
     if not isinstance(front_end, ImuFrontEnd):
         return joined(data, takes, [*map(as_evident, saved)], *pace)
     axes = front_end.unsigned_axes
@@ -55,7 +53,7 @@ def checked_recording(data: Data, recipe: Recipe) -> Recording:
         front_end.accel, front_end.gyro, front_end.signs == "board", front_end.columns_per_second
     )
     recording = joined(data, takes, [log.recording(declared) for log in logs], *pace)
-    frames, name = np.concatenate([*recording.blocks()]), recording.path.name
+    frames, name = recording.frames(), recording.path.name
     in_model = contradictions_in_model(recipe, front_end)
     is_confirmed = trained_size(recipe, front_end, ACCEL_AXES) is not None and not in_model
     found: list[str] = []
@@ -133,8 +131,8 @@ def _tilt_per_turn(frames: np.ndarray) -> float:
     whole = steps.shape[1] // TURN_FRAMES * TURN_FRAMES
     seen, told = np.nan_to_num(steps[:, :whole].reshape(2, -1, TURN_FRAMES, 3).sum(axis=2))
     shared, norms = np.vdot(seen, told), np.linalg.norm(seen) * np.linalg.norm(told)
-    is_related = shared > LEAST_CORRELATION * norms and np.count_nonzero(told) >= FEED.rate_hz
-    return float(shared / np.vdot(told, told)) * FEED.rate_hz if is_related else 0.0
+    is_related = shared > LEAST_CORRELATION * norms and np.count_nonzero(told) >= IMU.rate_hz
+    return float(shared / np.vdot(told, told)) * IMU.rate_hz if is_related else 0.0
 
 
 def _in_clipping(recipe: Recipe, frames: np.ndarray, name: str) -> Iterator[str]:

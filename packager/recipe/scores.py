@@ -9,6 +9,7 @@ from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Tensor
 from helia_aot.air.op_kinds import RESHAPES
 from packager.base.errors import InputError
+from packager.base.quantisation import real_values
 from packager.card.draft import Draft, Question
 from packager.card.labels import settle_labels, settle_negative, settle_reported
 from packager.card.signature import signature_names
@@ -45,6 +46,12 @@ class Scores:
         return is_one_to_one and self.form is not ScoreForm.LOGITS
 
     @property
+    def given_labels(self) -> tuple[str, ...]:
+        """As --labels takes them. One output has two: that of a low score, then of a high one."""
+        low = (self.labels[self.complement or 0],) if self.tensor.size == 1 else ()
+        return *low, *self.model_labels
+
+    @property
     def is_always_in_range(self) -> bool:
         if not self.is_reordering or self.tensor.dtype is DType.FLOAT32:
             return False
@@ -56,8 +63,7 @@ class Scores:
         return self.apply_to_each(output[None])[0]
 
     def apply_to_each(self, outputs: np.ndarray) -> np.ndarray:
-        stored = outputs.reshape(len(outputs), -1).astype(float)
-        values = (stored - self.tensor.zero_point) * self.tensor.scale
+        values = real_values(outputs.reshape(len(outputs), -1), self.tensor)
         scores = np.zeros((len(outputs), len(self.labels)))
         if self.form is ScoreForm.LOGITS:
             logits = values if self.complement is None else np.pad(values, ((0, 0), (0, 1)))

@@ -5,7 +5,7 @@ from pathlib import Path
 from packager.base.errors import InputError
 from packager.base.text import NotText
 from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS, IMU_AXES
+from packager.engine.feed import IMU, IMU_AXES, RADAR
 from packager.recordings.arrays import ARRAY_SUFFIXES, read_labelled_array
 from packager.recordings.audio import AUDIO_SUFFIXES, audio_frames, read_audio
 from packager.recordings.collection import Data
@@ -74,9 +74,9 @@ def _read_array(path: Path) -> Recording | ImuLog:
         )
     if values.shape[1:] in ((), (1,)):
         return recording_in_memory(path, Sensor.MIC, audio_frames(path, values.ravel()), names)
-    if values.shape[1:] == (FEEDS[Sensor.IMU].width,):
+    if values.shape[1:] == (IMU.width,):
         return ImuLog(path, dict(zip(IMU_AXES, values.T.astype(float), strict=True)), labels=names)
-    if values.shape[1:] == (FEEDS[Sensor.RADAR].width,):
+    if values.shape[1:] == (RADAR.width,):
         return recording_in_memory(path, Sensor.RADAR, values, names)
     raise InputError(
         f"{path.name} has the shape {list(values.shape)}, which is no recording's.",

@@ -1,23 +1,19 @@
 """NumPy files, without ever unpickling one."""
 
-import zipfile
-import zlib
 from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
 
 from packager.base.errors import InputError
+from packager.card.model_file.zipped import ZIP_DAMAGE
 from packager.recordings.recording import BLOCK_VALUES
 from packager.recordings.table import LARGEST_VALUE
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 DATA_KEYS = ("x", "inputs", "windows", "features", "data")
 LABEL_KEYS = ("y", "label", "labels")
-_SIGNS_OF_DAMAGE = (
-    *(ValueError, EOFError, MemoryError, SyntaxError, TokenError),  # From NumPy.
-    *(zipfile.BadZipFile, zlib.error, RuntimeError, OSError),
-)
+NUMPY_DAMAGE = (*ZIP_DAMAGE, MemoryError, SyntaxError, TokenError, TypeError)
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
@@ -28,7 +24,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
             return {"x": loaded}
         with loaded:
             return {key.lower(): np.asarray(loaded[key]) for key in loaded.files}
-    except _SIGNS_OF_DAMAGE:
+    except NUMPY_DAMAGE:
         raise InputError(
             f"{path.name} is unreadable, or holds Python objects and not numbers.",
             "Save it again with numpy.save(path, numpy.asarray(values, numpy.float32)).",

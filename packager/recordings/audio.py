@@ -1,6 +1,7 @@
 """Sound files, read a block at a time, and the label track that may lie beside one."""
 
 from collections.abc import Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy as np
 import soundfile
 
 from packager.base.errors import InputError
-from packager.base.libraries import require
+from packager.base.libraries import check_installed
 from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS, MIC_FULL_SCALE
+from packager.engine.feed import MIC, MIC_FULL_SCALE
 from packager.recordings.recording import BLOCK_VALUES, Recording, Span
 from packager.recordings.table import find_table, parse_number, read_lines
 
@@ -18,7 +19,6 @@ AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".caf", ".au"),
     *(".m4a", ".aac", ".mp4", ".mov", ".3gp", ".amr", ".wma", ".webm"),  # These must be converted.
 )
-MIC = FEEDS[Sensor.MIC]
 LOWEST_RATE_HZ, HIGHEST_RATE_HZ = 1_000, 768_000
 LATEST_SECOND = 1e7
 LOUDEST_FLOAT = 8.0  # An editor's float file may overshoot full scale, but not by this much.
@@ -75,8 +75,8 @@ def _blocks(path: Path) -> Iterator[np.ndarray]:
 
 def _resampler(rate_hz: int) -> Any:
     instead = f"Or save the sound at {MIC.rate_hz} Hz."
-    soxr = require("soxr", f"Resampling sound from {rate_hz} Hz", "soxr", instead)
-    return soxr.ResampleStream(rate_hz, MIC.rate_hz, num_channels=1)
+    check_installed("soxr", f"Resampling sound from {rate_hz} Hz", "soxr", instead)
+    return import_module("soxr").ResampleStream(rate_hz, MIC.rate_hz, num_channels=1)
 
 
 def _open(path: Path) -> soundfile.SoundFile:

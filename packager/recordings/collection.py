@@ -10,6 +10,7 @@ import numpy as np
 
 from helia_aot.arithmetic import align_up
 from packager.base.errors import InputError
+from packager.card.model_file.zipped import is_hidden
 from packager.engine.contract import Sensor
 from packager.recordings.arrays import ARRAY_SUFFIXES
 from packager.recordings.audio import AUDIO_SUFFIXES
@@ -84,8 +85,7 @@ def _takes_in(folder: Path, sensor: Sensor | None) -> list[Take]:
     files = [
         path
         for path in (*(Path(path.name) for path in sorted(folder.iterdir())), *inside)
-        if not any(part.startswith(".") or part == "__MACOSX" for part in path.parts)
-        and (folder / path).is_file()
+        if not any(map(is_hidden, path.parts)) and (folder / path).is_file()
     ]
     sound, tables = [AUDIO_SUFFIXES], [_TABLE_SUFFIXES, _TEXT_SUFFIXES]
     kinds = sound if sensor is Sensor.MIC else tables if sensor else sound + tables

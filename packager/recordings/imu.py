@@ -11,8 +11,8 @@ from packager.engine.contract import Sensor
 from packager.engine.feed import (
     ACCEL_AXES,
     ACCEL_UNITS,
-    FEEDS,
     GYRO_UNITS,
+    IMU,
     IMU_AXES,
     IMU_FEED_SIGNS,
     IMU_LIMITS,
@@ -31,7 +31,6 @@ from packager.recordings.columns import (
 from packager.recordings.recording import Recording, recording_in_memory
 from packager.recordings.table import Row, Table, find_table, parse_number
 
-FEED_RATE_HZ = FEEDS[Sensor.IMU].rate_hz
 FAST_SLACK = 0.02  # A logger may fall behind its rate, but only its clock's error runs ahead.
 HEADER_ADVICE = "Start the file with a row of names, such as label,ax,ay,az,gx,gy,gz."
 
@@ -43,7 +42,7 @@ class Convention:
     accel: str
     gyro: str = "deg/s"
     board_axes: bool = False
-    rate_hz: float = FEED_RATE_HZ
+    rate_hz: float = IMU.rate_hz
 
     def unit_of(self, axis: str) -> str:
         return self.accel if axis in ACCEL_AXES else self.gyro
@@ -98,10 +97,10 @@ class ImuLog:
         if beyond := np.count_nonzero(np.abs(frames) > IMU_LIMITS):
             notes.append(f"{beyond} of its values lie beyond the sensor's range, and were clipped.")
         rate, why = self.rate(convention)
-        resampled = f", and resampled to {FEED_RATE_HZ} Hz" if rate != FEED_RATE_HZ else ""
+        resampled = f", and resampled to {IMU.rate_hz} Hz" if rate != IMU.rate_hz else ""
         notes += [f"Its rows were taken at {rate:.4g} Hz, since {why}{resampled}.", *self.notes]
         # The feed reads the sensor's latest sample, and filters nothing.
-        picked = np.arange(1e-6, row_count, rate / FEED_RATE_HZ).astype(int)
+        picked = np.arange(1e-6, row_count, rate / IMU.rate_hz).astype(int)
         frames = np.clip(frames[picked], np.negative(IMU_LIMITS), IMU_LIMITS)
         labels = [self.labels[row] for row in picked] if self.labels else []
         return recording_in_memory(self.path, Sensor.IMU, frames, labels, notes)
@@ -139,7 +138,7 @@ def read_imu_table(path: Path, lines: Sequence[str]) -> ImuLog:
     taken = [index for index, _ in found.values()]
     others = [index for index in range(len(table.first.cells)) if index not in taken]
     candidates = [_text_column(table, unit_row, rows, index) for index in others]
-    clock = find_clock(path.name, candidates, FEED_RATE_HZ)
+    clock = find_clock(path.name, candidates, IMU.rate_hz)
     if clock and clock.newest_first:
         values, labels = values[::-1], labels[::-1]
         notes.append(NEWEST_FIRST)
@@ -194,6 +193,6 @@ def _take_unit_row(rows: list[Row]) -> tuple[list[Row], Row]:
 
 def _nominal_rate(rate: float) -> float:
     """The nearest whole multiple or fraction of the feed's rate, if one is near."""
-    ratio = rate / FEED_RATE_HZ
-    nominal = FEED_RATE_HZ * round(ratio) if ratio >= 1 else FEED_RATE_HZ / round(1 / ratio)
+    ratio = rate / IMU.rate_hz
+    nominal = IMU.rate_hz * round(ratio) if ratio >= 1 else IMU.rate_hz / round(1 / ratio)
     return nominal if -RATE_SLACK <= rate / nominal - 1 <= FAST_SLACK else rate

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from packager.base.errors import InputError
 from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS
+from packager.engine.feed import RADAR
 from packager.recordings.clock import NEWEST_FIRST, RATE_SLACK, TextColumn, find_clock
 from packager.recordings.columns import LABEL, mentions_time, read_heading, time_unit
 from packager.recordings.recording import Recording, recording_in_memory
 from packager.recordings.table import find_table, parse_number
 
-CHIRP, RATE_HZ = FEEDS[Sensor.RADAR].width, FEEDS[Sensor.RADAR].rate_hz
+CHIRP, RATE_HZ = RADAR.width, RADAR.rate_hz
 MOST_OTHER_COLUMNS = 2  # A label and a time.
 
 

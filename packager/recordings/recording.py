@@ -39,6 +39,9 @@ class Recording:
         """The stretches that were recorded without a break."""
         return self.takes or (range(self.frame_count),)
 
+    def frames(self) -> np.ndarray:
+        return np.concatenate([*self.blocks()])
+
     def first_frames(self, count: int) -> np.ndarray:
         blocks: list[np.ndarray] = []
         for block in self.blocks():

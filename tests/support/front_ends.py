@@ -1,9 +1,12 @@
 """Runs a front end by itself, as NumPy or as C."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from packager.commands.verify.drivers import start_front_end
+from helia_aot.compiler import CompileOptions, Cpu
+from packager.native.program import DRIVER, start_program
 from tests.support.batch import checked_compiler
 
 CPUS = ["host", pytest.param("cortex-m55", marks=pytest.mark.qemu)]
@@ -20,6 +23,16 @@ def numpy_window(front_end, frames):
     return front_end.finish(front_end.columns(first_window_frames(front_end, frames)))
 
 
+def start_strictly(front_end, compiler, revised=0):
+    """As front_end_driver.c describes. A warning is an error."""
+    files = front_end.code(CompileOptions("front", Cpu(compiler.cpu))).files
+    files[DRIVER] = Path(__file__).with_name("front_end_driver.c").read_text()
+    features = front_end.geometry.features
+    flags = [f"-DWIDTH={front_end.frame_width}", f"-DFEATURES={features}", f"-DREVISED={revised}"]
+    record = np.dtype((np.float32, (revised, features) if revised else (features,)))
+    return start_program(files, record, compiler, [*flags, "-Wall", "-Wextra", "-Werror"])
+
+
 def compiled_windows(front_end, recordings, cpu):
     """The first window of each recording. Silence between them clears the front end's buffer."""
     geometry = front_end.geometry
@@ -28,8 +41,8 @@ def compiled_windows(front_end, recordings, cpu):
     step = geometry.frames_per_column
     gap = 2 * geometry.frames_to_first_column // step * step + step
     gap += -geometry.frames_to_first_column % step
-    windows, flags = [], ["-Wall", "-Wextra", "-Werror"]
-    with start_front_end(front_end, geometry.features, compiler, flags, revised) as program:
+    windows = []
+    with start_strictly(front_end, compiler, revised) as program:
         for recording in recordings:
             frames = first_window_frames(front_end, recording)
             records = program.run(frames).records

@@ -16,9 +16,9 @@ from packager.boards.virtual.cm55 import Cm55, Operation
 from packager.boards.virtual.model_core import SENSORS, ModelCore, Verdict
 from packager.boards.virtual.stand_ins import StandIns
 from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS, IMU_FEED_SIGNS, IMU_FEED_TO_SENSORS
+from packager.engine.feed import FEEDS, IMU, IMU_FEED_SIGNS, IMU_FEED_TO_SENSORS
 
-STEPS_PER_SECOND = FEEDS[Sensor.IMU].rate_hz  # Every feed has a whole number of frames in a step.
+STEPS_PER_SECOND = IMU.rate_hz  # Every feed has a whole number of frames in a step.
 IDLE = -1
 FIRST_SET = 252
 

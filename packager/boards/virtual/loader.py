@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from packager.base.errors import PackError
+from packager.base.quantisation import stored_values
 from packager.boards.virtual.middleware import Network
 from packager.engine.contract import MAX_CLASSES
+from packager.engine.feed import IMU
 from packager.outputs.staged.container import (
     AXES_XY_NEGATED,
     CAPACITY,
-    FEED,
     FRAME_BYTES,
     HEADER_BYTES,
     MAGIC,
@@ -26,7 +27,7 @@ from packager.outputs.staged.container import (
     Refusal,
 )
 
-_CALL = struct.Struct(f"<II{FEED.width}f")
+_CALL = struct.Struct(f"<II{IMU.width}f")
 _UNSIGNED, _NO_VERIFIER = -1, -10
 _INIT, _ENQUEUE, _DEQUEUE = range(3)  # As in model_link.c. The fourth, finalize, has no work.
 _NO_DATA, _ERROR = -1, -2
@@ -118,7 +119,7 @@ def _refusal(header: Header, flatbuffer: bytes) -> Refusal | None:
         Refusal.BAD_CONTAINER: not is_sound,
         Refusal.SENSOR: header.sensor != SENSOR_NUMBER,
         Refusal.AXES: header.axis_convention != AXES_XY_NEGATED,
-        Refusal.RATE: header.sample_rate_hz != FEED.rate_hz,
+        Refusal.RATE: header.sample_rate_hz != IMU.rate_hz,
         Refusal.FRAME_WIDTH: header.frame_bytes != FRAME_BYTES,
     }
     return next((refusal for refusal, found in faults.items() if found), None)
@@ -171,8 +172,7 @@ class _StagedModel:
 
     def _quantised_window(self) -> bytes:
         window, stored = np.array(self._window, np.float32).ravel(), self._input["dtype"]
-        written = np.int8 if self._int8_only else stored
-        if written != np.float32:
-            (scale, zero_point), limits = self._input["quantization"], np.iinfo(written)
-            window = np.clip(np.round(window / (scale or 1)) + zero_point, limits.min, limits.max)
-        return window.astype(written).tobytes().ljust(window.size * stored().itemsize, b"\0")
+        written = np.dtype(np.int8 if self._int8_only else stored)
+        scale, zero_point = self._input["quantization"]
+        memory = stored_values(window, written, scale or 1, zero_point).tobytes()
+        return memory.ljust(window.size * stored().itemsize, b"\0")

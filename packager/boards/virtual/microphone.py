@@ -4,14 +4,12 @@ import base64
 
 import numpy as np
 
-from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS, MIC_FULL_SCALE
+from packager.engine.feed import MIC, MIC_FULL_SCALE
 
 QUEUE_BYTES = 20_000
 SETTLING_SAMPLES = 4096  # Dropped after a start.
 FEED_GAIN = 13  # The setting that the engine's feed has. Each one lower is 6 dB louder.
 
-_FEED_RATE_HZ = FEEDS[Sensor.MIC].rate_hz
 _SAMPLE = np.dtype("<i2")
 _GAIN_SETTINGS = (0, 31)
 
@@ -41,8 +39,8 @@ class MicrophoneQueue:
         """`sound` is one step of the feed. A full queue loses its oldest samples."""
         if not self._rate_hz:
             return
-        count = len(sound) * self._rate_hz // _FEED_RATE_HZ
-        times = np.arange(count) * _FEED_RATE_HZ / self._rate_hz
+        count = len(sound) * self._rate_hz // MIC.rate_hz
+        times = np.arange(count) * MIC.rate_hz / self._rate_hz
         resampled = np.interp(times, np.arange(len(sound)), sound)[self._samples_to_drop :]
         self._samples_to_drop = max(self._samples_to_drop - count, 0)
         counts = np.round(np.outer(resampled, self._scales) * MIC_FULL_SCALE)

@@ -23,7 +23,7 @@ _MODEL_LIMITS = {
     **dict.fromkeys((*TFLITE_SUFFIXES, *keras_file.SUFFIXES), MAX_FILE_BYTES),
     **dict.fromkeys(c_array.SOURCE_SUFFIXES, c_array.MAX_SOURCE_BYTES),
 }
-_SIGNS_OF_DAMAGE = (
+ZIP_DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError, OSError),
     RuntimeError,  # A password, or an unknown kind of compression.
 )
@@ -62,7 +62,7 @@ def unpack(archive: Path, folder: Path) -> None:
             for member in members:
                 # It drops `..` and drives from the name, makes no links, and stops at `file_size`.
                 opened.extract(member, folder)
-    except _SIGNS_OF_DAMAGE as error:
+    except ZIP_DAMAGE as error:
         raise InputError(
             f"{archive} cannot be unzipped: {error!s:.200}",
             "Zip the model and its labels again, with no password.",

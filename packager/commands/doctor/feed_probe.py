@@ -7,7 +7,7 @@ import numpy as np
 
 from packager.base.rendering import render
 from packager.engine.contract import Pack, Row, Sensor
-from packager.engine.feed import FEEDS, IMU_AXES
+from packager.engine.feed import IMU, IMU_AXES
 from packager.outputs.aim.registration import registration_files
 
 NAME = "doctor_feed_probe"
@@ -18,7 +18,7 @@ ROW = Row(
     sensor=Sensor.IMU,
     labels=("none", *IMU_AXES),
     flash_bytes=0,
-    period_ms=1000 // FEEDS[Sensor.IMU].rate_hz,
+    period_ms=1000 // IMU.rate_hz,
 )
 
 

@@ -16,7 +16,7 @@ from packager.boards.target import Target
 from packager.commands.doctor import feed_probe
 from packager.commands.doctor.findings import Finding, State, problems
 from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS, IMU_AXES, IMU_FEED_TO_SENSORS
+from packager.engine.feed import IMU, IMU_AXES, IMU_FEED_TO_SENSORS
 from packager.recordings.recording import Recording, recording_in_memory
 from packager.sdk.install import carry_out, plan_install, plan_removal
 from packager.sdk.tree import Tree
@@ -123,6 +123,6 @@ def _judge(axis: str, ratios: Sequence[float]) -> Finding:
 
 def handling() -> Recording:
     """Stands in for the person: every axis swings, slowly and at a pace of its own."""
-    seconds = np.arange(60 * FEEDS[Sensor.IMU].rate_hz)[:, None] / FEEDS[Sensor.IMU].rate_hz
+    seconds = IMU.times(60)[:, None]
     swings = np.sin(2 * np.pi * seconds / np.array([10, 12, 15, 20, 30, 6]))
     return recording_in_memory(Path("handling"), Sensor.IMU, swings * feed_probe.RANGES / 2)

@@ -63,13 +63,12 @@ def admit(source: Path, folder: Path, answers: Card) -> Entry:
     module = make_module(model, "marked", sizes=draft.card)
     with building(module.files, _compiler(CORTEX_M55), [without_sections("marked")]) as build:
         sizes = footprint(module, build)
-    samples = getattr(recipe.front_end, "samples", recipe.front_end)  # Those behind its features.
     return Entry(
         folder,
         model,
         recipe.scores.labels,
         recipe.front_end.geometry.frames_to_first_verdict,
-        samples.geometry.frames_per_column,
+        recipe.front_end.samples.geometry.frames_per_column,
         sizes.flash,
         sizes.ram,
         _weights_hash(recipe.model),

@@ -25,7 +25,7 @@ from packager.commands.verify.events import Rule, Tally
 from packager.commands.verify.scoring import Scorer
 from packager.commands.verify.truth import match_labels
 from packager.engine.feed import FEEDS
-from packager.frontends.hop import USUAL_PERIOD_S
+from packager.frontends.base import USUAL_PERIOD_S
 from packager.recordings import Data, Recording, read_recording
 from packager.recordings.collection import find_takes, joined, paths_of
 
@@ -75,8 +75,7 @@ def mark(
     ):
         labels, notes = _settle_labels(teacher, scratch, interaction)
         _scorer(joined(data, takes, recordings, 1, 1), labels, teacher, 1)  # Fails early.
-        shared = {"sensor": recordings[0].sensor, "negative": labels[0], "window": None}
-        answers = teacher.model_copy(update=shared)
+        answers = teacher.replace(sensor=recordings[0].sensor, negative=labels[0], window=None)
 
         def each(doing: str, function: Callable, jobs: dict[int, tuple]) -> dict[int, Any]:
             return dict(_each(doing, workers, function, jobs, marks, scratch, interaction))
@@ -91,7 +90,7 @@ def mark(
         hop = (teacher.hop or 0) * step or round(USUAL_PERIOD_S * rate_hz)
         recording = joined(data, takes, recordings, window, hop)
         scorer, ends = _scorer(recording, labels, teacher, window), _moments(recording, window, hop)
-        np.save(scratch / "frames.npy", np.concatenate([*recording.blocks()]))
+        np.save(scratch / "frames.npy", recording.frames())
         exam = examiner.Exam(scratch / "frames.npy", ends, window, recording.extents)
         scores = each("Scoring", examiner.sit, {n: (e, exam, answers) for n, e in entries.items()})
     twins = defaultdict(list)

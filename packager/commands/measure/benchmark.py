@@ -26,7 +26,7 @@ from packager.commands.measure.footprint import footprint
 from packager.commands.measure.meter import Meter, open_meter, unit_of
 from packager.commands.measure.profile import PREFIX, run_once
 from packager.engine.contract import PackOptions, Sensor
-from packager.engine.feed import FEEDS
+from packager.engine.feed import IMU, MIC
 from packager.frontends.features import FeaturesFrontEnd
 from packager.native.build import building
 from packager.outputs.aim.make import build_pack
@@ -186,9 +186,8 @@ def _verdicts(recipe: Recipe, meter: Meter) -> Spent:
     pack, front_end = build_pack(recipe, replace(_PACK_OPTIONS, cpu=meter.cpu)), recipe.front_end
     step = front_end.geometry.frames_per_column
     first_verdict = front_end.geometry.frames_to_first_verdict
-    frames = _noise(first_verdict + _VERDICTS * recipe.hop * step, FEEDS[Sensor.IMU].width)
-    files = {name: data for name, data in pack.files.items() if not name.endswith("_register.c")}
-    with building(files, meter.compiler) as build:
+    frames = _noise(first_verdict + _VERDICTS * recipe.hop * step, IMU.width)
+    with building(pack.model_files, meter.compiler) as build:
         run = meter.run(
             build,
             "run_stream.c.j2",
@@ -205,7 +204,7 @@ def _verdicts(recipe: Recipe, meter: Meter) -> Spent:
 
 
 def _second_of_sound(recipe: Recipe, meter: Meter) -> Spent:
-    rate = FEEDS[Sensor.MIC].rate_hz
+    rate = MIC.rate_hz
     code = recipe.front_end.code(CompileOptions(PREFIX, Cpu(meter.compiler.cpu)))
     with building(code.files, meter.compiler) as build:
         sound = _noise(rate).tobytes()

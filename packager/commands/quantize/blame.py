@@ -7,7 +7,7 @@ import numpy as np
 
 from packager.base.flatbuffer import Flatbuffer, numbers, pack
 from packager.commands.quantize.examples import Examples, Outputs
-from packager.commands.quantize.widening import real_values
+from packager.commands.quantize.widening import dequantised
 from packager.native.litert import start_litert
 
 MOST_EXAMPLES = 50
@@ -50,7 +50,7 @@ def _int8_values(int8: bytes, examples: Examples, count: int) -> list[dict]:
         for run in examples.stored_for(int8):
             litert.run([run])
             stored = litert.tensors([*numbers(graph.inputs), *computed])
-            values.append({i: real_values(graph.tensors[i], x) for i, x in stored.items()})
+            values.append({i: dequantised(graph.tensors[i], x) for i, x in stored.items()})
     return values
 
 

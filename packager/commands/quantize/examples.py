@@ -10,8 +10,9 @@ import numpy as np
 
 from helia_aot.air.graph import Graph
 from packager.base.flatbuffer import Flatbuffer, type_of
+from packager.base.quantisation import stored_values
 from packager.card.draft import Draft
-from packager.commands.quantize.widening import real_values
+from packager.commands.quantize.widening import dequantised
 from packager.commands.verify.accuracy import Confusion
 from packager.commands.verify.drivers import start_front_end
 from packager.commands.verify.scoring import Scorer
@@ -58,7 +59,7 @@ class Examples:
         with start_litert(self.source, flatbuffer, keep_state=False) as litert:
             for start in range(0, len(runs), _RUNS_PER_REQUEST):
                 results += litert.run(runs[start : start + _RUNS_PER_REQUEST])
-        return [[*map(real_values, ports, result)] for result in results]
+        return [[*map(dequantised, ports, result)] for result in results]
 
     def verdicts(self, outputs: Outputs) -> np.ndarray:
         return np.take(self.labels, [*self.classify(self.inputs[0], outputs)])
@@ -83,7 +84,7 @@ def from_recording(recipe: Recipe) -> Examples:
         for take in recording.extents
     )
     ends = _spread(np.array([end for take in steps for end in take]), MOST_EXAMPLES)
-    windows = _windows(recipe, np.concatenate([*recording.blocks()]), ends)
+    windows = _windows(recipe, recording.frames(), ends)
     scorer = Scorer.of(recipe, recording)
     truths = [truth if truth and scorer.is_scored else "" for truth in scorer.truths(ends)]
 
@@ -115,7 +116,7 @@ def _windows(recipe: Recipe, frames: np.ndarray, ends: np.ndarray) -> np.ndarray
     starts = ends - geometry.frames_to_first_verdict
     if not front_end.has_user_code:
         return np.stack([front_end.columns(frames[a:b]) for a, b in zip(starts, ends, strict=True)])
-    with start_front_end(front_end, geometry.features, find_compiler(HOST)) as compiled:
+    with start_front_end(front_end, find_compiler(HOST)) as compiled:
         columns = compiled.run(frames).records * front_end.gain
     return columns[starts[:, None] // geometry.frames_per_column + np.arange(geometry.window)]
 
@@ -127,5 +128,5 @@ def _spread(values: np.ndarray, most: int) -> np.ndarray:
 def _stored(port: Any, values: np.ndarray) -> np.ndarray:
     if type_of(port) != "int8":
         return values
-    steps = np.round(values / port.quantization.scale[0]) + port.quantization.zeroPoint[0]
-    return steps.clip(np.iinfo(np.int8).min, np.iinfo(np.int8).max).astype(np.int8)
+    quant = port.quantization
+    return stored_values(values, np.dtype(np.int8), quant.scale[0], quant.zeroPoint[0])

@@ -22,7 +22,9 @@ def card_for(draft: Draft, recipe: Recipe | None, int8: bytes) -> bytes | None:
     chosen = draft.saved.given.keys() | draft.flags.given.keys()
     left_out = _SETTLED_BY_THE_FILE | (_FOLLOW_THE_MODEL - chosen)
     left_out |= {*filter(draft.is_guess, draft.origins)}
-    values = draft.card.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+    values = draft.card.model_dump(
+        mode="json", exclude=left_out, exclude_unset=True, exclude_none=True
+    )
     graph = Flatbuffer.read(int8).graph
     outputs = [graph.tensors[index] for index in graph.outputs]
     output = outputs[recipe.scores.output_index if recipe and not recipe.detector else 0]

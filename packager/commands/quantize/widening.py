@@ -35,7 +35,7 @@ def plain_float32(content: bytes, graph: Graph, source: Path) -> bytes:
     return pack(Flatbuffer.read(pack(editor.model)).model)  # Reading drops the old buffers.
 
 
-def real_values(tensor: Any, stored: np.ndarray) -> np.ndarray:
+def dequantised(tensor: Any, stored: np.ndarray) -> np.ndarray:
     """What the numbers of a tensor stand for. `tensor` is the flatbuffer's table."""
     quant = tensor.quantization
     if not (quant and len(numbers(quant.scale))):
@@ -59,4 +59,4 @@ def _widened(tensor: Any, data: np.ndarray) -> np.ndarray:
         return data
     stored = np.frombuffer(data, type_of(tensor)).reshape(numbers(tensor.shape))
     tensor.type = TensorType.FLOAT32
-    return np.frombuffer(real_values(tensor, stored).astype(np.float32).tobytes(), np.uint8)
+    return np.frombuffer(dequantised(tensor, stored).astype(np.float32).tobytes(), np.uint8)

@@ -32,11 +32,10 @@ def better_axes(
     for end, truth in zip(ends.tolist(), scorer.truths(ends), strict=True):
         if truth in scorer.labels:
             by_label[scorer.labels.index(truth)].append(frames[end - scorer.window : end])
-    imu = front_end.samples if isinstance(front_end, FeaturesFrontEnd) else front_end
+    imu = front_end.samples
     if not isinstance(imu, ImuFrontEnd) or recipe.keep_state or len(by_label) < 2:
         return None
     declared = tuple(axis.lstrip("+") for axis in imu.axes)
-
     mountings = {*_mountings(declared)}
 
     @cache

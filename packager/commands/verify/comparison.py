@@ -10,9 +10,7 @@ from packager.commands.verify.reference import Reference
 from packager.commands.verify.timeline import Timeline
 from packager.engine.contract import Sensor
 from packager.engine.feed import FEEDS, IMU_AXES
-from packager.frontends.base import FrontEnd
-from packager.frontends.features import FeaturesFrontEnd
-from packager.frontends.spectral import SpectralFrontEnd
+from packager.frontends.base import PLAIN_ROUNDING, FrontEnd
 from packager.native.program import Answer
 from packager.native.toolchain import Compiler
 from packager.recipe.model_input import input_range, share_outside
@@ -20,15 +18,6 @@ from packager.recipe.recipe import Recipe
 from packager.recordings import Recording
 
 SIGNAL_NAMES = {Sensor.IMU: IMU_AXES, Sensor.MIC: ("sound",), Sensor.RADAR: ("chirp",)}
-
-_PLAIN_ROUNDING = 1e-6  # Of a value that float32 has only scaled.
-
-
-def column_width(front_end: FrontEnd) -> int:
-    """Where the window's loudness comes before the DCT, a column is still the mel bands."""
-    if isinstance(front_end, SpectralFrontEnd) and front_end.revises_window:
-        return front_end.steps.bands
-    return front_end.geometry.features
 
 
 class _DesktopFrontEnd:
@@ -44,14 +33,10 @@ class _DesktopFrontEnd:
         """The new columns, and how far float32 may be from each value."""
         if self._stream:
             columns = self._stream(frames)
-            return columns, _PLAIN_ROUNDING * np.abs(columns)
+            return columns, PLAIN_ROUNDING * np.abs(columns)
         front_end, geometry = self._front_end, self._front_end.geometry
         frames = np.concatenate([self._frames, frames])
-        columns = front_end.columns(frames)
-        if isinstance(front_end, SpectralFrontEnd | FeaturesFrontEnd):
-            rounding = front_end.rounding(frames)
-        else:
-            rounding = _PLAIN_ROUNDING * np.abs(columns)
+        columns, rounding = front_end.columns(frames), front_end.rounding(frames)
         new = slice(self._given, None)
         # A front end may pad the start of its input with zeros. So the next call starts a few
         # columns early, and those are dropped.
@@ -97,7 +82,7 @@ class Comparison:
             recording.spans,
         )
         # The latest columns, as [the C's and NumPy's, column, value].
-        self._columns = np.empty((2, 0, column_width(recipe.front_end)))
+        self._columns = np.empty((2, 0, recipe.front_end.column_width))
         self._column_count = 0
 
     def add_columns(self, start: int, frames: np.ndarray, answer: Answer) -> None:

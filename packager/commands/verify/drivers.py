@@ -17,21 +17,12 @@ from packager.native.toolchain import CORTEX_M55, Compiler
 Started = AbstractContextManager[Program]
 
 
-def start_front_end(
-    front_end: FrontEnd,
-    features: int,
-    compiler: Compiler,
-    flags: Sequence[str] = (),
-    revised: int = 0,
-) -> Started:
-    """An item is a frame. A record is a column or, with `revised`, a window of that many."""
-    width = FEEDS[front_end.sensor].width
-    values = {"prefix": "front", "width": width, "features": features, "revised": revised}
-    files = front_end.code(CompileOptions("front", Cpu(compiler.cpu))).files | {
-        DRIVER: render(__package__, "replay_front_end.c.j2", **values)
-    }
-    record = np.dtype((np.float32, (revised, features) if revised else (features,)))
-    return start_program(files, record, compiler, flags)
+def start_front_end(front_end: FrontEnd, compiler: Compiler) -> Started:
+    """An item is a frame, and a record is a column."""
+    files = front_end.code(CompileOptions("front", Cpu(compiler.cpu))).files
+    driver = render(__package__, "replay_front_end.c.j2", prefix="front", front_end=front_end)
+    record = np.dtype((np.float32, (front_end.column_width,)))
+    return start_program(files | {DRIVER: driver}, record, compiler)
 
 
 def start_model(model: Model, compiler: Compiler, keep_state: bool) -> Started:
@@ -53,8 +44,7 @@ def start_pack(pack: Pack, compiler: Compiler, flags: Sequence[str] = ()) -> Sta
         width=FEEDS[pack.row.sensor].width,
         classes=classes,
     )
-    files = {**pack.files, DRIVER: driver.encode()}
-    del files[f"{pack.name}_register.c"]
+    files = pack.model_files | {DRIVER: driver.encode()}
     record = np.dtype((np.float32, (classes,)))
     if compiler.cpu != CORTEX_M55:
         return start_program(files, record, compiler, flags)

@@ -17,9 +17,8 @@ from packager.card.shape import long_axes, settle_model
 from packager.commands.verify.feature_search import FEWEST_ROWS, Alignment, Log, Search
 from packager.commands.verify.findings import FeatureMatch
 from packager.engine.contract import Sensor
-from packager.engine.feed import IMU_AXES
+from packager.engine.feed import IMU, IMU_AXES
 from packager.frontends import statistics
-from packager.frontends.imu import FEED
 from packager.recordings import ImuLog, read_as_saved
 from packager.recordings.feature_table import read_feature_table
 from packager.recordings.imu import Convention
@@ -51,7 +50,7 @@ def match_section(path: Path, saved: ImuLog, draft: Draft, inputs: int) -> Featu
             f"{path.name} has {len(table.values)} rows, and {FEWEST_ROWS} are needed.",
             "Save a row of features for each window of the recording.",
         )
-    declared_hz = (card.imu and card.imu.rate_hz) or FEED.rate_hz
+    declared_hz = card.imu_section.rate_hz or IMU.rate_hz
     rate_hz, _ = saved.rate(Convention("g", rate_hz=declared_hz))
     axes = [axis for axis in IMU_AXES if axis in saved.columns]
     log = Log(np.array([saved.columns[axis] for axis in axes]), axes, rate_hz)
@@ -83,7 +82,7 @@ def match_section(path: Path, saved: ImuLog, draft: Draft, inputs: int) -> Featu
         details.append(f"The model takes {inputs} values.")
     details += [*_doubts(table.names, found.fits, chosen)][:_MOST_NAMED]
     section: dict[str, object] = {"window": window, "hop": found.alignment.hop}
-    if rate_hz != FEED.rate_hz:
+    if rate_hz != IMU.rate_hz:
         section["imu"] = {"rate_hz": round(rate_hz, 3)}
     section["features"] = [*_groups([feature for feature in chosen if feature])]
     return FeatureMatch(False, " ".join([*details, "For the card:"]), section)

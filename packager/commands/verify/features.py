@@ -5,18 +5,18 @@ from pathlib import Path
 import numpy as np
 
 from packager.base.errors import InputError
-from packager.commands.verify.comparison import column_width
 from packager.commands.verify.drivers import start_front_end
 from packager.commands.verify.findings import FeatureMatch
 from packager.commands.verify.preset_search import MATCH, Sample, search_presets, undecided
 from packager.engine.contract import Sensor
+from packager.engine.feed import MIC
 from packager.frontends.spectral import SpectralFrontEnd
 from packager.native.toolchain import Compiler
 from packager.recipe.recipe import Recipe
 from packager.recordings import Recording
 from packager.recordings.arrays import read_labelled_array
 
-MOST_FRAMES = 30 * 16_000
+MOST_FRAMES = 30 * MIC.rate_hz
 MOST_DOUBTS = 4
 
 
@@ -60,7 +60,7 @@ def _error(sample: Sample, recipe: Recipe, compiler: Compiler) -> float:
     """The features may have been saved before normalisation or after it."""
     front_end = recipe.front_end
     if front_end.has_user_code:
-        with start_front_end(front_end, column_width(front_end), compiler) as program:
+        with start_front_end(front_end, compiler) as program:
             columns = program.run(sample.frames).records
     else:
         preemphasis = front_end.steps.preemphasis if isinstance(front_end, SpectralFrontEnd) else 0

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -11,8 +11,10 @@ import numpy as np
 from helia_aot.arithmetic import ceil_div
 from packager.base.errors import InputError
 from packager.card.front_end_sections import MicCard
+from packager.engine.feed import MIC
 from packager.frontends.framed import split_frames
-from packager.frontends.mic import PRESETS, RATE_HZ, settle, spectrum_of
+from packager.frontends.mic import PRESETS, settle, spectrum_of
+from packager.frontends.spectrum import Spectrum
 
 MATCH = 0.002  # RMS error, as a share of the features' own spread.
 MOST_COLUMNS = 32  # Compared while searching, unless the whole clip's loudness matters.
@@ -99,7 +101,7 @@ def search_presets(sample: Sample, known: Mapping[str, object]) -> tuple[Section
 def undecided(card: Section, sample: Sample) -> list[str]:
     """Other settings that would match this clip just as well, and yet differ on other sound."""
     # From silence to full scale, so that every floor and limit shows.
-    noise = np.random.default_rng(0).uniform(-1, 1, (4, RATE_HZ // 4))
+    noise = np.random.default_rng(0).uniform(-1, 1, (4, MIC.rate_hz // 4))
     probe = Sample((noise * [[0], [1e-4], [1], [1e-2]]).reshape(-1, 1), sample.features)
     on_clip, on_probe = _features(card, sample), _features(card, probe)
 
@@ -107,7 +109,7 @@ def undecided(card: Section, sample: Sample) -> list[str]:
         theirs = _features(other, sound)
         return theirs.shape == ours.shape and Sample.error(theirs, ours) <= MATCH
 
-    settled, found = asdict(settle(MicCard.model_validate(card))), []
+    settled, found = dict(settle(MicCard.model_validate(card))), []
     for other in _neighbours({"mel_bands": settled["mel_bands"]} | card, {}):
         with suppress(InputError, ValueError):  # The settings do not go together.
             if not is_alike(other, probe, on_probe) and is_alike(other, sample, on_clip):
@@ -117,9 +119,13 @@ def undecided(card: Section, sample: Sample) -> list[str]:
 
 
 def _features(card: Section, sample: Sample) -> np.ndarray:
-    framing, spectrum = spectrum_of(settle(MicCard.model_validate(card)))
-    frames = split_frames(sample.padded(framing.length, spectrum.preemphasis), framing)
+    spectrum, frames = _framed(card, sample)
     return spectrum.finish(spectrum.columns(frames))
+
+
+def _framed(card: Section, sample: Sample) -> tuple[Spectrum, np.ndarray]:
+    framing, spectrum = spectrum_of(settle(MicCard.model_validate(card)))
+    return spectrum, split_frames(sample.padded(framing.length, spectrum.preemphasis), framing)
 
 
 def _with_defaults(card: Section, sample: Sample, theirs: np.ndarray) -> Section:
@@ -189,15 +195,12 @@ def _neighbours(card: Section, known: Mapping[str, object]) -> Iterator[Section]
 def _misfit(card: Section, sample: Sample, theirs: np.ndarray, exact: bool = False) -> float:
     """Unless `exact`, a wrong scale or offset counts for little, since one setting mends it."""
     try:
-        framing, spectrum = spectrum_of(settle(MicCard.model_validate(card)))
+        spectrum, frames = _framed(card, sample)
     except (InputError, ValueError):
         return np.inf
     count = len(theirs) if exact or spectrum.loudness else min(len(theirs), MOST_COLUMNS)
     first = 0 if count == len(theirs) else _liveliest(theirs, count)
-    frames = split_frames(sample.padded(framing.length, spectrum.preemphasis), framing)[
-        first : first + count
-    ]
-    theirs = theirs[first : first + count]
+    frames, theirs = frames[first : first + count], theirs[first : first + count]
     if (len(frames), spectrum.features) != theirs.shape:
         return np.inf
     ours = spectrum.finish(spectrum.columns(frames))

@@ -73,7 +73,7 @@ def _verify_recording(
 ) -> None:
     card, interaction = draft.card, draft.interaction
     draft.check_consent_to_code(options.allow_user_code)
-    known = card.mic.model_dump(exclude_none=True) if card.mic else {}
+    known = card.mic.given if card.mic else {}
     only_file = find_takes(data)[0].path  # --features allows no more.
     if options.features and (match := match_imu_features(options.features, only_file, draft)):
         findings.features = match

@@ -41,9 +41,9 @@ class Scorer:
     @classmethod
     def of(cls, recipe: Recipe, recording: Recording) -> Self:
         scores = recipe.scores
-        low = [] if scores.tensor.size > 1 else [scores.labels[scores.complement or 0]]
+        low = scores.given_labels[: -scores.tensor.size]
         verdicts = [*low, *(scores.labels[index] for index in scores.classes), *scores.labels]
-        classes = dict(zip([*low, *scores.model_labels, *scores.labels], verdicts, strict=True))
+        classes = dict(zip([*scores.given_labels, *scores.labels], verdicts, strict=True))
         window = recipe.front_end.geometry.frames_to_first_verdict
         return cls(recording, scores.labels, classes, window)
 

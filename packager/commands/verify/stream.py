@@ -9,7 +9,7 @@ from packager.base.errors import InputError
 from packager.base.interaction import Interaction
 from packager.commands.verify.accuracy import LOW_ACCURACY, better_labels
 from packager.commands.verify.axes_search import better_axes
-from packager.commands.verify.comparison import Comparison, column_width
+from packager.commands.verify.comparison import Comparison
 from packager.commands.verify.drivers import start_front_end, start_pack
 from packager.commands.verify.findings import Findings
 from packager.commands.verify.reference import Reference, start_reference
@@ -71,7 +71,7 @@ def _compare(
     comparison = Comparison(recipe, recording, litert, compiler, findings)
     with (
         start_pack(findings.pack, compiler) as whole,
-        start_front_end(front_end, column_width(front_end), compiler) as front,
+        start_front_end(front_end, compiler) as front,
     ):
         for frames in _requests(recording, verdicts * recipe.frames_per_verdict):
             whole.send(frames)
@@ -104,13 +104,9 @@ def _judge(
         findings.events = scorer.alerts(ends, scores).report()
     if (confusion.balanced_accuracy or 0) >= LOW_ACCURACY or findings.is_faulty:
         return
-    own = recipe.scores.model_labels
-    if len(own) == 1:  # One sigmoid has two labels: that of a low score, then that of a high one.
-        own = (recipe.scores.labels[recipe.scores.complement or 0], *own)
-    mendings = [better_labels(confusion, own)]
+    mendings = [better_labels(confusion, recipe.scores.given_labels)]
     if recording.sensor is Sensor.IMU:
-        frames = np.concatenate([*recording.blocks()])
-        mendings.append(better_axes(recipe, frames, ends, scorer, litert))
+        mendings.append(better_axes(recipe, recording.frames(), ends, scorer, litert))
     findings.mendings = [*filter(None, mendings)]
 
 
@@ -124,7 +120,7 @@ def at_least_one_window(recording: Recording, front_end: FrontEnd) -> Recording:
             f"{recording.path.name} has {longest} frames, and a window is {needed}.",
             "Give a longer recording.",
         )
-    frames = np.concatenate([*recording.blocks()])
+    frames = recording.frames()
     frames = np.pad(frames, ((0, needed - len(frames)), (0, 0)))
     note = f"{recording.path.name} is shorter than a window, so silence was added at its end."
     return replace(

@@ -11,6 +11,7 @@ from helia_aot.analysis.state import carries_state
 from helia_aot.arithmetic import ceil_div
 from packager.base.errors import InputError
 from packager.base.interaction import Interaction
+from packager.base.quantisation import real_values, stored_values
 from packager.card.draft import Draft
 from packager.card.labels import ADDED_NEGATIVE, settle_labels
 from packager.commands.verify.accuracy import LOW_ACCURACY, Confusion, better_labels
@@ -80,7 +81,7 @@ def replay_inputs(
     timeline = findings.timeline = Timeline(count, None, (), series)
 
     def real(outputs: Sequence[np.ndarray]) -> list[np.ndarray]:
-        return [_real(*pair) for pair in zip(outputs, graph.outputs, strict=True)]
+        return [*map(real_values, map(np.ravel, outputs), graph.outputs)]
 
     with (
         start_reference(findings.model, model, keep_state, findings) as litert,
@@ -153,21 +154,16 @@ def _as_runs(values: np.ndarray, tensor: Tensor) -> np.ndarray | None:
 
 def _stored(values: np.ndarray, tensor: Tensor) -> np.ndarray:
     """Floats are real values, and are quantised. Integers are stored as they are."""
-    if tensor.dtype.numpy.kind in "iu":
-        low, high = tensor.dtype.limits
-        if values.dtype.kind == "f":
-            values = (np.round(values / tensor.scale) + tensor.zero_point).clip(low, high)
-        elif values.min() < low or values.max() > high:
-            raise InputError(
-                f"The data holds integers from {values.min()} to {values.max()}, and the model "
-                f"takes {tensor.dtype}.",
-                "Save the real values as floats, which are then quantised.",
-            )
-    return values.astype(tensor.dtype.numpy)
-
-
-def _real(values: np.ndarray, tensor: Tensor) -> np.ndarray:
-    return (np.ravel(values).astype(float) - tensor.zero_point) * tensor.scale
+    if values.dtype.kind == "f":
+        return stored_values(values, tensor.dtype.numpy, tensor.scale, tensor.zero_point)
+    stored = values.astype(tensor.dtype.numpy)
+    if stored.dtype.kind in "iu" and not np.array_equal(stored, values):
+        raise InputError(
+            f"The data holds integers from {values.min()} to {values.max()}, and the model "
+            f"takes {tensor.dtype}.",
+            "Save the real values as floats, which are then quantised.",
+        )
+    return stored
 
 
 def top_class(scores: np.ndarray) -> int:

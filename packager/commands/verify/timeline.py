@@ -1,6 +1,6 @@
 """A recording's signal, features and scores, thinned as they come to what one page can show."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -45,10 +45,6 @@ class Timeline:
     signal_names: tuple[str, ...]
     score_names: tuple[str, ...]
     spans: tuple[Span, ...] = ()
-    signal: Track = field(init=False)
-    features: Track = field(init=False)
-    scores: Track = field(init=False)
-    desktop_scores: Track = field(init=False)
 
     def __post_init__(self) -> None:
         self.signal, self.features, self.scores, self.desktop_scores = (

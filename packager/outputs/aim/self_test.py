@@ -9,6 +9,7 @@ from helia_aot.air.graph import Model, Tensor
 from helia_aot.c_text import c_float
 from helia_aot.interpreter import Interpreter
 from packager.base.errors import InputError
+from packager.base.quantisation import real_values
 from packager.recipe.recipe import Recipe
 
 HASH_FACTOR = 0x9E3779B1
@@ -96,7 +97,7 @@ def is_integer_inside(model: Model) -> bool:
 
 
 def tolerance_for(tensor: Tensor, output: np.ndarray, is_exact: bool) -> float:
-    size = max(1.0, float(np.abs(output.astype(float) - tensor.zero_point).max()) * tensor.scale)
+    size = max(1.0, float(np.abs(real_values(output, tensor)).max()))
     if is_exact:
         return 1e-6 * size if tensor.dtype is DType.FLOAT32 else 0.0
     return _INEXACT_TOLERANCE * size / tensor.scale

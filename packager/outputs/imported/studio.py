@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packager.base.errors import InputError
 from packager.base.rendering import render
-from packager.engine.contract import ENTRY_POINTS, WEIGHTS_SECTION
+from packager.engine.contract import ENTRY_POINTS, MAX_PERIOD_MS, WEIGHTS_SECTION
 from packager.native.c_source import DIRECTIVE, defined_globals, live_code, macros
 from packager.outputs.imported.export import Export, read_bounded
 
@@ -42,7 +42,7 @@ class StudioExport(Export):
         self._read_header(defined, self._prefix)
         self.sensor = self.likely_sensor if self._rate else None
         if verdicts := _frequency(code, "data_out"):
-            self.period_ms = min(max(round(1000 / verdicts), 1), 65_535)
+            self.period_ms = min(max(round(1000 / verdicts), 1), MAX_PERIOD_MS)
 
         sizes = dict(re.findall(rf"\b({'|'.join(_MEMORIES)})\s++(\d{{1,10}}) bytes", self._source))
         self.flash_bytes = min(int(sizes.get("Readonly", 0)), 2**32 - 1)

@@ -7,6 +7,7 @@ import numpy as np
 from helia_aot.air.graph import Model, Tensor
 from helia_aot.errors import CompileError
 from helia_aot.interpreter import Interpreter
+from packager.base.quantisation import real_values
 from packager.outputs.aim.self_test import Noise, is_integer_inside, noise_for, tolerance_for
 
 _MOST_COMPARED = 32  # Values of each output.
@@ -62,6 +63,6 @@ def _sample(tensor: Tensor, output: np.ndarray, is_exact: bool) -> Sample:
     if not finite.size:
         return Sample(finite, stored[finite], 0.0)
     places = finite[np.unique(np.linspace(0, finite.size - 1, _MOST_COMPARED).astype(int))]
-    values = (stored[places] - tensor.zero_point) * tensor.scale
+    values = real_values(stored[places], tensor)
     tolerance = tolerance_for(tensor, stored[finite], is_exact) * tensor.scale
     return Sample(places, values, tolerance + _FLOAT32_ROUNDING * np.abs(values).max())

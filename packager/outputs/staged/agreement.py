@@ -10,9 +10,9 @@ from helia_aot.arithmetic import ceil_div
 from packager.base.errors import PackError
 from packager.base.flatbuffer import Flatbuffer
 from packager.card.model_file import read_tflite
+from packager.engine.feed import IMU
 from packager.frontends.imu import ImuFrontEnd
 from packager.native.litert import start_litert
-from packager.outputs.staged.container import FEED
 from packager.recipe.recipe import Recipe
 from packager.recordings.recording import Recording
 
@@ -53,8 +53,8 @@ def measure_agreement(
     geometry, scores = front_end.geometry, recipe.scores
     depth, stride = geometry.frames_to_first_verdict, recipe.hop * geometry.frames_per_column
     if recording and recording.frame_count >= depth:
-        frames = np.concatenate([*recording.blocks()])
-        windows = sliding_window_view(frames, (depth, FEED.width))[::stride, 0]
+        frames = recording.frames()
+        windows = sliding_window_view(frames, (depth, IMU.width))[::stride, 0]
         data, windows = recording.path.name, windows[:: ceil_div(len(windows), _MOST_WINDOWS)]
     else:
         data, windows = "made-up movement", _made_up_windows(depth)
@@ -77,8 +77,8 @@ def measure_agreement(
 
 def _made_up_windows(depth: int) -> np.ndarray:
     """Swings about gravity, from stillness to a brisk shake."""
-    random, shape = np.random.default_rng(0), (_MADE_UP_WINDOWS, 1, FEED.width)
-    seconds = np.arange(depth)[:, None] / FEED.rate_hz
+    random, shape = np.random.default_rng(0), (_MADE_UP_WINDOWS, 1, IMU.width)
+    seconds = np.arange(depth)[:, None] / IMU.rate_hz
     turns = random.uniform(0.3, 6, shape) * seconds + random.uniform(0, 1, shape)
     strength = np.geomspace(0.01, 1, _MADE_UP_WINDOWS)[:, None, None]
     return (_GRAVITY + _BRISK_MOVEMENT * strength * np.sin(2 * np.pi * turns)).astype(np.float32)

@@ -8,7 +8,7 @@ from enum import IntEnum
 from typing import NamedTuple, Self
 
 from packager.engine.contract import MAX_CLASSES, MAX_TEXT_BYTES, Sensor
-from packager.engine.feed import FEEDS
+from packager.engine.feed import IMU
 
 MAGIC, VERSION = b"BSTG", 2
 MODEL_OFFSET, MODEL_ALIGNMENT = 512, 32
@@ -16,8 +16,7 @@ AXES_XY_NEGATED = 1
 CAPACITY = 239_040  # Inferred from where the shared buffer starts in the vendor's link.
 MAX_LOADS = 24
 
-FEED = FEEDS[Sensor.IMU]
-FRAME_BYTES = 4 * FEED.width
+FRAME_BYTES = 4 * IMU.width
 SENSOR_NUMBER = [*Sensor].index(Sensor.IMU)
 
 _NUMBERS = struct.Struct("<4s9IBBHIB3x16s")
@@ -96,11 +95,11 @@ class Container:
             frame_bytes=FRAME_BYTES,
             window_depth=self.depth,
             window_stride=self.stride,
-            in_elements=self.depth * FEED.width,
+            in_elements=self.depth * IMU.width,
             sensor=SENSOR_NUMBER,
             class_count=len(self.labels),
             period_ms=self.period_ms,
-            sample_rate_hz=FEED.rate_hz,
+            sample_rate_hz=IMU.rate_hz,
             axis_convention=AXES_XY_NEGATED,
             model_id=hashlib.sha256(self.flatbuffer).digest()[:16],
             texts=tuple(text.encode() for text in texts),

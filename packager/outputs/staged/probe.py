@@ -11,8 +11,8 @@ import numpy as np
 from tflite import ActivationFunctionType as Activation
 
 from packager.base.flatbuffer import Flatbuffer, table
-from packager.engine.feed import IMU_LIMITS
-from packager.outputs.staged.container import FEED, Container
+from packager.engine.feed import IMU, IMU_LIMITS
+from packager.outputs.staged.container import Container
 
 TITLE = "bento-pack probe"
 LABELS = ("spare", "float32")
@@ -26,17 +26,17 @@ _SATURATED = 6.0  # Of RELU6.
 
 
 def probe_container() -> Container:
-    model, shape = Flatbuffer.empty(), [1, _FRAMES, FEED.width]
+    model, shape = Flatbuffer.empty(), [1, _FRAMES, IMU.width]
     frames = model.tensor(shape)
     per_range = model.constant(np.reciprocal(IMU_LIMITS))
     shares = model.op("MUL", [frames, per_range], shape, table("MulOptions"))
     squares = model.op("MUL", [shares, shares], shape, table("MulOptions"))
-    weights = np.outer([_SATURATED / _LEAST, -1], np.ones(FEED.width))
+    weights = np.outer([_SATURATED / _LEAST, -1], np.ones(IMU.width))
     bounds_met = model.dense(squares, weights, [0, _MOST + _SATURATED], Activation.RELU6)
     tests = np.ones((len(LABELS), 2 * _FRAMES))
     scores = model.dense(bounds_met, tests, _SCORES - _SATURATED * 2 * _FRAMES, Activation.RELU)
     model.graph.inputs, model.graph.outputs = [frames], [scores]
-    period_ms = 1000 * _FRAMES // FEED.rate_hz
+    period_ms = 1000 * _FRAMES // IMU.rate_hz
     return Container(TITLE, LABELS, model.encode(), _FRAMES, _FRAMES, period_ms)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from tflite import TensorType
 
 from packager.base.flatbuffer import Flatbuffer, numbers, table, type_of
+from packager.engine.feed import IMU
 from packager.frontends.imu import ImuFrontEnd
-from packager.outputs.staged.container import FEED
 from packager.recipe.recipe import Recipe
 from packager.recipe.scores import ScoreForm, Scores
 
@@ -47,7 +47,7 @@ def _add_front_end(model: Flatbuffer, target: int, recipe: Recipe, front_end: Im
     """Gives the new input."""
     geometry = front_end.geometry
     depth, step = geometry.frames_to_first_verdict, geometry.frames_per_column
-    frames = model.tensor([1, depth, FEED.width])
+    frames = model.tensor([1, depth, IMU.width])
     values = model.gather(frames, 1, np.arange(step - 1, depth, step))
     values = model.gather(values, 2, front_end.channels)
     shape = model.shape(values)

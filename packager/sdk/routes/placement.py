@@ -19,11 +19,8 @@ def pack_folder(pack: Pack) -> str:
 
 
 def model_paths(pack: Pack) -> dict[str, bytes]:
-    """The files that make the model, without those that only name it to the registry."""
-    registration = (f"{pack.name}_register.c", f"{pack.name}_row.txt")
     return {
         # The Makefile looks for archives in the models' folder itself.
         f"{MODELS if name.endswith('.a') else pack_folder(pack)}/{name}": data
-        for name, data in pack.files.items()
-        if name not in registration
+        for name, data in pack.model_files.items()
     }

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from packager.base.errors import InputError
-from packager.commands.verify.drivers import start_front_end
 from packager.engine.contract import PackOptions
 from packager.engine.feed import IMU_FEED_TO_SENSORS
 from packager.native.toolchain import find_compiler
 from packager.recipe.resolve import resolve_recipe
 from tests.support import student_features as student
+from tests.support.front_ends import start_strictly
 from tests.support.packs import draft_of, write_classifier
 from tests.support.student_features import STATISTICS, movement, table_of
 
@@ -30,8 +30,7 @@ def front_end_of(tmp_path, count, options=PackOptions(), **card):  # noqa: B008
 
 
 def in_c(front_end, frames, cpu="host"):
-    flags = ["-Wall", "-Wextra", "-Werror"]
-    with start_front_end(front_end, front_end.geometry.features, find_compiler(cpu), flags) as run:
+    with start_strictly(front_end, find_compiler(cpu)) as run:
         return run.run(frames).records
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from packager.base.errors import InputError
 from packager.boards.virtual.bench import echoes, motions, sounds
 from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS
+from packager.engine.feed import MIC
 
 _LOUDNESS = 0.3  # Of full scale.
 
@@ -90,5 +90,5 @@ def check_control(name: str, value: float | None) -> None:
 def at_rest(sensor: Sensor, radar_metres: float) -> np.ndarray:
     """Flat on a desk, in a quiet room."""
     if sensor is Sensor.MIC:
-        return np.zeros((round(sounds.SECONDS * FEEDS[sensor].rate_hz), 1))
+        return np.zeros((round(sounds.SECONDS * MIC.rate_hz), 1))
     return motions.still() if sensor is Sensor.IMU else echoes.standing(radar_metres)

@@ -5,10 +5,8 @@ The bench plays each gesture with its defaults, and the Push stand-in is trained
 
 import numpy as np
 
-from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS
+from packager.engine.feed import RADAR
 
-RADAR = FEEDS[Sensor.RADAR]
 SECONDS = 3.0
 
 _METRES_PER_BIN = 0.33  # Of the range FFT.
@@ -26,14 +24,14 @@ def push(
     metres: float = 0.6, reach: float = 0.35, period: float = 0.75, seconds: float = SECONDS
 ) -> np.ndarray:
     """A hand darts towards the radar and back, once in each period."""
-    return echo(metres - reach * np.sin(np.pi * _times(seconds) / period) ** 4)
+    return echo(metres - reach * np.sin(np.pi * RADAR.times(seconds) / period) ** 4)
 
 
 def hand_circle(
     metres: float = 0.6, radius: float = 0.06, period: float = 0.75, seconds: float = SECONDS
 ) -> np.ndarray:
     """A hand circles in front of the radar, and so in and out of the middle of its beam."""
-    angle = 2 * np.pi * _times(seconds) / period
+    angle = 2 * np.pi * RADAR.times(seconds) / period
     return echo(metres + radius * np.sin(angle), strength=0.7 + 0.3 * np.cos(angle))
 
 
@@ -43,7 +41,3 @@ def echo(metres: np.ndarray, strength: np.ndarray | float = 1.0) -> np.ndarray:
     cycles += (2 * metres / _WAVELENGTH_METRES)[:, None]
     counts = strength * _COUNTS_AT_1_M / np.maximum(metres, _NEAREST_METRES) ** 2
     return RADAR.limit / 2 + counts[:, None] * np.cos(2 * np.pi * cycles)
-
-
-def _times(seconds: float) -> np.ndarray:
-    return np.arange(round(seconds * RADAR.rate_hz)) / RADAR.rate_hz

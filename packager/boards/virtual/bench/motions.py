@@ -7,23 +7,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS
+from packager.engine.feed import IMU
 
-RATE_HZ = FEEDS[Sensor.IMU].rate_hz
 FLAT = np.array([0.0, 0, 1, 0, 0, 0])
 LOOP_SECONDS = 4  # A whole number of turns of each default.
 
 
 def still(seconds: float = LOOP_SECONDS) -> np.ndarray:
-    return np.tile(FLAT, (round(seconds * RATE_HZ), 1))
+    return np.tile(FLAT, (round(seconds * IMU.rate_hz), 1))
 
 
 def swaying(
     hz: float, sine: Sequence[float], cosine: Sequence[float], seconds: float
 ) -> np.ndarray:
     """`sine` and `cosine` give the six axes' amplitudes of each."""
-    angle = 2 * np.pi * hz * np.arange(round(seconds * RATE_HZ)) / RATE_HZ
+    angle = 2 * np.pi * hz * IMU.times(seconds)
     return FLAT + np.outer(np.sin(angle), sine) + np.outer(np.cos(angle), cosine)
 
 
@@ -41,7 +39,7 @@ def circle(
 
 def fall() -> np.ndarray:
     """A wearer drops, hits the floor after a second, lies there, and slowly gets up."""
-    times = np.arange(8 * RATE_HZ) / RATE_HZ
+    times = IMU.times(8)
 
     def bump(at: float, width: float) -> np.ndarray:
         return np.exp(-0.5 * ((times - at) / width) ** 2)

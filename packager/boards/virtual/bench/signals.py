@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS
+from packager.engine.feed import MIC
 
 Blocks = Callable[[], Iterator[np.ndarray]]
 
-_MIC_RATE_HZ = FEEDS[Sensor.MIC].rate_hz
-_CUSHION_FRAMES = _MIC_RATE_HZ // 8  # Gathered before live sound plays, to ride out late messages.
-_MOST_DELAY_FRAMES = _MIC_RATE_HZ
+_CUSHION_FRAMES = MIC.rate_hz // 8  # Gathered before live sound plays, to ride out late messages.
+_MOST_DELAY_FRAMES = MIC.rate_hz
 
 
 class Loop:

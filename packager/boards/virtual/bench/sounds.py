@@ -7,10 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS
+from packager.engine.feed import MIC
 
-RATE_HZ = FEEDS[Sensor.MIC].rate_hz
 SECONDS = 3.0
 
 _MOST_HARMONICS = 24
@@ -25,7 +23,7 @@ def cough(
     seed: int = 0,
 ) -> np.ndarray:
     """Bursts of breath `gap` seconds apart, each of which starts sharply and dies away."""
-    since_burst = _times(seconds) % gap
+    since_burst = MIC.times(seconds) % gap
     envelope = np.minimum(since_burst / _EDGE_SECONDS, 1) * np.exp(-since_burst / decay)
     breath = np.random.default_rng(seed).normal(size=len(envelope))
     return _to_full_scale(resonate(breath, formants, width_hz=500) * envelope)
@@ -38,7 +36,7 @@ def baby_cry(
     seconds: float = SECONDS,
 ) -> np.ndarray:
     """A high voice that rises and falls in wails of `wail` seconds, with a breath between."""
-    times = _times(seconds)
+    times = MIC.times(seconds)
     progress = times % (wail + 0.2) / wail
     arch = np.sin(np.pi * np.minimum(progress, 1))
     pitch = pitch_hz * (0.85 + 0.25 * arch) * (1 + 0.02 * np.sin(2 * np.pi * 7 * times))
@@ -49,7 +47,7 @@ def alarm(
     pitch_hz: float = 3100, period: float = 0.4, duty: float = 0.6, seconds: float = SECONDS
 ) -> np.ndarray:
     """Beeps of one high pitch."""
-    since_beep = _times(seconds) % period
+    since_beep = MIC.times(seconds) % period
     envelope = np.clip(np.minimum(since_beep, duty * period - since_beep) / _EDGE_SECONDS, 0, 1)
     return _to_full_scale(tone(np.full(len(envelope), pitch_hz), 2) * envelope)
 
@@ -62,26 +60,22 @@ def siren(
     seconds: float = SECONDS,
 ) -> np.ndarray:
     """An unbroken tone that sweeps up and down."""
-    sweep = 0.5 - 0.5 * np.cos(2 * np.pi * _times(seconds) / period)
+    sweep = 0.5 - 0.5 * np.cos(2 * np.pi * MIC.times(seconds) / period)
     return _to_full_scale(tone(low_hz + (high_hz - low_hz) * sweep, rolloff))
 
 
 def tone(pitch_hz: np.ndarray, rolloff: float) -> np.ndarray:
     """Harmonic n has the amplitude 1 / n ** rolloff. `pitch_hz` is given for every sample."""
-    phase = 2 * np.pi * np.cumsum(pitch_hz) / RATE_HZ
-    count = min(int(RATE_HZ / 2 / pitch_hz.max()), _MOST_HARMONICS)
+    phase = 2 * np.pi * np.cumsum(pitch_hz) / MIC.rate_hz
+    count = min(int(MIC.rate_hz / 2 / pitch_hz.max()), _MOST_HARMONICS)
     return np.sum([np.sin(n * phase) / n**rolloff for n in range(1, count + 1)], axis=0)
 
 
 def resonate(sound: np.ndarray, formants: Sequence[float], width_hz: float) -> np.ndarray:
     """Shapes the spectrum as a throat does, with a peak at each formant."""
-    hz = np.fft.rfftfreq(len(sound), 1 / RATE_HZ)
+    hz = np.fft.rfftfreq(len(sound), 1 / MIC.rate_hz)
     gain = sum(1 / (1 + ((hz - peak) / width_hz) ** 2) for peak in formants)
     return np.fft.irfft(np.fft.rfft(sound) * gain, len(sound))
-
-
-def _times(seconds: float) -> np.ndarray:
-    return np.arange(round(seconds * RATE_HZ)) / RATE_HZ
 
 
 def _to_full_scale(sound: np.ndarray) -> np.ndarray:
