@@ -4,6 +4,9 @@ import shutil
 import pytest
 from hypothesis import HealthCheck, settings
 
+# As the command line does, before NumPy is imported: further threads of BLAS would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 NEEDS = {
     "arm_gcc": ["arm-none-eabi-gcc"],
     "qemu": ["arm-none-eabi-gcc", "qemu-system-arm"],
