@@ -2,32 +2,9 @@
 
 import sys
 
-import deepcraft
-import dsp
-import edge_ai
-import gpio
-import lcd
-import mqtt
-import sensors
-import ui
-import virtual_machine
-import virtual_time
-import wifi
-
-_MODULES = {
-    "deepcraft": deepcraft,
-    "dsp": dsp,
-    "edge_ai": edge_ai,
-    "gpio": gpio,
-    "lcd": lcd,
-    "machine": virtual_machine,
-    "mqtt": mqtt,
-    "sensors": sensors,
-    "time": virtual_time,
-    "ui": ui,
-    "utime": virtual_time,
-    "wifi": wifi,
-}
+_NAMES = ("deepcraft", "dsp", "edge_ai", "gpio", "lcd", "mqtt", "sensors", "ui", "wifi")
+_STAND_INS = {"machine": "virtual_machine", "time": "virtual_time", "utime": "virtual_time"}
+_MODULES = {name: __import__(_STAND_INS.get(name, name)) for name in _NAMES + tuple(_STAND_INS)}
 OUR_FOLDER = __file__[: -len("kit_modules.py")]
 
 

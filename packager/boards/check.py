@@ -52,9 +52,9 @@ def list_models(repl: Repl) -> list[Model]:
         time.sleep(1)
 
 
-def check_row(repl: Repl, expected: Expected, models: Sequence[Model] | None = None) -> Result:
+def check_row(repl: Repl, expected: Expected, models: Sequence[Model] = ()) -> Result:
     """Selects the row and gives its first new verdict. It stays selected."""
-    row = find_row(list_models(repl) if models is None else models, expected)
+    row = find_row(models or list_models(repl), expected)
     before = _diagnostics(repl)
     _select(repl, row, expected)
     return _new_verdict(repl, row, before)

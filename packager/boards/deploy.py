@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from packager.base.errors import PackError
@@ -60,7 +61,7 @@ def flash_and_check(
         guide_power_cycle([board for board in flashed if isinstance(board, Kit)], interaction)
         for board in flashed:
             with _recording_failure(bench[board], bench), board.connect(interaction) as repl:
-                _ask(board, repl, rows, bench[board], interaction)
+                ask(board, repl, bench[board], rows, interaction)
     return [*bench.values()]
 
 
@@ -68,33 +69,20 @@ def check_boards(
     boards: Sequence[Board], rows: Rows, interaction: Interaction = SILENT
 ) -> list[Report]:
     """As `flash_and_check`, on whatever firmware the boards have."""
-    bench = {board: Report(board.label, board.serial) for board in boards}
-    for board, report in bench.items():
-        with _recording_failure(report, bench), board.connect(interaction) as repl:
-            _ask(board, repl, rows, report, interaction)
-    return [*bench.values()]
+    return on_each_board(boards, partial(ask, rows=rows, interaction=interaction), interaction)
 
 
 def on_each_board(
     boards: Sequence[Board],
-    work: Callable[[Board, Repl], Report],
+    work: Callable[[Board, Repl, Report], None],
     interaction: Interaction = SILENT,
 ) -> list[Report]:
-    """Connects to each board in turn. A lone board's failure is raised."""
+    """`work` fills in each board's report in turn. A lone board's failure is raised."""
     bench = {board: Report(board.label, board.serial) for board in boards}
     for board, report in bench.items():
         with _recording_failure(report, bench), board.connect(interaction) as repl:
-            bench[board] = work(board, repl)
+            work(board, repl, report)
     return [*bench.values()]
-
-
-def check_connected(
-    board: Board, repl: Repl, rows: Rows, interaction: Interaction = SILENT
-) -> Report:
-    """For rows that were just loaded through `repl`, and so are known to be this version."""
-    report = Report(board.label, board.serial, version_confirmed=True)
-    _ask(board, repl, rows, report, interaction)
-    return report
 
 
 @contextmanager
@@ -107,7 +95,7 @@ def _recording_failure(report: Report, bench: dict[Board, Report]) -> Iterator[N
         report.failure = error
 
 
-def _ask(board: Board, repl: Repl, rows: Rows, report: Report, interaction: Interaction) -> None:
+def ask(board: Board, repl: Repl, report: Report, rows: Rows, interaction: Interaction) -> None:
     expected = [rows] if isinstance(rows, Expected) else [*(rows or ())]
     report.board = board.label
     with interaction.step(f"Checking {board.name}" if expected else f"Asking {board.name}"):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import count
 
 from packager.base.errors import PackError
-from packager.base.interaction import SILENT, Interaction
+from packager.base.interaction import Interaction
 from packager.boards.board import Board
 from packager.boards.check import (
     POWER_CYCLE,
@@ -15,7 +15,7 @@ from packager.boards.check import (
     check_row,
     list_models,
 )
-from packager.boards.deploy import Report, check_connected
+from packager.boards.deploy import Report, ask
 from packager.boards.repl import Repl
 from packager.boards.stage_calls import LoaderRefusal, StagingCalls
 from packager.engine.contract import MAX_TEXT_BYTES
@@ -26,7 +26,7 @@ from packager.outputs.staged.make import REBUILD_INSTEAD, check_size
 _PROBE_ATTEMPTS = 3  # The feed may start with frames of zeros.
 
 
-def upload(board: Board, repl: Repl, container: Container, ui: Interaction = SILENT) -> Report:
+def upload(board: Board, repl: Repl, report: Report, container: Container, ui: Interaction) -> None:
     """The new row is left selected. If its title is taken, it gets a numbered one."""
     models = list_models(repl)
     calls = StagingCalls(repl)
@@ -45,7 +45,8 @@ def upload(board: Board, repl: Repl, container: Container, ui: Interaction = SIL
             f'"{container.title}" is on the board already, and no row can be replaced before a '
             f'reset. That row still runs its old model; this one is "{title}".'
         )
-    return check_connected(board, repl, Expected(title, container.labels), ui)
+    report.version_confirmed = True  # It has only now been loaded.
+    ask(board, repl, report, Expected(title, container.labels), ui)
 
 
 def _check_room(models: Sequence[Model], wanted: int) -> None:

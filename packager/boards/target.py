@@ -37,12 +37,11 @@ class Target:
 
     def boards(
         self,
-        *,
         port: str | None = None,
         every: bool = False,
         yes: bool = False,
-        recording: Recording | None = None,
         interaction: Interaction = SILENT,
+        recording: Recording | None = None,
     ) -> Sequence[Board]:
         """The boards to flash, with the user's consent. A virtual one senses `recording`."""
         if not self.board:

@@ -2,9 +2,8 @@
 
 from dataclasses import asdict
 
-from packager.cli.board_report import printable
 from packager.cli.tables import print_table
-from packager.cli.terminal import out
+from packager.cli.terminal import out, printable
 from packager.commands.measure.benchmark import Benchmark, Result
 from packager.commands.measure.meter import caveat, unit_of
 

@@ -1,17 +1,15 @@
 """Prints a board's registry, its verdict and what the check left open."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from rich.cells import cell_len
 
 from packager.base.errors import PackError
-from packager.cli.terminal import out, print_json
+from packager.boards.check import Model, Result
+from packager.boards.deploy import Report
+from packager.cli.terminal import out, print_json, printable
 from packager.engine.contract import MAX_CLASSES, Sensor
-
-if TYPE_CHECKING:
-    from packager.boards.check import Model, Result
-    from packager.boards.deploy import Report
 
 
 def show_reports(
@@ -42,8 +40,6 @@ def raise_failures(reports: Sequence[Report]) -> None:
 
 
 def show_models(board: str, models: Sequence[Model], marked: Sequence[int] = ()) -> None:
-    from rich.cells import cell_len
-
     out.print(f"edge_ai.models() on {board} has {len(models)} rows:")
     sensors = {number: sensor.value for number, sensor in enumerate(Sensor)}
     width = max((cell_len(model["name"]) for model in models), default=0)
@@ -95,10 +91,3 @@ def _show_bench(reports: Sequence[Report]) -> None:
 def _show_not_checked(items: Sequence[str]) -> None:
     if items:
         out.print("Not checked:", *(f"  {printable(item)}" for item in items), sep="\n")
-
-
-def printable(text: str) -> str:
-    """A board may hold any bytes, and a terminal would obey its escape codes."""
-    return "".join(
-        "?" if ord(letter) < 32 or 127 <= ord(letter) < 160 else letter for letter in text
-    )

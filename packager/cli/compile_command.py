@@ -3,29 +3,20 @@ from typing import Annotated
 from typer import Option
 
 from helia_aot.targets.cpus import Cpu
-from packager.cli.options import (
-    Config,
-    CpuOption,
-    InputShape,
-    Json,
-    ModelFile,
-    Npu,
-    OutputFolder,
-    Window,
-)
+from packager.cli.groups import Sizes
+from packager.cli.options import Config, CpuOption, Json, ModelFile, Npu, OutputFolder
 
 
 def command(
     model: ModelFile,
     output: OutputFolder,
+    sizes: Sizes,
     prefix: Annotated[
         str | None, Option("--prefix", help="Starts every C name. Default: the file's name.")
     ] = None,
     cpu: CpuOption = Cpu.CORTEX_M55,
     npu: Npu = False,
     config: Config = None,
-    window: Window = None,
-    input_shape: InputShape = None,
     as_json: Json = False,
 ) -> None:
     """Compile a model to a C module, for any firmware.
@@ -36,14 +27,7 @@ def command(
     from packager.cli.terminal import err, out, print_json
 
     module = api.compile(
-        model,
-        output,
-        prefix=prefix,
-        cpu=cpu,
-        npu=npu,
-        config=config,
-        window=window,
-        input_shape=input_shape,
+        model, output, prefix=prefix, cpu=cpu, npu=npu, config=config, **sizes.given
     )
     if npu:
         from packager.outputs.npu.module import UNTRIED
@@ -51,9 +35,9 @@ def command(
         err.print(UNTRIED)
     kernels = {kernel.name: kernel.form for kernel in module.kernels}
     if as_json:
-        sizes = {"weights_bytes": module.weights_bytes, "ram_bytes": module.ram_bytes}
+        memory = {"weights_bytes": module.weights_bytes, "ram_bytes": module.ram_bytes}
         print_json(
-            {"folder": str(output), "files": sorted(module.files), **sizes, "kernels": kernels}
+            {"folder": str(output), "files": sorted(module.files), **memory, "kernels": kernels}
         )
     else:
         tuned = sum(kernel.form != "portable" for kernel in module.kernels)

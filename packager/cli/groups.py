@@ -21,13 +21,11 @@ class Group:
         self.build, self.members = build, members
 
 
-def _draft(model: Any, **flags: object) -> "Draft":
-    from packager.card.draft import COMMAND_LINE, Draft
-    from packager.card.files import check_card
+def _draft(model: Any, model_output: str | None = None, **flags: object) -> "Draft":
+    from packager.card.draft import Draft
     from packager.cli.terminal import Terminal
 
-    flags["output"] = flags.pop("model_output", None)
-    return Draft(model, check_card(flags, COMMAND_LINE), Terminal())
+    return Draft(model, card_of(output=model_output, **flags), Terminal())
 
 
 def _admit(model: Any, allow_user_code: bool) -> None:
@@ -37,7 +35,7 @@ def _admit(model: Any, allow_user_code: bool) -> None:
     admit(model, allow_user_code, Terminal())
 
 
-def _sizes(**flags: object) -> "Card":
+def card_of(**flags: object) -> "Card":
     from packager.card.draft import COMMAND_LINE
     from packager.card.files import check_card
 
@@ -52,7 +50,7 @@ def _choices(no_build: bool = False, no_flash: bool = False, **given: Any) -> "C
 
 # MODEL and the card's flags. The draft's `interaction` is the terminal.
 ModelAndCard = Annotated["Draft", Group(_draft, model=options.ModelFile, **options.CARD_FLAGS)]
-Sizes = Annotated["Card", Group(_sizes, window=options.Window, input_shape=options.InputShape)]
+Sizes = Annotated["Card", Group(card_of, window=options.Window, input_shape=options.InputShape)]
 Packing = Annotated[
     contract.PackOptions,
     Group(

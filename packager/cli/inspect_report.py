@@ -5,10 +5,9 @@ from textwrap import indent
 
 from helia_aot.air.graph import Tensor
 from helia_aot.arithmetic import ceil_div
-from packager.cli.board_report import printable
 from packager.cli.pack_summary import print_summary, summary_json
 from packager.cli.tables import print_table
-from packager.cli.terminal import out
+from packager.cli.terminal import out, printable, printable_lines
 from packager.commands.measure.inspection import (
     CODE_THAT_BROKE_THE_LINK,
     ArenaPicture,
@@ -167,16 +166,14 @@ def _print_comparison(found: Comparison) -> None:
         for reason in found.left_on_cpu:
             out.print(f"Not on the NPU, {printable(reason)}")
         out.print(CAVEAT, style="dim")
-    reason = "\n".join(map(printable, found.reason.splitlines()))
-    out.print(f"Recommended: the {found.recommended.upper()}. {reason}")
+    out.print(f"Recommended: the {found.recommended.upper()}. {printable_lines(found.reason)}")
 
 
 def _print_verdict(found: Inspection) -> None:
     if found.obstacles:
         out.print("\nIt compiles. In the way of add-model:", style="bold")
         for obstacle in found.obstacles:
-            lines = "\n".join(map(printable, obstacle.splitlines()))
-            out.print(f"  - {indent(lines, '    ').lstrip()}")
+            out.print(f"  - {indent(printable_lines(obstacle), '    ').lstrip()}")
     elif found.pack and found.pack.assumptions:
         out.print("\nIt runs on the virtual board. For a kit, settle what is ASSUMED above.")
     else:

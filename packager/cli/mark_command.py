@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from packager.cli.groups import card_of
 from packager.cli.options import DataFiles, Json, MoreData, Units
 
 _LEFT_OPEN = "For a submission that does not say."
@@ -49,11 +50,8 @@ def command(
     Example: bento-pack mark handed_in --data hidden.csv --labels normal,fall -o marks.csv
     """
     from packager.base.errors import InputError
-    from packager.card.draft import COMMAND_LINE
-    from packager.card.files import check_card
-    from packager.cli.board_report import printable
     from packager.cli.tables import print_table
-    from packager.cli.terminal import Terminal, out, print_json
+    from packager.cli.terminal import Terminal, out, print_json, printable
     from packager.commands.mark.run import mark
     from packager.commands.mark.sheets import check_outputs, row_of, write_page, write_sheet
 
@@ -64,8 +62,9 @@ def command(
     if (page := output.with_suffix(".html")) == output:
         raise InputError(f"-o is {output}.", "Give a .csv file. The page is written beside it.")
     check_outputs(output, page)
-    flags = {"labels": labels, "negative": negative, "hop": hop, "window": window}
-    teacher = check_card(flags | {"units": units, "axes": axes, "norm": norm}, COMMAND_LINE)
+    teacher = card_of(
+        labels=labels, negative=negative, hop=hop, window=window, units=units, axes=axes, norm=norm
+    )
     marks = mark(folder, [*data, *(more or ())], teacher, Terminal(), time_limit)
     write_sheet(marks, output)
     write_page(marks, page)

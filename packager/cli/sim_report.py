@@ -5,8 +5,8 @@ import os
 import sys
 
 from packager.cli import terminal
-from packager.cli.board_report import printable, verdict_text
-from packager.cli.terminal import Terminal, out
+from packager.cli.board_report import verdict_text
+from packager.cli.terminal import Terminal, out, printable, printable_lines
 from packager.commands.sim.headless import Outcome
 from packager.commands.sim.simulation import Change
 
@@ -17,7 +17,7 @@ class SimReport(Terminal):
         self.as_json = as_json
 
     def note(self, text: str) -> None:
-        super().note(_printable_lines(text))
+        super().note(printable_lines(text))
 
     def show_ready(self, board: str, port: str | None, address: str | None = None) -> None:
         if self.as_json:
@@ -56,7 +56,7 @@ class SimReport(Terminal):
         for path in outcome.files:
             self.note(f"The script wrote {os.path.relpath(path)}")
         if outcome.failure:
-            raise type(outcome.failure)(_printable_lines(str(outcome.failure)))
+            raise type(outcome.failure)(printable_lines(str(outcome.failure)))
 
 
 def _show_list(title: str, lines: list[str]) -> None:
@@ -67,8 +67,3 @@ def _show_list(title: str, lines: list[str]) -> None:
 def _tone_text(tone: dict) -> str:
     sound = "effect {effect}" if "effect" in tone else "note {note}, {wave}, {ms} ms"
     return ("{seconds:.2f} s  " + sound).format_map(tone)
-
-
-def _printable_lines(text: str) -> str:
-    """Notes and errors quote a script's text, in which a terminal would obey escape codes."""
-    return "\n".join(map(printable, text.split("\n")))

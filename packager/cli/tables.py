@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from packager.cli.board_report import printable
-from packager.cli.terminal import out
+from packager.cli.terminal import out, printable
 
 
 def print_table(heads: Sequence[str], rows: Sequence[Sequence[object]], align: str) -> None:

@@ -1,6 +1,7 @@
 """Printing and asking. Results go to stdout; progress, questions and errors go to stderr."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,11 +18,22 @@ out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
 has_printed_json = False
 
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
 
 def print_json(value: object) -> None:
     global has_printed_json
     print(json.dumps(value, indent=2))
     has_printed_json = True
+
+
+def printable(text: str) -> str:
+    """A board or a file may hold any bytes, and a terminal would obey its escape codes."""
+    return _CONTROL_CHARACTER.sub("?", text)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
 
 
 class Terminal(Interaction):

@@ -5,7 +5,7 @@ from typer import Exit, Option
 
 from helia_aot.targets.cpus import Cpu
 from packager.cli.groups import ModelAndCard
-from packager.cli.options import DataFiles, Json, MoreData
+from packager.cli.options import AllowUserCode, DataFiles, Json, MoreData
 
 
 def command(
@@ -34,9 +34,7 @@ def command(
         Cpu | None,
         Option("--cpu", help="The core to run on. Default: cortex-m55, or host with no QEMU."),
     ] = None,
-    allow_user_code: Annotated[
-        bool, Option("--allow-user-code", help="Run the C function that the card names.")
-    ] = False,
+    allow_user_code: AllowUserCode = False,
     as_json: Json = False,
 ) -> None:
     """Replay a recording through the compiled pack and through LiteRT, and compare them.

@@ -1,18 +1,17 @@
 """The main job, from a model's file to a verdict from the board, and its reverse."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from packager.base.errors import InputError, PackError
 from packager.base.interaction import SILENT, Interaction
-from packager.boards.board import Board, Firmware
+from packager.boards.board import Firmware
 from packager.boards.deploy import Report, flash_and_check
 from packager.boards.installed import expected_row
 from packager.boards.target import Target, find_sdk, find_target
-from packager.boards.virtual.tree import create_tree
+from packager.boards.virtual.tree import scratch_tree
 from packager.card.draft import Draft
 from packager.card.names import c_name
 from packager.engine.contract import Pack, PackOptions
@@ -45,17 +44,6 @@ class Choices:
 
     def target(self) -> Target:
         return find_target(find_sdk(self.sdk), self.port, allow_user_code=self.allow_user_code)
-
-    def boards(
-        self, target: Target, interaction: Interaction, recording: Recording | None = None
-    ) -> Sequence[Board]:
-        return target.boards(
-            port=self.port,
-            every=self.all_kits,
-            yes=self.yes,
-            recording=recording,
-            interaction=interaction,
-        )
 
 
 @dataclass(frozen=True)
@@ -122,8 +110,8 @@ def add(job: Job, interaction: Interaction = SILENT) -> Outcome:
     tree = Tree(target.tree)
     with target.locked(interaction):
         plan = job.plan(tree)
-        flashes = choices.build and choices.flash
-        boards = choices.boards(target, interaction, job.recording) if flashes else ()
+        flashes, which = choices.build and choices.flash, (choices.port, choices.all_kits)
+        boards = target.boards(*which, choices.yes, interaction, job.recording) if flashes else ()
         carry_out(tree, plan, interaction, choices.yes)
         if not choices.build:
             return Outcome(tree.root, plan)
@@ -156,7 +144,7 @@ def flash(choices: Choices, interaction: Interaction = SILENT) -> list[Report]:
     target = choices.target()
     with target.locked(interaction):
         rows = [expected_row(record) for record in read_records(Tree(target.tree))]
-        boards = choices.boards(target, interaction)
+        boards = target.boards(choices.port, choices.all_kits, choices.yes, interaction)
         firmware, _ = _build(target, interaction)
         return flash_and_check(boards, firmware, rows, interaction)
 
@@ -168,8 +156,8 @@ def _for_reading(target: Target, interaction: Interaction) -> Iterator[Tree]:
         with target.locked(interaction):
             yield Tree(target.tree)
     else:
-        with TemporaryDirectory() as folder:
-            yield Tree(create_tree(Path(folder, "firmware")))
+        with scratch_tree() as root:
+            yield Tree(root)
 
 
 def _build(target: Target, interaction: Interaction) -> tuple[Firmware, Audit | None]:

@@ -1,11 +1,8 @@
 """The user's own model under LiteRT, in a process of its own: a native crash ends only that."""
 
-import pickle
 import struct
 import subprocess
-import sys
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,11 +13,11 @@ import tflite
 
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Model
-from packager.base import processes
 from packager.base.errors import PackError
 from packager.base.libraries import check_litert
+from packager.base.worker import call, start_worker
 
-WORKER = Path(__file__).with_name("litert_worker.py")
+WORKER = "packager.native.litert_worker"
 SILENT_SECONDS = 120
 
 _QUANTIZED_DIMENSION = 16  # The field's place in its table's vtable.
@@ -32,7 +29,6 @@ class LiteRt:
     _flatbuffer: bytes
     keep_state: bool
     _worker: subprocess.Popen
-    _pool: ThreadPoolExecutor
 
     def restart(self, keep_tensors: bool = False) -> None:
         self._call("load", self._flatbuffer, keep_tensors)
@@ -51,35 +47,25 @@ class LiteRt:
 
     def _call(self, method: str, *arguments: object) -> Any:
         try:
-            answer = self._pool.submit(self._exchange, method, arguments).result(SILENT_SECONDS)
+            answer = call(self._worker, SILENT_SECONDS, method, *arguments)
             if not isinstance(answer, Exception):
                 return answer
         except TimeoutError:
             answer = f"it gave no answer in {SILENT_SECONDS} s"
-        except (EOFError, pickle.UnpicklingError):
-            answer = f"it crashed with status {self._worker.wait()}"
+        except ChildProcessError as crash:
+            answer = crash
         raise PackError(
             f"LiteRT cannot run {self._name}, so there is nothing to compare with: {answer}",
             "Export it with built-in operators only, and check that it runs on the desktop.",
         )
-
-    def _exchange(self, *request: object) -> Any:
-        assert self._worker.stdout
-        processes.send(self._worker, pickle.dumps(request))
-        return pickle.load(self._worker.stdout)
 
 
 @contextmanager
 def start_litert(model: Path, flatbuffer: bytes, keep_state: bool) -> Iterator[LiteRt]:
     """Runs `flatbuffer`. `model` is the user's file that it came from, which errors name."""
     check_litert("Checking against the desktop")
-    command = [sys.executable, "-P", str(WORKER)]  # -P: our modules must not shadow LiteRT's.
-    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with (
-        ThreadPoolExecutor(1) as pool,
-        processes.running(command, stderr=subprocess.DEVNULL, **pipes) as worker,
-    ):
-        litert = LiteRt(model.name, mended(flatbuffer), keep_state, worker, pool)
+    with start_worker(WORKER) as worker:
+        litert = LiteRt(model.name, mended(flatbuffer), keep_state, worker)
         litert.restart()
         yield litert
 

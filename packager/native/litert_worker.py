@@ -1,9 +1,6 @@
-"""The process that LiteRT runs in. It answers each pickled request with a result or an error."""
+"""LiteRT itself. `litert.py` calls `answer` in a process of its own."""
 
 import math
-import os
-import pickle
-import sys
 from contextlib import suppress
 from importlib import import_module
 
@@ -11,14 +8,19 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 
+def reference_interpreter(flatbuffer: bytes, keep_tensors: bool = False) -> Interpreter:
+    interpreter = Interpreter(
+        model_content=flatbuffer,
+        experimental_op_resolver_type=OpResolverType.BUILTIN_REF,  # As TFLite-Micro rounds.
+        experimental_preserve_all_tensors=keep_tensors,
+    )
+    interpreter.allocate_tensors()
+    return interpreter
+
+
 class Worker:
     def load(self, flatbuffer: bytes, keep_tensors: bool) -> None:
-        self._interpreter = Interpreter(
-            model_content=flatbuffer,
-            experimental_op_resolver_type=OpResolverType.BUILTIN_REF,  # As TFLite-Micro rounds.
-            experimental_preserve_all_tensors=keep_tensors,
-        )
-        self._interpreter.allocate_tensors()
+        self._interpreter = reference_interpreter(flatbuffer, keep_tensors)
         self._inputs = self._interpreter.get_input_details()
         self._outputs = self._interpreter.get_output_details()
 
@@ -75,18 +77,11 @@ class Worker:
         return [self._interpreter.get_tensor(port["index"]) for port in self._outputs]
 
 
-def main() -> None:
-    worker, answers = Worker(), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What LiteRT prints must stay out of the answers.
-    while True:
-        method, arguments = pickle.load(sys.stdin.buffer)
-        try:
-            answer = getattr(worker, method)(*arguments)
-        except (ValueError, RuntimeError) as error:
-            answer = error
-        pickle.dump(answer, answers)
-        answers.flush()
+_worker = Worker()
 
 
-if __name__ == "__main__":
-    main()
+def answer(method: str, *arguments: object) -> object:
+    try:
+        return getattr(_worker, method)(*arguments)
+    except (ValueError, RuntimeError) as error:
+        return error

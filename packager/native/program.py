@@ -13,7 +13,7 @@ import numpy as np
 from packager.base import processes
 from packager.base.errors import PackError
 from packager.native.build import ROOMY_STACK, building
-from packager.native.qemu import qemu_command
+from packager.native.qemu import EXIT_FAULT, EXIT_STACK_OVERFLOW, qemu_command
 from packager.native.toolchain import HOST, Compiler
 
 DRIVER = "replay-driver.c"  # A name for the driver's file. No generated file's has a hyphen.
@@ -22,12 +22,12 @@ ANSWER_SECONDS = 300  # For one request. Callers keep those to a few seconds' wo
 
 _WORD = struct.Struct("<I")
 _END = 0xFFFFFFFF
-_INIT_FAILED = 3
-_STOP_CAUSES = {  # By exit status, as replay.c and platform_qemu.c give them.
+_INIT_FAILED, _STEP_FAILED = 3, 4  # Exit statuses, as in replay.c.
+_STOP_CAUSES = {
     _INIT_FAILED: "its init failed",
-    4: "a call gave an error",
-    98: "it overflowed its stack",
-    99: "the processor faulted",
+    _STEP_FAILED: "a call gave an error",
+    EXIT_STACK_OVERFLOW: "it overflowed its stack",
+    EXIT_FAULT: "the processor faulted",
 }
 
 

@@ -3,7 +3,6 @@
 import shutil
 import sys
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from helia_aot.targets.cpus import Cpu
@@ -14,6 +13,7 @@ QEMU_HINT = (
     "Install QEMU 6.2 or later: `apt install qemu-system-arm` (`qemu-system-misc` for RISC-V), "
     "or `brew install qemu`."
 )
+EXIT_STACK_OVERFLOW, EXIT_FAULT = 98, 99  # As in platform_qemu.c.
 
 _FIRST_WITH_HELIUM = (6, 2)
 _FIRST_WITH_PLUGIN_API_2 = (9,)
@@ -45,7 +45,7 @@ def machine_of(cpu: str) -> Machine:
 
 def find_qemu(cpu: str = CORTEX_M55) -> str | None:
     path = shutil.which(machine_of(cpu).program)
-    return path if path and _version(path) >= _FIRST_WITH_HELIUM else None
+    return path if path and tool_version(path, "--version") >= _FIRST_WITH_HELIUM else None
 
 
 def default_cpu() -> str:
@@ -60,7 +60,7 @@ def require_qemu(cpu: str) -> str:
 
 
 def qemu_version(cpu: str) -> tuple[int, ...]:
-    return _version(require_qemu(cpu))
+    return tool_version(require_qemu(cpu), "--version")
 
 
 def qemu_command(image: Path, cpu: str = CORTEX_M55) -> list[str]:
@@ -79,8 +79,3 @@ def build_plugin(source: Path, folder: Path, cpu: str) -> Path:
 
 def plugin_option(plugin: Path, *arguments: str) -> list[str]:
     return ["-plugin", ",".join([str(plugin).replace(",", ",,"), *arguments])]
-
-
-@cache
-def _version(qemu: str) -> tuple[int, ...]:
-    return tool_version(qemu, "--version")

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -168,6 +169,7 @@ def _arm_tool(name: str) -> str | None:
     return shutil.which(f"arm-none-eabi-{name}", path=os.pathsep.join(folders))
 
 
+@cache
 def tool_version(tool: str, flag: str) -> tuple[int, ...]:
     found = re.search(r"\d+(\.\d+)*", processes.run([tool, flag])[1])
     return tuple(map(int, found[0].split("."))) if found else ()

@@ -7,7 +7,7 @@ from packager.card.draft import Draft
 from packager.card.model_file import is_compiled_code
 from packager.engine.contract import FOR_THE_KIT, Pack, PackOptions
 from packager.outputs.aim.make import build_pack
-from packager.outputs.imported import import_pack
+from packager.outputs.imported.settle import import_pack
 from packager.outputs.npu.module import NO_NPU, UNTRIED
 from packager.outputs.npu.original import settle_original
 from packager.recipe.int8_gain import int8_hint

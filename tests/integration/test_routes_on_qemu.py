@@ -9,7 +9,7 @@ from packager.boards.check import check_row, list_models
 from packager.boards.installed import expected_row
 from packager.commands.demo import examples_folder
 from packager.engine.contract import PackOptions
-from packager.outputs.imported import import_pack
+from packager.outputs.imported.settle import import_pack
 from packager.outputs.pack import make_pack
 from packager.sdk.audit import audit
 from packager.sdk.records import read_records

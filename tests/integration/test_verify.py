@@ -227,9 +227,10 @@ def test_a_layer_that_litert_computes_otherwise_is_named_whatever_it_is_called(
     ],
 )
 def test_the_end_of_litert_is_not_the_end_of_verify(monkeypatch, tmp_path, worker, cause):
-    monkeypatch.setattr(litert, "WORKER", tmp_path / "worker.py")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setattr(litert, "WORKER", "worker")
     monkeypatch.setattr(litert, "SILENT_SECONDS", 60 if cause == "crashed" else 0.2)
-    litert.WORKER.write_text(worker)
+    (tmp_path / "worker.py").write_text(worker)
     with pytest.raises(PackError, match=f"LiteRT cannot run fall.tflite.*{cause}"):
         on_host(FALL, FALLING)
 

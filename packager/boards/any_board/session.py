@@ -71,8 +71,7 @@ class Session:
 
     def heap(self, blocks: Sequence[int]) -> tuple[int, bool]:
         """The free bytes, and whether the blocks fit."""
-        free, fits = self.call("heap", [*blocks])
-        return free, fits
+        return self.call("heap", [*blocks])
 
     def read(self, path: str, start: int = 0) -> bytes:
         """A negative `start` counts from the end."""

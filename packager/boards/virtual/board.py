@@ -22,7 +22,13 @@ from packager.boards.virtual.micropython import obtain_micropython
 from packager.boards.virtual.power import AS_INFERRED, start_engine, start_python
 from packager.boards.virtual.presence import Presence, is_held
 from packager.boards.virtual.stand_ins import StandIns, empty_slots
-from packager.boards.virtual.tree import IMAGE, build_tree, create_tree, refresh_library
+from packager.boards.virtual.tree import (
+    IMAGE,
+    build_tree,
+    create_tree,
+    refresh_library,
+    scratch_tree,
+)
 from packager.native.qemu import default_cpu
 from packager.native.toolchain import CORTEX_M55, HOST, BuildError, find_compiler
 from packager.recordings.recording import Recording
@@ -98,9 +104,8 @@ class VirtualBoard(Board):
         """What is in flash. A new board comes with the built-in rows alone."""
         with self.claimed(interaction):
             if not self.flash_file.exists():
-                with TemporaryDirectory() as folder:
-                    factory = self.build(create_tree(Path(folder, "firmware")), interaction)
-                    self.flash(factory, interaction)
+                with scratch_tree() as factory:
+                    self.flash(self.build(factory, interaction), interaction)
             return self.flash_file.read_bytes()
 
     @contextmanager

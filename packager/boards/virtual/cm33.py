@@ -9,10 +9,9 @@ import select
 import signal
 import socket
 import subprocess
-import termios
+import sys
 import threading
 import time
-import tty
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -22,6 +21,10 @@ from packager.base import processes
 from packager.boards.virtual.hardware import Hardware
 from packager.boards.virtual.link import Link
 from packager.boards.virtual.micropython import start_options
+
+if sys.platform != "win32":  # It has no pseudo-terminals, so no MicroPython is started there.
+    import termios
+    import tty
 
 CTRL_A, CTRL_C = b"\x01", b"\x03"
 RAW_BANNER, FRIENDLY_PROMPT = b"raw REPL; CTRL-B to exit", b">>> "
@@ -126,10 +129,8 @@ class _Bridge:
         typed = CTRL_A if self._raw else b""
         hold_until = time.monotonic() + _HOLD_SECONDS
         while not (self._off.is_set() or self._reset.is_set()):
-            sources = [terminal, self._port.board_end]
-            ready = select.select(sources, [], [], _BUSY_POLL_SECONDS if typed else _POLL_SECONDS)[
-                0
-            ]
+            patience = _BUSY_POLL_SECONDS if typed else _POLL_SECONDS
+            ready, _, _ = select.select([terminal, self._port.board_end], [], [], patience)
             if terminal in ready and not self._show(terminal):
                 return
             if self._port.board_end in ready:

@@ -12,15 +12,15 @@ from tempfile import TemporaryDirectory
 
 from packager.base import processes
 from packager.base.errors import PackError
-from packager.native.qemu import QEMU_HINT, find_qemu, qemu_command
+from packager.native.qemu import EXIT_FAULT, EXIT_STACK_OVERFLOW, QEMU_HINT, find_qemu, qemu_command
 
 ANSWER_SECONDS = 15.0  # As long as the kit's select() waits.
 
 _ELF_MACHINE = slice(18, 20)  # The header's e_machine field.
 _ELF_ARM = b"\x28\0"
 _EXITS = {
-    98: "a model overflowed the inference task's stack of 6 KB",
-    99: "a model made the Cortex-M55 fault",
+    EXIT_STACK_OVERFLOW: "a model overflowed the inference task's stack of 6 KB",
+    EXIT_FAULT: "a model made the Cortex-M55 fault",
 }
 
 
@@ -74,11 +74,8 @@ class Cm55:
                 self._last_noise = line.strip()
 
     def close(self) -> None:
-        assert self._process.stdin
         self._stopped = "the board is off"
         self._process.kill()  # While the firmware waits for input, QEMU ignores gentler signals.
-        with suppress(OSError):  # Closing flushes any unsent request to a process that has gone.
-            self._process.stdin.close()
 
     def _serve(self, serve: Callable[[bytes], bytes], call: bytes) -> None:
         try:
@@ -89,10 +86,7 @@ class Cm55:
             raise CoreStoppedError(self._stopped) from None
 
     def _send(self, message: bytes) -> None:
-        assert self._process.stdin
-        with suppress(OSError, ValueError):  # If the core has gone, _next_line() says why.
-            self._process.stdin.write(message.hex().encode() + b"\n")
-            self._process.stdin.flush()
+        processes.send(self._process, message.hex().encode() + b"\n")
 
     def _read(self) -> None:
         with suppress(OSError, ValueError):  # Its output is closed when the board is turned off.

@@ -24,12 +24,9 @@ class Network:
 
     def __init__(self, flatbuffer: bytes) -> None:
         check_litert("Running a staged model or a Studio export")
-        from ai_edge_litert.interpreter import Interpreter, OpResolverType  # Slow to import.
+        from packager.native.litert_worker import reference_interpreter  # It imports LiteRT.
 
-        self._interpreter = Interpreter(
-            model_content=flatbuffer, experimental_op_resolver_type=OpResolverType.BUILTIN_REF
-        )
-        self._interpreter.allocate_tensors()
+        self._interpreter = reference_interpreter(flatbuffer)
         self.input, *_ = self._interpreter.get_input_details()
         self.output, *_ = self._interpreter.get_output_details()
 

@@ -1,24 +1,19 @@
 """Turns the virtual board's two cores on and off."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packager.boards.repl import Repl
 from packager.boards.serial_repl import open_repl
 from packager.boards.virtual.bench.bench import Bench
+from packager.boards.virtual.cm33 import Cm33, SerialPort
 from packager.boards.virtual.cm55 import start_cm55
 from packager.boards.virtual.cpython import CPythonRepl
 from packager.boards.virtual.engine import Engine, Quirks
 from packager.boards.virtual.hardware import Hardware
 from packager.boards.virtual.stand_ins import StandIns
 from packager.recordings.recording import Recording
-
-if TYPE_CHECKING:
-    from packager.boards.virtual.cm33 import Cm33
 
 AS_INFERRED = Quirks()
 
@@ -41,8 +36,6 @@ def plug_in(micropython: Path | None, files: Path) -> Iterator[Cm33 | None]:
     if not micropython:
         yield None
         return
-    from packager.boards.virtual.cm33 import Cm33, SerialPort  # Windows has no termios.
-
     with closing(SerialPort()) as port:
         yield Cm33(micropython, files, port)
 

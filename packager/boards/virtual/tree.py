@@ -4,8 +4,10 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from firmware_stubs import STUBS
 from packager.base.errors import PackError
@@ -36,6 +38,13 @@ def create_tree(tree: Path) -> Path:
             _write(draft / source.relative_to(STUBS), source.read_bytes())
     _copy_platform(draft)
     return draft.rename(tree)
+
+
+@contextmanager
+def scratch_tree() -> Iterator[Path]:
+    """A new board's tree, for a while."""
+    with TemporaryDirectory(prefix="bento-pack-") as folder:
+        yield create_tree(Path(folder, "firmware"))
 
 
 def refresh_library(tree: Path) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from packager.base.errors import PackError
@@ -13,65 +13,40 @@ from packager.boards.sdk_make import MODUSTOOLBOX_HINT, SDK_RELEASE, find_make, 
 from packager.boards.serial_repl import why_port_will_not_open
 from packager.boards.virtual.micropython import find_micropython
 from packager.commands.doctor.findings import Finding, State
-from packager.native import toolchain
-from packager.native.qemu import QEMU_HINT, find_qemu
-from packager.outputs.npu import vela
+from packager.native.qemu import require_qemu
+from packager.native.toolchain import CORTEX_M55, HOST, find_binutil, find_compiler
+from packager.outputs.npu.vela import check_vela
 from packager.sdk.records import read_records
 from packager.sdk.routes.choose import builds_engine, can_register
 from packager.sdk.tree import Tree
 
+_WITHOUT_QEMU = "the virtual board will run portable C on this computer, and no Helium code"
 _MICROPYTHON_PORT = "micropython-psoc-edge-psoc-edge-main"
 
 
 def examine_setup(sdk: Path | None, port: str | None = None) -> list[Finding]:
     """Changes nothing, and interrupts no board. What only a kit needs is a problem with an SDK."""
     return [
-        _compiler("Cortex-M compiler", toolchain.CORTEX_M55),
-        _compiler("Host compiler", toolchain.HOST),
-        _binutils(),
-        _qemu(),
+        _tool("Cortex-M compiler", lambda: find_compiler(CORTEX_M55).command[0]),
+        _tool("Host compiler", lambda: find_compiler(HOST).command[0]),
+        _tool("Arm binutils", lambda: find_binutil("objcopy"), "only Ready Models need them"),
+        _tool("QEMU", lambda: require_qemu(CORTEX_M55), _WITHOUT_QEMU),
         _micropython(),
-        _litert(),
-        _vela(),
+        _tool("LiteRT", lambda: check_litert("It"), "verify, stage and quantize need it"),
+        _tool("Vela", check_vela, "only --npu needs it"),
         *_build_tools(State.PROBLEM if sdk else State.ABSENT),
         *_tree(sdk),
         *_ports(port),
     ]
 
 
-def _compiler(subject: str, cpu: str) -> Finding:
+def _tool(subject: str, find: Callable[[], str | None], without: str = "") -> Finding:
+    """`without` says what is lost if it is missing. With none, the main job needs it."""
     try:
-        return Finding(State.OK, subject, toolchain.find_compiler(cpu).command[0])
+        return Finding(State.OK, subject, find() or "installed")
     except PackError as error:
-        return Finding(State.PROBLEM, subject, error.problem, error.advice)
-
-
-def _binutils() -> Finding:
-    try:
-        return Finding(State.OK, "Arm binutils", toolchain.find_binutil("objcopy"))
-    except PackError as error:
-        return Finding(State.ABSENT, "Arm binutils", "only Ready Models need them", error.advice)
-
-
-def _qemu() -> Finding:
-    if qemu := find_qemu():
-        return Finding(State.OK, "QEMU", qemu)
-    without = "the virtual board will run portable C on this computer, and no Helium code"
-    return Finding(State.ABSENT, "QEMU", without, QEMU_HINT)
-
-
-def _litert() -> Finding:
-    try:
-        check_litert("Checking against the desktop")
-    except PackError as error:
-        return Finding(State.ABSENT, "LiteRT", "verify, stage and quantize need it", error.advice)
-    return Finding(State.OK, "LiteRT", "the desktop reference")
-
-
-def _vela() -> Finding:
-    if vela.has_vela():
-        return Finding(State.OK, "Vela", "installed")
-    return Finding(State.ABSENT, "Vela", "only --npu needs it", vela.INSTALL_HINT)
+        state = State.ABSENT if without else State.PROBLEM
+        return Finding(state, subject, without or error.problem, error.advice)
 
 
 def _micropython() -> Finding:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median_low
 from tempfile import TemporaryDirectory
-from typing import Any
 from unicodedata import normalize
 
 import numpy as np
@@ -77,11 +76,20 @@ def mark(
         _scorer(joined(data, takes, recordings, 1, 1), labels, teacher, 1)  # Fails early.
         answers = teacher.replace(sensor=recordings[0].sensor, negative=labels[0], window=None)
 
-        def each(doing: str, function: Callable, jobs: dict[int, tuple]) -> dict[int, Any]:
-            return dict(_each(doing, workers, function, jobs, marks, scratch, interaction))
+        def each(doing: str, function: Callable, jobs: dict[int, tuple]) -> Iterator[tuple]:
+            """Gives the results of the jobs that succeed, and records the others' problems."""
+            with interaction.step(f"{doing} {len(jobs)} submission{'s' * (len(jobs) != 1)}"):
+                for done, (n, result) in enumerate(workers.map(function, jobs), 1):
+                    interaction.progress(f"{done} of {len(jobs)} done")
+                    if isinstance(result, Failure):
+                        problem = result.problem.replace(str(scratch / str(n)), marks[n].submission)
+                        marks[n].problems.append(" ".join(problem.split())[:LONGEST_PROBLEM])
+                    else:
+                        yield n, result
 
+        jobs: dict[int, tuple]
         jobs = {n: (s.absolute(), scratch / str(n), answers) for n, s in enumerate(sources)}
-        entries = each("Reading", examiner.admit, jobs)
+        entries = dict(each("Reading", examiner.admit, jobs))
         if not entries:
             return Marks(folder, marks, notes)
         step = median_low(entry.frames_per_step for entry in entries.values())
@@ -92,7 +100,8 @@ def mark(
         scorer, ends = _scorer(recording, labels, teacher, window), _moments(recording, window, hop)
         np.save(scratch / "frames.npy", recording.frames())
         exam = examiner.Exam(scratch / "frames.npy", ends, window, recording.extents)
-        scores = each("Scoring", examiner.sit, {n: (e, exam, answers) for n, e in entries.items()})
+        jobs = {n: (entry, exam, answers) for n, entry in entries.items()}
+        scores = dict(each("Scoring", examiner.sit, jobs))
     twins = defaultdict(list)
     for n, entry in sorted(entries.items()):
         marks[n].flash, marks[n].ram = entry.flash, entry.ram
@@ -105,28 +114,6 @@ def mark(
         _note_twins(group)
     method = f"Every model was asked each {hop / rate_hz:g} s, on {window / rate_hz:g} s of data."
     return Marks(folder, marks, [*recording.notes, *scorer.notes, *notes, method])
-
-
-def _each(
-    doing: str,
-    workers: Workers,
-    function: Callable,
-    jobs: dict[int, tuple],
-    marks: list[Mark],
-    scratch: Path,
-    interaction: Interaction,
-) -> Iterator[tuple[int, Any]]:
-    """Gives the results of the jobs that succeed, and records the others' problems."""
-    numbers = [*jobs]
-    with interaction.step(f"{doing} {len(jobs)} submission{'s' * (len(jobs) != 1)}"):
-        for done, (index, result) in enumerate(workers.map(function, [*jobs.values()]), 1):
-            n = numbers[index]
-            interaction.progress(f"{done} of {len(jobs)} done")
-            if isinstance(result, Failure):
-                problem = result.problem.replace(str(scratch / str(n)), marks[n].submission)
-                marks[n].problems.append(" ".join(problem.split())[:LONGEST_PROBLEM])
-            else:
-                yield n, result
 
 
 def _settle_labels(

@@ -1,23 +1,20 @@
 """Runs jobs on every core, each in a process that may crash, run out of memory or time out."""
 
 import os
-import pickle
-import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
-from threading import Timer
 from typing import Any
 
 from helia_aot.errors import CompileError
-from packager.base import processes
 from packager.base.errors import PackError
+from packager.base.worker import call, start_worker
 
 MEMORY_LIMIT = 4 << 30  # Of address space. Only Linux enforces it.
 WALL_SECONDS_PER_CPU_SECOND = 6  # A busy computer must not fail a sound model.
@@ -44,53 +41,29 @@ class Workers:
         self._stack.close()
         self._threads.shutdown()
 
-    def map(self, function: Callable, jobs: Sequence[tuple]) -> Iterator[tuple[int, Any]]:
-        """Gives each job's index and its result or Failure, as it finishes."""
-        futures = {self._threads.submit(self._run, function, job): n for n, job in enumerate(jobs)}
+    def map(self, function: Callable, jobs: dict[int, tuple]) -> Iterator[tuple[int, Any]]:
+        """Gives each job's key and its result or Failure, as it finishes."""
+        futures = {self._threads.submit(self._run, function, job): n for n, job in jobs.items()}
         return ((futures[future], future.result()) for future in as_completed(futures))
 
     def _run(self, function: Callable, arguments: tuple) -> Any:
-        worker = self._idle.get() or self._start()
-        assert worker.stdout
-        alarm = Timer(self._cpu_seconds * WALL_SECONDS_PER_CPU_SECOND, worker.kill)
-        alarm.start()
+        idle = self._idle.get()
+        worker = idle or self._stack.enter_context(start_worker(__name__, self._scratch))
+        seconds = self._cpu_seconds * WALL_SECONDS_PER_CPU_SECOND
         try:
-            processes.send(worker, pickle.dumps((function, arguments, self._cpu_seconds)))
-            return pickle.load(worker.stdout)
-        except (EOFError, ValueError, pickle.UnpicklingError):
-            status = worker.wait()
-            if status == -getattr(signal, "SIGXCPU", 0) or not alarm.is_alive():
-                return Failure(f"it did not finish in {self._cpu_seconds} s")
-            return Failure(f"it crashed with status {status}")
+            return call(worker, seconds, function, arguments, self._cpu_seconds)
+        except TimeoutError:
+            return Failure(f"it did not finish in {self._cpu_seconds} s")
+        except ChildProcessError as crash:
+            return Failure(str(crash))
         finally:
-            alarm.cancel()
             self._idle.put(worker if worker.poll() is None else None)
 
-    def _start(self) -> subprocess.Popen:
-        # -P keeps the working folder, which may hold students' files, off the import path.
-        command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
-        path = [str(Path(__file__).parents[3]), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-        settings = {"PYTHONPATH": os.pathsep.join(filter(os.path.isabs, path))}
-        pipe = subprocess.PIPE
-        options = {"stdin": pipe, "stdout": pipe, "stderr": subprocess.DEVNULL}
-        started = processes.running(
-            command, cwd=self._scratch, env=os.environ | settings, **options
-        )
-        return self._stack.enter_context(started)
 
-
-def serve() -> None:
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # What a library prints must stay out of the answers.
+def answer(function: Callable, arguments: tuple, cpu_seconds: int) -> Any:
+    """In the worker."""
     tempfile.tempdir = os.getcwd()  # So that the files of a worker that is killed are removed too.
-    while True:
-        function, arguments, cpu_seconds = pickle.load(sys.stdin.buffer)
-        _limit(cpu_seconds)
-        pickle.dump(_attempt(function, arguments), answers)
-        answers.flush()
-
-
-def _attempt(function: Callable, arguments: tuple) -> Any:
+    _limit(cpu_seconds)
     try:
         return function(*arguments)
     except CompileError as error:

@@ -1,6 +1,5 @@
 """What `--tap` and `--bench` ask for: something to do, and when."""
 
-import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
@@ -8,6 +7,7 @@ from packager.base.errors import InputError
 from packager.boards.virtual.bench.controls import check_control
 from packager.boards.virtual.display import taps
 from packager.boards.virtual.hardware import Hardware
+from packager.recordings.table import parse_number
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def parse_bench_change(typed: str) -> BenchChange:
     example = "--bench shake@2 or --bench humidity=80@2"
     control, seconds = _split(typed, example)
     name, has_value, digits = control.strip().lower().partition("=")
-    value = _number(digits) if has_value else None
+    value = parse_number(digits) if has_value else None
     if has_value and value is None:
         raise InputError(f'"{digits}" in "{typed}" is not a number.', f"Write it as in {example}.")
     check_control(name, value)
@@ -56,17 +56,10 @@ def parse_bench_change(typed: str) -> BenchChange:
 def _split(typed: str, example: str) -> tuple[str, float]:
     """At the last @, since a widget's text may hold one too."""
     what, _, when = typed.rpartition("@")
-    seconds = _number(when)
+    seconds = parse_number(when)
     if not what or seconds is None or seconds < 0:
         raise InputError(
             f'"{typed}" does not say what to do and when.',
             f"End it with @ and the seconds from the start, as in {example}.",
         )
     return what, seconds
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text) if math.isfinite(float(text)) else None
-    except ValueError:
-        return None

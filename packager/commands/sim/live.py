@@ -1,7 +1,5 @@
 """`sim` and `sim --screen`: keeps the virtual board running in real time, while others use it."""
 
-from __future__ import annotations
-
 import code
 import math
 import time
@@ -9,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from packager.base.errors import PackError
 from packager.base.interaction import Interaction
 from packager.boards.check import Model
 from packager.boards.virtual.bench.bench import Bench
+from packager.boards.virtual.cm33 import Cm33
 from packager.boards.virtual.cpython import board_namespace
 from packager.boards.virtual.hardware import KEPT_ITEMS, Hardware
 from packager.boards.virtual.journal import Journal
@@ -23,9 +21,6 @@ from packager.boards.virtual.power import plug_in
 from packager.boards.virtual.script import Interpreter
 from packager.commands.sim.script_keeper import ScriptKeeper
 from packager.commands.sim.simulation import Simulation
-
-if TYPE_CHECKING:
-    from packager.boards.virtual.cm33 import Cm33
 
 POLL_SECONDS = 0.05
 POLLS_PER_LISTING = 20  # Rows may be staged, and scripts made, at any time.

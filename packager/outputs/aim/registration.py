@@ -4,21 +4,11 @@ from packager.base.rendering import render
 from packager.engine.contract import Row
 
 
-def header_file(name: str, entry_prefix: str, row: Row) -> dict[str, str]:
-    return {f"{name}_pack.h": _render("pack.h.j2", name, entry_prefix, row)}
-
-
 def registration_files(name: str, entry_prefix: str, row: Row) -> dict[str, str]:
-    return header_file(name, entry_prefix, row) | {
-        f"{name}_register.c": _render("register.c.j2", name, entry_prefix, row),
-        f"{name}_row.txt": _render("row.txt.j2", name, entry_prefix, row),
-    }
+    files = "pack.h", "register.c", "row.txt"
+    return {f"{name}_{file}": row_text(file, name, entry_prefix, row) for file in files}
 
 
-def row_text(name: str, entry_prefix: str, row: Row) -> str:
-    """Defines `<NAME>_ROW`: the row and its comma, or nothing when the model is switched off."""
-    return _render("row.c.j2", name, entry_prefix, row)
-
-
-def _render(template: str, name: str, entry_prefix: str, row: Row) -> str:
-    return render("packager.outputs.aim", template, name=name, entry=entry_prefix, row=row)
+def row_text(template: str, name: str, entry_prefix: str, row: Row) -> str:
+    """That of "row.c" defines `<NAME>_ROW`: the row and its comma, unless the model is off."""
+    return render(__package__, f"{template}.j2", name=name, entry=entry_prefix, row=row)

@@ -3,7 +3,3 @@
 `ready_model` takes a DEEPCRAFT Ready Model archive, and `studio` a DEEPCRAFT Studio export.
 Neither changes its input.
 """
-
-from packager.outputs.imported.settle import import_pack
-
-__all__ = ["import_pack"]

@@ -58,7 +58,7 @@ def settle_blueprint(draft: Draft, options: PackOptions) -> Blueprint:
                 start_each_run_afresh(model)
             labels = recipe.scores.labels
             return Blueprint(name, title, labels, model, recipe, rules, recipe.settings)
-    labels = _labels_if_any(draft, model.main)
+    labels = settle_labels(draft, _classes(model.main)) if _has_labels(draft, model.main) else ()
     settings = [s for s in draft.settings if s.key in ("name", "title", "labels")]
     settings.append(Setting("stream", "none, so no enqueue() or dequeue()", no_stream))
     if draft.card.norm not in (None, "none") or norm_files_of(draft.model):
@@ -98,10 +98,6 @@ def _has_labels(draft: Draft, graph: Graph) -> bool:
     with suppress(InputError):  # A file beside the model may well be for something else.
         return bool(draft.card.labels or agreed_labels(draft.model, max(_classes(graph), 2)))
     return False
-
-
-def _labels_if_any(draft: Draft, graph: Graph) -> tuple[str, ...]:
-    return settle_labels(draft, _classes(graph)) if _has_labels(draft, graph) else ()
 
 
 def _classes(graph: Graph) -> int:

@@ -10,7 +10,7 @@ from packager.base.rendering import render
 from packager.engine.contract import Sensor
 from packager.engine.feed import MIC_FULL_SCALE
 from packager.outputs.aim.make import model_of_one_run
-from packager.outputs.aim.registration import header_file
+from packager.outputs.aim.registration import row_text
 from packager.outputs.aim.self_test import NOISE_IN_C
 from packager.outputs.aim.wrapper import Wrapper
 from packager.outputs.micropython.blueprint import Blueprint
@@ -71,7 +71,8 @@ class Sources:
         name = self.blueprint.name
         files = {file: text for file, text in self.module.files.items() if file != "CMakeLists.txt"}
         if wrapper := self._wrapper:
-            files |= wrapper.files() | header_file(name, wrapper.entry_prefix, wrapper.row)
+            header = row_text("pack.h", name, wrapper.entry_prefix, wrapper.row)
+            files |= wrapper.files() | {f"{name}_pack.h": header}
         return files | {f"{name}_module.c": self.render(template, **values)}
 
     def render(self, template: str, **values: object) -> str:

@@ -10,13 +10,13 @@ from helia_aot.air.graph import Model
 from helia_aot.arithmetic import align_up
 from helia_aot.c_text import c_array_body
 from helia_aot.compiler import CompiledModule, CompileOptions, compile_model, load_model
-from helia_aot.emitter.templating import environment
 from helia_aot.errors import CompileError, OpenAxisError
 from helia_aot.registry import Customizer, RegistryContext
 from packager.base.errors import InputError, PackError
+from packager.base.rendering import render
 from packager.card.model_file import read_tflite
 from packager.engine.contract import FIRMWARE_MACRO, WEIGHTS_SECTION
-from packager.outputs.npu.ethos_u import CACHE_LINE, TEMPLATES, EthosU, EthosUPlugIn
+from packager.outputs.npu.ethos_u import CACHE_LINE, EthosU, EthosUPlugIn
 from packager.outputs.npu.vela import is_vela_output, run_vela, with_initialisers_first
 
 UNTRIED = (
@@ -77,12 +77,10 @@ class NpuModel:
             "alignment": CACHE_LINE,
             "irq_priority": _IRQ_PRIORITY,
         }
-
-        def render(name: str) -> str:
-            return environment(TEMPLATES).get_template(f"{name}.j2").render(**values)
-
-        files = {f"{options.prefix}_{n}": render(n) for n in ("npu.h", "npu.c", "npu_weights.c")}
-        files["CMakeLists.txt"] = module.files["CMakeLists.txt"] + render("npu.cmake")
+        names = "npu.h", "npu.c", "npu_weights.c"
+        files = {f"{options.prefix}_{n}": render(__package__, f"{n}.j2", **values) for n in names}
+        cmake = render(__package__, "npu.cmake.j2", **values)
+        files["CMakeLists.txt"] = module.files["CMakeLists.txt"] + cmake
         return NpuModule(
             **vars(replace(module, files=module.files | files)),
             npu_arrays=arrays,

@@ -41,6 +41,11 @@ def has_vela() -> bool:
     return bool(find_spec("ethosu") and find_spec("ethosu.vela"))
 
 
+def check_vela() -> None:
+    if not has_vela():
+        raise PackError("--npu needs Arm's Vela compiler, which is not installed.", INSTALL_HINT)
+
+
 def is_vela_output(content: bytes) -> bool:
     """A damaged file is not, and the compiler's reader will say what is wrong with it."""
     try:
@@ -69,8 +74,7 @@ def with_initialisers_first(content: bytes) -> bytes:
 
 def run_vela(source: Path) -> VelaOutput:
     """Raises if no part of the model can run on the NPU."""
-    if not has_vela():
-        raise PackError("--npu needs Arm's Vela compiler, which is not installed.", INSTALL_HINT)
+    check_vela()
     with TemporaryDirectory(prefix="bento-pack-") as name:
         folder = Path(name)
         (folder / "model.tflite").write_bytes(read_tflite(source))

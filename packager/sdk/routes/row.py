@@ -49,7 +49,7 @@ def enabled_rows(engine: str, listed: list[str]) -> list[str]:
 
 def _define_row(editor: Editor, pack: Pack, macro: str) -> tuple[str, ...]:
     text = editor.text(ENGINE_SOURCE)
-    ours = row_text(pack.name, pack.entry_prefix, pack.row)
+    ours = row_text("row.c", pack.name, pack.entry_prefix, pack.row)
     written = _find_definition(text, macro)
     if not written:
         editor.put_block(ENGINE_SOURCE, _lines(ours), _above_registry(text))

@@ -5,8 +5,10 @@ from dataclasses import replace
 import pytest
 
 from packager.base.errors import PackError
+from packager.base.interaction import SILENT
 from packager.boards import stage_calls
 from packager.boards.check import list_models
+from packager.boards.deploy import Report
 from packager.boards.staging import upload
 from packager.boards.virtual.board import VirtualBoard
 from packager.boards.virtual.engine import Quirks
@@ -20,6 +22,11 @@ from tests.support.packs import Person, draft_of, write_classifier
 from tests.unit.boards.test_check import replace_edge_ai
 
 TITLE = "ท่า'\"\\ " + "ก" * 11  # 46 bytes, so a number after it must cut a letter.
+
+
+def uploaded(repl, container, person=SILENT):
+    upload(VirtualBoard(), repl, report := Report(""), container, person)
+    return report
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +45,7 @@ def container(tmp_path_factory):
 
 def failure(repl, container):
     with pytest.raises(PackError) as caught:
-        upload(VirtualBoard(), repl, container)
+        uploaded(repl, container)
     return str(caught.value)
 
 
@@ -50,7 +57,7 @@ def test_a_taken_name_gets_a_number_until_no_row_is_left(image, container):
     person = Person()
     with boot(image) as repl:
         for row in range(7, 13):
-            assert upload(VirtualBoard(), repl, container, person).result["index"] == row
+            assert uploaded(repl, container, person).result["index"] == row
         assert "row 13, which the firmware reads as a model set" in failure(repl, container)
         numbered = [f"{TITLE[:-1]} ({number})" for number in range(2, 7)]
         assert added_rows(repl) == [probe.TITLE, TITLE, *numbered]
@@ -122,5 +129,5 @@ def test_only_short_ascii_goes_down_the_wire(image, container):
         list_models(repl)
         sent, run = [], repl.run
         repl.run = lambda code, timeout: sent.append(code) or run(code, timeout)
-        upload(VirtualBoard(), repl, container)
+        uploaded(repl, container)
     assert all(code.isascii() and len(code) < 400 for code in sent)

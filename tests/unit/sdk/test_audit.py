@@ -7,7 +7,7 @@ import pytest
 
 from packager.base.errors import PackError
 from packager.boards.virtual.tree import LINKER_SCRIPT
-from packager.outputs.imported import import_pack
+from packager.outputs.imported.settle import import_pack
 from packager.sdk.audit import audit
 from packager.sdk.tree import CM55, MAIN, MAKEFILE
 from tests.support.exports import ready_model

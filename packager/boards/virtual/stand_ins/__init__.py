@@ -10,7 +10,6 @@ from collections.abc import Collection
 from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from firmware_stubs import STUBS
 from packager.base.interaction import SILENT, Interaction
@@ -19,7 +18,7 @@ from packager.base.output_folder import replace_file
 from packager.boards.check import Model
 from packager.boards.virtual.cm55 import start_cm55
 from packager.boards.virtual.model_core import ModelCore
-from packager.boards.virtual.tree import build_tree, create_tree
+from packager.boards.virtual.tree import build_tree, scratch_tree
 from packager.engine.slots import SLOTS, Slot
 from packager.native.toolchain import HOST, find_compiler
 from packager.sdk.install import carry_out, plan_install
@@ -75,10 +74,9 @@ def build_image(slot: Slot, cpu: str) -> bytes:
     from packager.outputs.pack import make_pack
 
     pack = make_pack(Draft(FOLDER / f"{slot.name}.tflite"))
-    with TemporaryDirectory(prefix="bento-pack-") as folder:
-        tree = Tree(create_tree(Path(folder, "firmware")))
-        carry_out(tree, plan_install(tree, pack, slot=slot.name))
-        return build_tree(tree.root, find_compiler(cpu)).read_bytes()
+    with scratch_tree() as root:
+        carry_out(Tree(root), plan_install(Tree(root), pack, slot=slot.name))
+        return build_tree(root, find_compiler(cpu)).read_bytes()
 
 
 def _image(slot: Slot, cpu: str, interaction: Interaction) -> bytes:

@@ -6,7 +6,7 @@ import pytest
 
 from packager.base.errors import InputError
 from packager.engine.contract import PackOptions, Sensor
-from packager.outputs.imported import import_pack
+from packager.outputs.imported.settle import import_pack
 from tests.support.exports import ready_model
 from tests.support.packs import draft_of
 

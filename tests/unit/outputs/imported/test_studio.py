@@ -8,7 +8,7 @@ from packager.base.errors import InputError
 from packager.base.output_folder import write_folder
 from packager.engine.contract import Sensor
 from packager.native.c_source import defined_globals
-from packager.outputs.imported import import_pack
+from packager.outputs.imported.settle import import_pack
 from tests.support.exports import studio_export
 from tests.support.packs import draft_of
 
