@@ -69,9 +69,12 @@ class Folded:
         calls = ceil_div(self.channels, MOST_CHANNELS)
         size = align_up(ceil_div(self.channels, calls), GROUP)
         blocks = [range(self.channels)[at : at + size] for at in range(0, self.channels, size)]
-        return [(block, plan_convolution(self._geometry(len(block)))) for block in blocks]
+        return [(block, plan_convolution(self.geometry(len(block)))) for block in blocks]
 
-    def _geometry(self, channels: int) -> ConvGeometry:
+    def cost(self) -> float:
+        return sum(plan.cost() for _, plan in self.blocks)
+
+    def geometry(self, channels: int) -> ConvGeometry:
         node, axes, (down, across) = self.layer.node, self.layer.axes, self.fold
         offsets, (batch, height, width, depth) = self.window_bytes, node.input().shape
         # The longest runs of one length: a dilated window's lines may touch without being a run.
@@ -112,8 +115,11 @@ class Folded:
 
 
 def cheapest_folding(layer: ConvInt8) -> Folded:
-    choices = [Folded(layer, fold) for fold in ((1, 1), *_folds(layer))]
-    return min(choices, key=lambda folded: sum(plan.cost() for _, plan in folded.blocks))
+    return min(foldings(layer), key=Folded.cost)
+
+
+def foldings(layer: ConvInt8) -> list[Folded]:
+    return [Folded(layer, fold) for fold in ((1, 1), *_folds(layer))]
 
 
 def _folds(layer: ConvInt8) -> Iterator[Pair]:

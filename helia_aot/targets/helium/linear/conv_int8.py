@@ -55,27 +55,27 @@ class Conv(ConvInt8):
         return self.node.epilogue.pool[0] < _MOST_POOL_LINES  # The table takes the last pointer.
 
     @cached_property
-    def _folded(self) -> Folded:
+    def folded(self) -> Folded:
         return cheapest_folding(self)
 
     def compute_scratch_size(self) -> int:
-        return max(plan.scratch_bytes for _, plan in self._folded.blocks)
+        return max(plan.scratch_bytes for _, plan in self.folded.blocks)
 
     def overlap(self, input_index: int) -> Overlap | None:
         """A chunk is written after it is read, and must end before what any later chunk reads."""
-        (_, plan), *others = self._folded.blocks
+        (_, plan), *others = self.folded.blocks
         if others:
             return None
-        tables = conv_tables.conv_tables(plan, self._folded.channels)
+        tables = conv_tables.conv_tables(plan, self.folded.channels)
         later_reads = np.minimum.accumulate(tables.reads[::-1])[::-1][1:]
-        room = later_reads - [chunk.stop * self._folded.channels for chunk in tables.outputs[:-1]]
+        room = later_reads - [chunk.stop * self.folded.channels for chunk in tables.outputs[:-1]]
         return Overlap(at_most=int(room.min(initial=self.node.input().nbytes)))
 
     def kernel_calls(self) -> list[KernelCall]:
-        return [self._call(block, plan) for block, plan in self._folded.blocks]
+        return [self.call(block, plan) for block, plan in self.folded.blocks]
 
-    def _call(self, block: range, plan: ConvPlan) -> KernelCall:
-        tiling, folded = plan.tiling, self._folded
+    def call(self, block: range, plan: ConvPlan) -> KernelCall:
+        tiling, folded = plan.tiling, self.folded
         geometry, window = tiling.geometry, tiling.window
         scaling = scaling_of(
             self.requantization.repeated(folded.channels // self.channels),
@@ -131,14 +131,14 @@ class Conv(ConvInt8):
     def _skipped(self, cut: Cut) -> np.ndarray:
         """What each filter's taps in the padding would have added."""
         (top, bottom), (left, right) = cut
-        taps = self._folded.filters.sum(axis=3, dtype=np.int64)
+        taps = self.folded.filters.sum(axis=3, dtype=np.int64)
         kept = taps[:, top : taps.shape[1] - bottom, left : taps.shape[2] - right]
         return self.node.input().zero_point * (taps.sum(axis=(1, 2)) - kept.sum(axis=(1, 2)))
 
     def _packed(self, tiling: Tiling, rows: np.ndarray, bias: np.ndarray) -> np.ndarray:
         """For each pass: [pair, vector, channel, 16], and the step to any next pass."""
         window, length = tiling.window, tiling.geometry.run_length
-        offsets = self._folded.window_bytes
+        offsets = self.folded.window_bytes
         if window.gather_pitch:
             run, within = np.divmod(np.arange(len(offsets)), length)
             offsets = run * window.gather_pitch + within

@@ -7,6 +7,7 @@ multiplies a few 16-byte vectors of each pixel's window.
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
@@ -123,10 +124,15 @@ def plan_convolution(geometry: ConvGeometry) -> ConvPlan:
     }
     chunks = [(1, width) for width in sorted(widths)]
     chunks += [(count, columns) for count in range(2, min(lines, largest // columns) + 1)]
-    # Tilings of one kind suit the same chunks, so only the best of each kind is tried with them.
+    tilings = best_of_each_kind(tilings_for(geometry))
+    plans = (ConvPlan(tiling, chunk) for tiling in tilings for chunk in chunks)
+    return min((plan for plan in plans if plan.is_feasible), key=ConvPlan.cost)
+
+
+def best_of_each_kind(tilings: Iterable[Tiling]) -> list[Tiling]:
+    """Tilings of one kind suit the same chunks, so only these need be tried with them."""
     kinds = {}
-    for tiling in sorted(tilings_for(geometry), key=Tiling.cost_of_one_chunk, reverse=True):
+    for tiling in sorted(tilings, key=Tiling.cost_of_one_chunk, reverse=True):
         window = tiling.window
         kinds[window.pixels, window.pixel_step, tiling.has_lone, tiling.finish] = tiling
-    plans = (ConvPlan(tiling, chunk) for tiling in kinds.values() for chunk in chunks)
-    return min((plan for plan in plans if plan.is_feasible), key=ConvPlan.cost)
+    return [*kinds.values()]

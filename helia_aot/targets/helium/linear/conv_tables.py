@@ -44,6 +44,12 @@ class ConvTables:
     least_tiles: int = 1  # In a chunk, if it is under 1.
     entries: np.ndarray = field(init=False)
 
+    def with_outputs(self, offsets: list[int]) -> np.ndarray:
+        """The entries, for a kernel that has its own use for each chunk's output."""
+        entries = self.entries.copy()
+        entries[1 : 3 * len(offsets) : 3] = offsets
+        return entries
+
     def work(self, lines: _Span, columns: _Span, origin: int) -> list[int]:
         """A chunk's list. Its first window starts at `origin` from the first byte that it reads."""
         tiling = self.plan.tiling
