@@ -19,6 +19,7 @@ class Budget:
     most_unrolled: int = 128  # Dot products in a loop that does all of a tile's channels.
     compact: bool = False  # Its loops are not overlapped, which halves the code.
     zeros: float = 0  # The share of its input that is expected to be 0, which a kernel may skip.
+    is_minor: bool = False  # It takes too little of the time to be worth a longer, faster kernel.
 
     @property
     def sparse_input(self) -> bool:

@@ -18,6 +18,7 @@ from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.aot.operators.linear.weighted import WeightedLayer
 from helia_aot.registry import RegistryContext
 
+_MINOR_SHARE = 0.02  # Of a graph's products.
 _MIXES = (OpType.AVERAGE_POOL_2D, OpType.MEAN, OpType.REDUCE_MAX)
 _KEEP_ZEROS = {*RESHAPES, OpType.MAX_POOL_2D, OpType.PAD, OpType.SLICE, OpType.CONCATENATION}
 
@@ -38,10 +39,11 @@ def set_layer_budgets(graph: Graph, registry: RegistryContext) -> None:
     for layer, budget in registry.target.costs.budgets(layers, rooms, peak).items():
         layer.node.budget = budget
     producers = graph.producers()
-    for operator in operators:
-        if isinstance(operator, WeightedLayer):
-            zeros = _expected_zeros(operator.node.input(), producers)
-            operator.node.budget = replace(operator.node.budget, zeros=zeros)
+    macs = {one.node: one.macs() for one in operators if isinstance(one, WeightedLayer)}
+    minor = _MINOR_SHARE * sum(macs.values())
+    for node, count in macs.items():
+        zeros = _expected_zeros(node.input(), producers)
+        node.budget = replace(node.budget, zeros=zeros, is_minor=count < minor)
 
 
 def _expected_zeros(tensor: Tensor, producers: dict[Tensor, Node]) -> float:

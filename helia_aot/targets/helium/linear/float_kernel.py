@@ -18,7 +18,7 @@ from helia_aot.targets.portable.linear.float_layers import FloatKernel
 from helia_aot.targets.portable.linear.walked import Product
 
 LANES = 4
-_MOST_VECTORS = 7  # Of sums in a block. The eighth register takes weights.
+_REGISTERS = 8
 _MOST_PIXELS = 6  # The other two registers take weights.
 _LDRD_REACH = 1020
 _WORTH_A_TILE = 0.88  # Of the cycles. A tile takes more code, and its output runs further ahead.
@@ -70,7 +70,7 @@ class Tile:
         return next(count for count in (2, 3, 5, 1) if self.values % count == 0)
 
 
-def _can_skip_zeros(product: Product) -> bool:
+def can_skip_zeros(product: Product) -> bool:
     return (
         product.zeros * ceil_div(product.channels, LANES) >= _FEWEST_SKIPPED
         and product.depth % 2 == 0
@@ -81,7 +81,7 @@ def _can_skip_zeros(product: Product) -> bool:
 
 def writes_last(product: Product) -> bool:
     """Whether all of the input is read before any output is written: one pixel, in one block."""
-    is_one_block = product.channels <= LANES * _MOST_VECTORS and not product.is_depthwise
+    is_one_block = product.channels <= LANES * (_REGISTERS - 1) and not product.is_depthwise
     return is_one_block and product.walk.is_lone and product.walk.pool == (1, 1)
 
 
@@ -90,7 +90,7 @@ def choose_tile(product: Product) -> Tile | None:
     walk, weights = product.walk, product.weights
     if product.tap_step or product.channels == 1 or not isinstance(weights, np.ndarray):
         return None
-    if weights.dtype == np.float32 and _can_skip_zeros(product):  # There is no widening to share.
+    if weights.dtype == np.float32 and can_skip_zeros(product):  # There is no widening to share.
         return None
     middle = max(walk.columns, key=lambda stretch: stretch.count)
     values, rows = middle.taps * product.depth, max(stretch.taps for stretch in walk.rows)
@@ -114,8 +114,8 @@ def choose_tile(product: Product) -> Tile | None:
 class LaneKernel(FloatKernel):
     def variant(self) -> dict[str, Any]:
         product, tile = self.product, choose_tile(self.product)
-        skips_zeros = _can_skip_zeros(product)
-        blocks = _blocks(product.channels, _MOST_VECTORS - product.is_depthwise, skips_zeros)
+        skips_zeros = can_skip_zeros(product)
+        blocks = channel_blocks(product.channels, LANES, 1 + product.is_depthwise, skips_zeros)
         most = max(block.vectors for block in blocks) + product.is_depthwise
         return {
             # ldrd brings two values at the price of one.
@@ -157,15 +157,16 @@ class LaneKernel(FloatKernel):
         return rows if short else {}
 
 
-def _blocks(channels: int, most_vectors: int, fewest: bool) -> list[Block]:
-    """Equal blocks of four vectors or more if they fit, or else a smaller one at the end.
+def channel_blocks(channels: int, group: int, spare: int, fewest: bool) -> list[Block]:
+    """Equal blocks of 16 channels or more if they fit, or else a smaller one at the end.
 
+    A block is made of whole groups of channels, and leaves `spare` registers for its operands.
     Each block tests every input for 0 again, so a kernel that skips zeros wants the `fewest`.
     """
-    vectors = ceil_div(channels, LANES)
-    balanced = even_share(vectors, most_vectors)
-    exact = (size for size in range(most_vectors, 3, -1) if channels % (LANES * size) == 0)
-    size = LANES * (balanced if fewest else next(exact, balanced))
+    most = (_REGISTERS - spare) * LANES // group
+    balanced = group * even_share(ceil_div(channels, group), most)
+    exact = (size for size in range(most * group, 4 * LANES - 1, -group) if channels % size == 0)
+    size = balanced if fewest else next(exact, balanced)
     count, rest = divmod(channels, size)
     blocks = Block(size, count, count * size), Block(rest, 1, channels)
     return [block for block in blocks if block.channels and block.count]
