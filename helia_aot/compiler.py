@@ -60,7 +60,7 @@ class CompiledModule:
 
     @property
     def rough_cycles(self) -> int:
-        """By the target's costs, for a computer that cannot emulate a run and count them."""
+        """An estimate from the target's costs, for a computer that cannot emulate a run."""
         costs = self.options.cpu.core.target.costs
         return sum(costs.cycles(layer) * self._runs[layer.node] for layer in self.layers)
 

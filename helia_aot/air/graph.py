@@ -131,7 +131,7 @@ class Node:
 
     @property
     def inner_nodes(self) -> list["Node"]:
-        """Those of its subgraphs, at any depth."""
+        """The nodes of its subgraphs, at any depth."""
         return [node for sub in self.subgraphs for g in sub.with_subgraphs() for node in g.nodes]
 
     @property
@@ -140,7 +140,7 @@ class Node:
         return any(t.is_state for node in nodes for t in node.present_inputs + node.outputs)
 
     def become_reshape(self, source: Tensor) -> None:
-        """For a node whose work an earlier one has taken over, leaving the result in `source`."""
+        """Makes this a view of `source`, once an earlier node has taken over its work."""
         self.type, self.inputs, self.options = OpType.RESHAPE, [source], None
 
     def describe(self) -> str:

@@ -7,7 +7,7 @@ TENSOR_ALIGNMENT = 4  # Kernels load words from the start of any tensor.
 
 @dataclass(frozen=True)
 class Layout:
-    """By default, dense and row-major. A layout changes no value, and no operator's meaning."""
+    """How a tensor lies in memory: dense and row-major by default. It changes no value."""
 
     order: tuple[int, ...] = ()  # The axes, from the outermost in memory to the innermost.
     borders: tuple[tuple[int, int], ...] = ()  # Zero points before and after each axis.

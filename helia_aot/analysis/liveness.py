@@ -12,7 +12,7 @@ _LOWERING_COPIES = (OpType.PAD, OpType.GATHER, OpType.RESHAPE)
 
 
 def live_nodes(nodes: list[Node], wanted: Iterable[Tensor]) -> list[Node]:
-    """Those that lead to a wanted tensor or to state, or that exist only for their effects."""
+    """The nodes that lead to a wanted tensor or to state, or that exist only for their effects."""
     needed, kept = set(wanted), []
     for node in reversed(nodes):
         writes_state = any(t.is_state for n in (node, *node.inner_nodes) for t in n.outputs)

@@ -20,7 +20,6 @@ from helia_aot.options import CompileOptions
 from helia_aot.rules import Bank, CodeChoice
 
 CONSTANT_ALIGNMENT = 4
-_UNSIGNED_CTYPES = {"uint16": "uint16_t", "uint32": "uint32_t"}
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class Constant:
     @property
     def ctype(self) -> str:
         name = self.array.dtype.name
-        return _UNSIGNED_CTYPES.get(name) or DType(name).ctype
+        return "uint16_t" if name == "uint16" else DType(name).ctype
 
     @property
     def body(self) -> str:
@@ -82,7 +81,7 @@ class RenderedCall:
 
 @cache
 def _sources_digest(*folders: Path) -> bytes:
-    """Of all that writes the kernels: templates, and the Python that generates assembly."""
+    """A digest of all that writes kernels: templates, and the Python that generates assembly."""
     every = (file for folder in folders for file in sorted(folder.rglob("*")))
     files = (file for file in every if file.suffix in (".j2", ".py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()

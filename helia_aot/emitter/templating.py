@@ -21,7 +21,7 @@ def immediates(value: int) -> list[int]:
 
 
 def kernel_folders(target: Target) -> list[Path]:
-    """In the order in which they are searched."""
+    """The folders of kernel templates, in the order in which they are searched."""
     return [*dict.fromkeys(one.templates for one in (*target.lineage, portable.TARGET))]
 
 

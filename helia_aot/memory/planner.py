@@ -160,7 +160,7 @@ class _Placer:
         return None
 
     def _leaving(self, order: Sequence[Block]) -> list[list[int]]:
-        """At each turn, the turns of the blocks that have no neighbour to come after it."""
+        """Lists, for each turn, the turns of the blocks that have no neighbour to come after it."""
         turns = {block: turn for turn, block in enumerate(order)}
         leaving: list[list[int]] = [[] for _ in order]
         for block, turn in turns.items():

@@ -63,7 +63,7 @@ class Target(TargetFacts):
 
     @cached_property
     def operators(self) -> dict[str, list[type[AotOperator]]]:
-        """By type of node, in the order in which they are asked."""
+        """The operators for each type of node, in the order in which they are asked."""
         found: dict[str, list[type[AotOperator]]] = {}
         for target in self.lineage:
             for operator in reversed(operators_in(f"{__package__}.{target.name}")):

@@ -108,7 +108,7 @@ class Link:
 
 
 def plan_bands(chain: Sequence[Link], count: int) -> list[list[range]] | None:
-    """For each band, its rows of the chain's input and of each link's output."""
+    """Lists, for each band, its rows of the chain's input and of each link's output."""
     source, output = chain[0].source, chain[-1].operator.node.output
     total = row_count(output)
     least = ceil_div(total, count)

@@ -121,7 +121,7 @@ def _mixes_channels(layer: Int8Layer) -> bool:
 
 
 def _range_through(node: Node, known: Range) -> Range | None:
-    """For a node that keeps its channels apart, and stores none of them."""
+    """Each channel's range after a node that keeps its channels apart and stores none of them."""
     rank = len(node.input().shape)
     if node.type in RESHAPES:
         return known

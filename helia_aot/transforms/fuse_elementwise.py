@@ -60,8 +60,7 @@ def _tabulate(operator: Elementwise, known: dict[Tensor, _Tabulated]) -> _Tabula
         or any(t.shape != node.output.shape for t in variables)
     ):
         return None
-    values = (variables[t].values if t in variables else t.values.flat[0] for t in operator.inputs)
-    return _Tabulated(sources.pop(), operator.apply(*values))
+    return _Tabulated(sources.pop(), operator.tabulate({t: v.values for t, v in variables.items()}))
 
 
 def fuse_pairs(graph: Graph, registry: RegistryContext) -> None:

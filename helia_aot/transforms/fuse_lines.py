@@ -57,14 +57,9 @@ def _extended(operator: Elementwise, known: dict[Tensor, _Chain]) -> _Chain | No
     parts = {t: known.get(t) or _Chain(t, INPUTS) for t in operator.node.varying_inputs}
     if len(sources := {part.source for part in parts.values()}) != 1:
         return None
-    values = (
-        parts[t].table.astype(np.int8)
-        if t in parts
-        else t.values.reshape(-1)[: 1 if is_uniform(t) else None]
-        for t in operator.inputs
-    )
+    table = operator.tabulate({t: part.table.astype(np.int8) for t, part in parts.items()})
     stages = (stage for t in parts if t in known for stage in (*known[t].stages, known[t].table))
-    return _Chain(sources.pop(), operator.apply(*values).astype(np.int64), tuple(stages))
+    return _Chain(sources.pop(), table.astype(np.int64), tuple(stages))
 
 
 def _as_lines(chain: _Chain, node: Node) -> Node | None:

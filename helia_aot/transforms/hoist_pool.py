@@ -36,7 +36,7 @@ def _is_plain_pool(node: Node) -> bool:
 def _rising_steps(
     pool: Node, producers: dict[Tensor, Node], sole: dict[Tensor, Node], registry: RegistryContext
 ) -> list[Node]:
-    """In the order in which they run, without the reshapes between them."""
+    """The rising steps before a pool, in the order in which they run, without reshapes."""
     if not _is_plain_pool(pool):
         return []
     tensor, steps = pool.input(), list[Node]()
@@ -60,9 +60,8 @@ def _never_falls(operator: Elementwise, source: Tensor) -> bool:
     if any(t.size > 1 and t.shape[-1] != t.size for t in constants):
         return False
     if source.dtype is DType.INT8:
-        inputs = every_byte(DType.INT8)[:, None]
-        values = (inputs if t is source else t.values.reshape(-1) for t in operator.inputs)
-        return bool((np.diff(operator.apply(*values).astype(int), axis=0) >= 0).all())
+        table = operator.tabulate({source: every_byte(DType.INT8)[:, None]})
+        return bool((np.diff(table.astype(int), axis=0) >= 0).all())
     if source.dtype is not DType.FLOAT32 or not all(np.isfinite(t.values).all() for t in constants):
         return False
     if node.type == OpType.MUL:

@@ -17,7 +17,7 @@ def slice_node(source: Tensor, begin: Shape, output: Tensor, node_id: str) -> No
 
 
 def picked_positions(node: Node, source: Tensor, registry: RegistryContext) -> list[np.ndarray]:
-    """For a node that cuts `source` at constant places: where each output's values come from."""
+    """Where each output's values come from, if the node cuts `source` at constant places."""
     if node.type not in _CUTS or not node.varying_inputs == [source] == [_cut_input(node)]:
         return []
     operands = [

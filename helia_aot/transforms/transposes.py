@@ -152,7 +152,7 @@ class _Rewriter:
         return all(inputs) and self._emit(replace(node, inputs=inputs), order)
 
     def _dense(self, node: Node) -> bool:
-        """After a flattening, the weights' columns take the order of the data."""
+        """Reorders a dense layer's columns to suit flattened data, and says whether it did."""
         source, weights = self._flattened.get(node.input()), node.input(1)
         if not source or not weights.is_constant or weights.shape[1] != source.size:
             return False

@@ -41,7 +41,7 @@ def members_of(package: str) -> list[Any]:
 
 
 def operators_in(package: str) -> tuple[type[AotOperator], ...]:
-    """Those that have TYPES, of their own or inherited."""
+    """The package's operator classes: those that have TYPES, of their own or inherited."""
     return tuple(member for member in members_of(package) if getattr(member, "TYPES", ()))
 
 

@@ -242,7 +242,7 @@ class AotOperator:
         return []
 
     def one_call(self, kernel: KernelHelper, **fields: Any) -> list[KernelCall]:
-        """For a routine whose descriptor also has the node's `input` and `output`."""
+        """Calls a routine whose descriptor takes the node's `input` and `output`, and `fields`."""
         ends = {"input": self.node.input(), "output": self.node.output}
         return [KernelCall(kernel, ends | fields)]
 

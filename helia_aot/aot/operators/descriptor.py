@@ -72,7 +72,7 @@ class Descriptor:
         return replace(self.field(comment), ctype=f"const {{prefix}}_{self.kind}_t *")
 
     def with_nested(self) -> list["Descriptor"]:
-        """In the order in which C must see them."""
+        """This struct and those inside it, in the order in which C must see them."""
         structs = (member.struct for member in self.members.values() if member.struct)
         return [*(inner for struct in structs for inner in struct.with_nested()), self]
 

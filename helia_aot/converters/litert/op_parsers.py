@@ -166,7 +166,7 @@ def _rnn(table: Any) -> air.RecurrentOptions:
 
 
 def bidirectional_options(source: OperatorSource) -> tuple[air.RecurrentOptions, bool]:
-    """Those of each direction, and whether their outputs are joined."""
+    """The options of each direction, and whether their outputs are joined."""
     table = source.table("BidirectionalSequenceLSTMOptions")
     return _lstm(table), table.MergeOutputs()
 

@@ -120,7 +120,7 @@ class _Reader:
         return self.spend_unstored(what, count)
 
     def spend_unstored(self, what: str, count: int) -> int:
-        """For what may rightly be larger than the file."""
+        """Counts against a fixed limit something that may rightly be larger than the file."""
         self._spent[what] += count
         if self._spent[what] > _BUDGETS[what]:
             raise _too_large(f"{_BUDGETS[what]} {what}")

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.thumb.code import Code, Register, Value
+from helia_aot.targets.thumb.code import BYTE, Code, Register, Value
 from helia_aot.targets.thumb.listing import OPPOSITES
 
 _SPARES = ("r12", "lr", "r8", "r9", "r10", "r11")
-_BYTE = range(256)
 _MOST_STACK_STEP = 508
 OFFSETS = 32  # A load or a store reaches this many elements.
 _CONDITIONAL_REACH, _PLAIN_REACH = 250, 2040  # Of branches, in bytes.
@@ -50,12 +49,9 @@ class Armv6mCode(Code):
         return [*enter, *_with_branches_in_reach(lines), *leave[::-1]]
 
     def _constant(self, target: Register, bits: int) -> str:
-        """Built a byte at a time, since a literal pool may be out of reach."""
+        """Builds a number a byte at a time, since a literal pool may be out of reach."""
         steps = min(_built(bits), [*_built(bits ^ 0xFFFFFFFF), "mvns {0}, {0}"], key=len)
         return "; ".join(steps).format(f"={target}")
-
-    def _comparand(self, value: Value) -> str:
-        return f"#{value}" if isinstance(value, int) and value in _BYTE else str(self.held(value))
 
     def operate(self, name: str, a: Register, b: Value, into: Register | None = None) -> Register:
         result = into or self.new()
@@ -70,7 +66,7 @@ class Armv6mCode(Code):
             return result
         if result is not a:
             result.set(a)
-        if name == "add" and b not in _BYTE:
+        if name == "add" and b not in BYTE:
             self.emit(f"add +{result}, {operand}")  # This form reaches the spare registers.
         else:
             self.emit(f"{name}s +{result}, {operand}")
@@ -121,7 +117,7 @@ class Armv6mCode(Code):
 
     def set_if(self, target: Register, condition: str, value: Value) -> None:
         with self.when(target, condition, value):
-            target.set(value if value in _BYTE else self.held(value))
+            target.set(value if value in BYTE else self.held(value))
 
     def saturate(self, value: Register, dtype: DType, shift: int = 0) -> Register:
         value, sign = value >> shift if shift else value, "u" if dtype is DType.UINT8 else "s"
@@ -153,7 +149,7 @@ class Armv6mCode(Code):
         return ((self.compute("uxth", word) * half) >> 16) + (word >> 16) * half
 
     def split_multiplier(self, multiplier: Register, bits: int) -> list[Register]:
-        """Pieces so short that no product with a value overflows, from the lowest."""
+        """Cuts it into pieces, lowest first, so short that no product with a value overflows."""
         if bits > _MOST_SPLIT_BITS:
             return [multiplier]
         piece = _MULTIPLIER_BITS - bits
@@ -172,7 +168,7 @@ class Armv6mCode(Code):
 
 
 def _built(bits: int) -> list[str]:
-    if bits in _BYTE:
+    if bits in BYTE:
         return [f"movs {{0}}, #{bits}"]
     if bits & 0xFF:
         return [*_built(bits & ~0xFF), f"adds {{0}}, #{bits & 0xFF}"]

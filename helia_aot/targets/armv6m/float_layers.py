@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 from helia_aot.air.enums import DType
 from helia_aot.c_text import float_bits
-from helia_aot.targets.armv6m.float_bits import FRACTION_BITS, SIGN, exponent_of, mantissa_of
+from helia_aot.targets.armv6m.float_bits import (
+    EXPONENT_BIAS,
+    FRACTION_BITS,
+    SIGN,
+    SPARE_BITS,
+    exponent_of,
+    mantissa_of,
+)
 from helia_aot.targets.portable.linear.float_layers import BLOCK
 from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import Register
@@ -18,7 +25,7 @@ from helia_aot.targets.thumb.walk import WalkWriter
 _LOW_BITS = 9  # A mantissa is multiplied in two parts, of 15 bits and of these.
 _NOT_FINITE = 255  # A float's exponent.
 _POISON = 1 << 12  # Stands for such an exponent, and is far above that of any sum.
-_UNIT_BIAS = 127 + FRACTION_BITS  # A float is its whole mantissa times 2^(exponent - this).
+_UNIT_BIAS = EXPONENT_BIAS + FRACTION_BITS  # A float is its whole mantissa * 2^(exponent - this).
 _PRODUCT_BITS = 2 * (FRACTION_BITS + 1 - _LOW_BITS)
 # A sum is total * 2^(exponent - this), where its exponent is those of two factors together.
 _SUM_BIAS = 2 * (_UNIT_BIAS - _LOW_BITS)
@@ -134,9 +141,9 @@ class FloatWriter(WalkWriter):
             size = (total ^ sign) - sign
             zeros = code.leading_zeros(size)
             # Less 1, which the mantissa's leading bit adds back.
-            field = exponent - zeros + (_UNIT_BIAS + 31 - FRACTION_BITS - _SUM_BIAS - 1)
+            field = exponent - zeros + (_UNIT_BIAS + SPARE_BITS - _SUM_BIAS - 1)
             with code.when(field, "ge", 0):
-                mantissa = ((size << zeros).unsigned_shift(7) + 1) >> 1
+                mantissa = ((size << zeros).unsigned_shift(SPARE_BITS - 1) + 1) >> 1
                 bits.set((field << FRACTION_BITS) + mantissa)
                 with code.when(field, "ge", _NOT_FINITE - 1):
                     bits.set(_INFINITY)

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from helia_aot.air.enums import DType
-from helia_aot.targets.thumb.code import Code, Register, Value
+from helia_aot.targets.thumb.code import BYTE, Code, Register, Value
 
 _LONGEST_OFFSET = 4095  # Of a load or a store, and the largest immediate of any addition.
 _LONGEST_STEP = 255  # Of a load or a store that moves its pointer, or that reaches backwards.
 _REGISTER_ARGUMENTS = 4
 _FRAME = "FRAME_BYTES"  # Stands for all that the routine puts on the stack, until that is known.
-_SMALL = range(256)  # Every instruction takes these as immediates.
 
 
 class DspCode(Code):
@@ -51,21 +50,18 @@ class DspCode(Code):
         return [*enter, *aligned, *leave[::-1]]
 
     def _constant(self, target: Register, bits: int) -> str:
-        if bits in _SMALL:
+        if bits in BYTE:
             return f"movs ={target}, #{bits}"
-        if bits ^ 0xFFFFFFFF in _SMALL:
+        if bits ^ 0xFFFFFFFF in BYTE:
             return f"mvn ={target}, #{bits ^ 0xFFFFFFFF}"
         high = f"; movt ={target}, #{bits >> 16:#x}" if bits >> 16 else ""
         return f"movw ={target}, #{bits & 0xFFFF:#x}{high}"
-
-    def _comparand(self, value: Value) -> str:
-        return f"#{value}" if isinstance(value, int) and value in _SMALL else str(self.held(value))
 
     def operate(self, name: str, a: Register, b: Value, into: Register | None = None) -> Register:
         result = into or self.new()
         if isinstance(b, int) and name in ("add", "sub") and abs(b) <= _LONGEST_OFFSET:
             name = "add" if (b >= 0) == (name == "add") else "sub"
-            text = f"{name}{'s' if abs(b) in _SMALL else 'w'} ={result}, {a}, #{abs(b)}"
+            text = f"{name}{'s' if abs(b) in BYTE else 'w'} ={result}, {a}, #{abs(b)}"
             self.emit(text if b else f"mov ={result}, {a}")
         elif name == "mul":
             self.emit(f"mul ={result}, {a}, {self.held(b)}")

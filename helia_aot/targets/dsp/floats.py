@@ -45,7 +45,7 @@ class Floats:
         return self.each("vcvt.f32.s32", self.from_bits(words))
 
     def constant(self, value: float) -> list[str]:
-        """Make it outside the loop."""
+        """Puts a number in a register. Call this outside the loop that uses it."""
         return self.from_bits([self.code.copy(float_bits(value))])
 
     def load(self, base: Register, count: int = 1, offset: int = 0) -> list[str]:
@@ -84,7 +84,7 @@ class Floats:
         return targets
 
     def polynomial(self, coefficients: Sequence[Lanes], x: Lanes) -> list[str]:
-        """From the highest power, with no constant term."""
+        """Evaluates a polynomial that has no constant term. The highest power comes first."""
         result = self.each("vmul", x, coefficients[0])
         for coefficient in coefficients[1:]:
             result = self.each("vmul", self.each("vadd", result, coefficient), x)

@@ -22,7 +22,7 @@ _UNBOUNDED = 1 << 62
 
 
 class Method(StrEnum):
-    """From the fastest. `high(a, b)` is the upper word of a product; each result is clamped."""
+    """Ways to scale a sum before its clamp, fastest first. `high` is a product's upper word."""
 
     LINE = "line"  # (high(sum, slope) + addend) >> shift, with one shift for the layer.
     ROUNDED = "rounded"  # (rounded high(2 sum, multiplier) + addend - (sum < 0)) >> shift.

@@ -70,7 +70,7 @@ def allocate(
 
 
 def _lives(lines: Sequence[Line], arguments: Mapping[str, str]) -> dict[str, _Life]:
-    """In the order in which they start."""
+    """When each value is live, in the order in which the lives start."""
     lives = {value: _Life(0, 0, []) for value in arguments}
     loop_starts: dict[int, int] = {}
     loop_ends = {loop: 2 * index + 1 for index, line in enumerate(lines) for loop in line.loops}

@@ -21,6 +21,7 @@ from helia_aot.air.enums import DType
 from helia_aot.targets.thumb.listing import OPPOSITES, Listing
 
 HALFWORD = DType.FLOAT16  # Sixteen bits that load with no sign.
+BYTE = range(256)  # Every core adds, moves and compares these as immediates.
 EACH_BYTE = 0x01010101  # Times a byte, it fills a word with that byte.
 
 
@@ -99,7 +100,7 @@ class Code(Listing):
         return result
 
     def argument(self, index: int) -> Register:
-        """Ask for it before anything else is done."""
+        """One of the routine's arguments. Ask for it before writing any instruction."""
         arrival = self.new()
         self._arguments[arrival.name] = f"r{index}"
         return self.copy(arrival)
@@ -125,6 +126,9 @@ class Code(Listing):
             self._hoisted[key] = self.new()
             self._emit_before_loops(self._constant(self._hoisted[key], value & 0xFFFFFFFF))
         return self._hoisted[key]
+
+    def _comparand(self, value: Value) -> str:
+        return f"#{value}" if isinstance(value, int) and value in BYTE else str(self.held(value))
 
     @staticmethod
     def width(dtype: DType) -> str:
@@ -164,7 +168,7 @@ class Code(Listing):
 
     @contextmanager
     def repeat(self, times: Value, purpose: str = "step") -> Iterator[None]:
-        """At least once."""
+        """Runs the body `times` times, which must be at least 1."""
         if times == 1:
             yield
             return
@@ -207,9 +211,6 @@ class Code(Listing):
     def _constant(self, target: Register, bits: int) -> str: ...
 
     @abstractmethod
-    def _comparand(self, value: Value) -> str: ...
-
-    @abstractmethod
     def operate(self, name: str, a: Register, b: Value, into: Register | None = None) -> Register:
         """`name` is a mnemonic without its `s`. It is cheapest if `a` is not needed afterwards."""
 
@@ -230,11 +231,11 @@ class Code(Listing):
 
     @abstractmethod
     def saturate(self, value: Register, dtype: DType, shift: int = 0) -> Register:
-        """After a shift to the right."""
+        """Shifts right, and clamps to the type's range."""
 
     @abstractmethod
     def leading_zeros(self, value: Register) -> Register:
-        """Of a value that is not 0."""
+        """Counts the leading zeros of a value that is not 0."""
 
     @abstractmethod
     def high_multiply(self, a: Register, b: Register) -> Register:

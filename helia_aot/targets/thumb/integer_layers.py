@@ -1,5 +1,6 @@
 """The routine for `portable.linear.integer_layers`, where the sums fit 32 bits."""
 
+from helia_aot.targets.portable.linear.integer_layers import DROPPED_BITS
 from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import Register
 from helia_aot.targets.thumb.rescaling import rescaler
@@ -55,6 +56,7 @@ class IntegerWriter(WalkWriter):
                 rescale = rescaler(multiplier, shift, down=values["down"])
                 scaled = rescale(total, values["zero_point"])
             else:
-                scaled = code.rounding_shift(code.upper_product(total, multiplier), -shift - 16)
+                upper = code.upper_product(total, multiplier)
+                scaled = code.rounding_shift(upper, -shift - DROPPED_BITS)
             result = code.limit(scaled, self.dtype, values["low"], values["high"])
             code.store_next(self.dtype, [result], output)

@@ -62,7 +62,7 @@ class Listing(ABC):
 
     @abstractmethod
     def _finished_lines(self) -> list[str]:
-        """With the code that enters and leaves the routine."""
+        """The lines with their real registers, and the code that enters and leaves the routine."""
 
     def _allocated(self, spares: Sequence[str] = ()) -> tuple[list[str], set[str], int]:
         """The lines, the registers that they name, and the bytes of stack that they use."""

@@ -91,7 +91,7 @@ def channel_lines(code: Code, op: Record, values: Values) -> None:
     first_input, first_output = op["input"], op["output"]
 
     def height(lines: list[list[Register]], x: Register) -> Register:
-        """With its fraction."""
+        """The value of the last line at `x`, before its fraction is dropped."""
         for index, (gain, bias) in enumerate(lines):
             x = code.multiply_add(x >> FRACTION_BITS if index else x, gain, bias)
         return x

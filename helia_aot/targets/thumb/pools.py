@@ -59,7 +59,7 @@ class _Extreme(Folder):
         self.code.set_if(total, "lt" if larger else "gt", value)
 
     def _loads(self, pixel: Register) -> Iterator[Register]:
-        """With the DSP extension's registers, all come first, since that is faster."""
+        """Loads a pixel's values. With the DSP extension it is faster to load all of them first."""
         offsets = range(0, self.channels * self.dtype.size, self._unit.size)
         values = (self.code.load(self._unit, pixel, offset) for offset in offsets)
         return iter([*values]) if self.code.HAS_SIMD else values
@@ -129,7 +129,7 @@ class _Sum(Folder):
 
 
 class _SmallAverage(_Sum):
-    """Of bytes, in equal windows. A reciprocal that is just too large rounds ties outwards."""
+    """Averages bytes in equal windows. A reciprocal that is just too large rounds ties outwards."""
 
     def finish(self, totals: list[Register], strip: Record, output: Register) -> None:
         code, op = self.code, self.op

@@ -44,7 +44,7 @@ def _scaler(scaling: Record, down: bool, bits: int = 32) -> Rescale:
 
 
 def lstm_step(code: Code, op: Record, values: Values) -> None:
-    """From the gates' sums to the new states: a pass for each gate, and one that joins them."""
+    """Turns the gates' sums into new states, in a pass for each gate and one that joins them."""
     table, units, tanh = op["table"], op["units"], CURVES[OpType.TANH]
     gate_bytes = units << 2
     gate, recurrent = op["sums"], op["recurrent_sums"] - op["sums"]

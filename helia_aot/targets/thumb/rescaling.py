@@ -8,7 +8,7 @@ Rescale = Callable[[Register, Value], Register]  # Takes a value, and a zero poi
 
 
 def rescaler(multiplier: Register, shift: Register, *, down: bool, bits: int = 32) -> Rescale:
-    """Call it outside the loop. `down` promises a negative shift, and `bits` bounds the values."""
+    """Prepares outside a loop. `down` promises a negative shift, and `bits` bounds the values."""
     code = multiplier.code
     if not down:
         right = -shift & (shift >> 31)
@@ -22,7 +22,7 @@ def rescaler(multiplier: Register, shift: Register, *, down: bool, bits: int = 3
 
 
 def two_way_rescaler(multiplier: Register, left: Register, right: Register) -> Rescale:
-    """For any multiplier, and shifts that may be 0."""
+    """A rescaler that takes any multiplier, and shifts that may be 0."""
     code = multiplier.code
 
     def rescale(value: Register, zero_point: Value) -> Register:

@@ -1,8 +1,11 @@
 """The softmax of int8, as in softmax_s8.c.j2."""
 
 from helia_aot.air.enums import DType
-from helia_aot.aot.operators.curves.fixed_point_functions import GUESS_AT_ZERO, GUESS_SLOPE
-from helia_aot.aot.operators.reduction.softmax import SUM_SHIFT
+from helia_aot.aot.operators.curves.fixed_point_functions import (
+    GUESS_AT_ZERO,
+    GUESS_SLOPE,
+    SUM_SHIFT,
+)
 from helia_aot.targets.target import Declined
 from helia_aot.targets.thumb.code import Code, Register
 from helia_aot.targets.thumb.routine import Record, Values

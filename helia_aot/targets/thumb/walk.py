@@ -117,5 +117,5 @@ class WalkWriter(Writer):
         return steps * taps * times if times > 1 else steps * taps
 
     def offset(self, dtype: DType) -> Register:
-        """Of the block's first channel, in an array of this type."""
+        """The byte offset of the block's first channel, in an array of this type."""
         return self.channel << dtype.size.bit_length() - 1

@@ -196,7 +196,7 @@ class _StepBuilder:
         self.splicer.add(nodes)
 
     def _time_axis(self, node: Node) -> int | None:
-        """For a convolution or pool that slides along time."""
+        """The axis of time, if the node is a convolution or pool that slides along it."""
         if node.type not in CONVOLUTIONS | POOLS:
             return None
         return self.tracks[node.input()].columns.axis_in(node.input().shape) or None

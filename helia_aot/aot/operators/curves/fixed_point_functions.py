@@ -7,6 +7,7 @@ import numpy as np
 from helia_aot.fixed_point import INT32_MAX, doubling_high_multiply, rounding_shift_right
 
 multiply = doubling_high_multiply
+SUM_SHIFT = 12  # Exponentials are Q0.31, and their sum is Q12.19.
 
 
 def q31(real: float) -> int:
@@ -21,13 +22,16 @@ LOG_CUBE, LOG_SQUARE, LOG_LINEAR = (q31(2**0.25 * share) for share in (11 / 240,
 LOG_CONSTANT = q31(2**0.75 - 2**0.25)
 
 
+def bit_length(values: np.ndarray) -> np.ndarray:
+    return np.frexp(values.astype(np.float64))[1].astype(np.int64)
+
+
 def leading_zeros(values: np.ndarray) -> np.ndarray:
-    """Of positive 32-bit numbers."""
-    return 32 - np.frexp(values.astype(np.float64))[1].astype(np.int64)
+    return 32 - bit_length(values)
 
 
 def exp_of_negative(values: np.ndarray, integer_bits: int = 5) -> np.ndarray:
-    """To Q0.31: a series about -1/8 for the fraction, and a factor for each higher bit."""
+    """exp in Q0.31: a series about -1/8 for the fraction, and a factor for each higher bit."""
     quarter = 1 << (29 - integer_bits)
     fraction = (values & (quarter - 1)) - quarter
     x = (fraction << integer_bits) + (1 << 28)

@@ -156,7 +156,7 @@ def _saturate16(values: np.ndarray) -> np.ndarray:
 
 
 def _multiply16(values: np.ndarray, gain: Gain) -> np.ndarray:
-    """By the multiplier alone, rounded to 16 bits."""
+    """Multiplies by the gain's multiplier, rounded to 16 bits, and ignores its shift."""
     return (values * min((gain.multiplier + 2**15) >> 16, 32767) + 2**14) >> 15
 
 

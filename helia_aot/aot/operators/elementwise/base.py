@@ -1,6 +1,6 @@
 """What the element-wise operators have in common: broadcasting, tables and working in place."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -50,7 +50,7 @@ class Elementwise(AotOperator):
         return self.inputs
 
     def scaled_tensors(self) -> Sequence[Tensor]:
-        """Those whose scale and zero point the arithmetic uses."""
+        """The tensors whose scale and zero point the arithmetic uses."""
         return []
 
     @rule("The inputs have one type", RECONVERT)
@@ -84,6 +84,10 @@ class Elementwise(AotOperator):
                 self.node.output.dtype.numpy
             )
 
+    def tabulate(self, tables: Mapping[Tensor, np.ndarray]) -> np.ndarray:
+        """The results for tables of inputs. Any other input is a constant by channel."""
+        return self.apply(*(tables[t] if t in tables else _by_channel(t) for t in self.inputs))
+
     def evaluate(self, *inputs: Any) -> Sequence[np.ndarray]:
         return [self.apply(*inputs)]
 
@@ -97,11 +101,8 @@ class Elementwise(AotOperator):
 
     @cached_property
     def table(self) -> np.ndarray:
-        source = self.table_source
-        assert source
-        return self.apply(
-            *(every_byte(t.dtype) if t is source else t.values.flat[0] for t in self.inputs)
-        )
+        assert self.table_source
+        return self.tabulate({self.table_source: every_byte(self.table_source.dtype)})
 
     def lower(self) -> list[Node] | None:
         return None if self.table_source or not self.node.output.size else self.simplify()
@@ -139,6 +140,10 @@ class Elementwise(AotOperator):
         if not output.size:
             return []
         return [table_call(self.table, source, output) if source else self.call()]
+
+
+def _by_channel(constant: Tensor) -> np.ndarray:
+    return constant.values.reshape(-1)[: 1 if is_uniform(constant) else None]
 
 
 class Lookup(Elementwise):

@@ -71,7 +71,7 @@ def plain_call(
     dtypes = {tensor.dtype for tensor in (*inputs, output)}
     headers = MAP.headers
     if DType.FLOAT16 in dtypes:
-        headers += ("float_math", "float_half")
+        headers += ("float_bits", "float_half")
     elif DType.FLOAT32 in dtypes and steps[0] in _LIBRARY_STEPS:
         headers += ("float_math",)
     return map_call(

@@ -38,6 +38,10 @@ AFFINE_SUM = map_routine(
     low="int32_t",
     high="int32_t",
 )
+# The reference kernels shift their inputs left by so many bits first, which sets how they round.
+_BYTE_SUM_BITS, _INT16_SUM_BITS = 20, 15
+_BYTE_SQUARE_BITS = 7
+_BYTE_COMPARISON_BITS, _INT16_COMPARISON_BITS = 8, 14
 
 
 class Scaled(Elementwise):
@@ -85,7 +89,7 @@ class QuantizedSum(Scaled):
 
     def make_form(self) -> Form:
         (large, small), output = self.operands, self.node.output
-        bits = 15 if output.dtype is DType.INT16 else 20
+        bits = _INT16_SUM_BITS if output.dtype is DType.INT16 else _BYTE_SUM_BITS
         difference = "sub" if large is self.node.input() else "rsub"
         combine, twice = "add" if self.node.type == OpType.ADD else difference, 2 * large.scale
         gain = Gain.of(twice / (2**bits * output.scale))
@@ -115,7 +119,7 @@ class QuantizedSquaredDifference(QuantizedSum):
 
     def make_form(self) -> Form:
         (large, small), output = self.operands, self.node.output
-        bits, twice = 0 if output.dtype is DType.INT16 else 7, 2 * large.scale
+        bits, twice = 0 if output.dtype is DType.INT16 else _BYTE_SQUARE_BITS, 2 * large.scale
         gain = Gain.of(twice * twice / (4**bits * output.scale))
         return Sum(self.ends, gain, Gain.of(small.scale / twice), bits, "sub", squared=True)
 
@@ -189,9 +193,9 @@ class QuantizedComparison(Comparison):
     def _form(self, tensor: Tensor) -> Rescaling:
         ends = Ends.of([tensor], _wide(tensor, "real"))
         if tensor.dtype in BYTES:
-            return Rescaling(ends, Gain.of(tensor.scale), bits=8)
+            return Rescaling(ends, Gain.of(tensor.scale), _BYTE_COMPARISON_BITS)
         larger = max(source.scale for source in self.inputs)
-        return Rescaling(ends, Gain.of(tensor.scale / (2 * larger)), bits=14)
+        return Rescaling(ends, Gain.of(tensor.scale / (2 * larger)), _INT16_COMPARISON_BITS)
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         if self.scaled_tensors():
@@ -226,7 +230,8 @@ class QuantizedAddMany(AddMany):
         first, output = self.node.input(), self.node.output
         offset = -first.zero_point * (len(self.inputs) + 1)
         ends = Ends((offset,), output.zero_point, *output.dtype.limits)
-        return Rescaling(ends, Gain.of(2 * first.scale / (2**20 * output.scale)), bits=19)
+        bits = _BYTE_SUM_BITS - 1  # Each term's own gain is a half.
+        return Rescaling(ends, Gain.of(first.scale / (2**bits * output.scale)), bits)
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
         return self.form(super().compute(*(term.astype(np.int64) for term in values)))

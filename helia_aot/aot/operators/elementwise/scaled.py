@@ -139,7 +139,7 @@ class Quotient(Form):
         ratio = rescale(x, reciprocal(z << (zeros - 1)), headroom)
         right = 31 - zeros + headroom - self.gain.shift
         result = np.where(right > 31, 0, rescale(ratio, self.gain.multiplier, -right.clip(0, 31)))
-        return np.where(divisor == 0, np.sign(dividend) << 17, result)
+        return np.where(divisor == 0, np.sign(dividend) << 17, result)  # Beyond any output.
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def unfit_bias(bias: Tensor | None) -> object:
 
 @dataclass(frozen=True)
 class Rescaling:
-    """From sums of products to results. TFLite-Micro rounds a 32-bit sum twice, and a 64-bit sum
+    """Turns sums of products into results. TFLite-Micro rounds a 32-bit sum twice, and a 64-bit sum
     once, with a multiplier cut to 15 bits.
     """
 

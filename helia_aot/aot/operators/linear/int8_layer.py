@@ -35,7 +35,7 @@ class Requantization:
         return np.clip(scaled + self.zero_point, self.low, self.high)
 
     def repeated(self, times: int) -> "Requantization":
-        """For so many pixels, seen as one."""
+        """The requantization of `times` pixels that are seen as one."""
         arrays = ("multipliers", "shifts", "least_sums", "most_sums")
         tiled: dict[str, Any] = {name: np.tile(vars(self)[name], times) for name in arrays}
         return replace(self, **tiled)
@@ -80,7 +80,7 @@ class Int8Layer(WeightedLayer):
 
     @property
     def centred_weights(self) -> np.ndarray:
-        """Less their zero point."""
+        """The weights less their zero point."""
         return self.weights.values
 
     @cached_property

@@ -71,7 +71,7 @@ class Mover(AotOperator):
 
     @cached_property
     def moves(self) -> list[Move]:
-        """In the order in which they run: the only one that may work in place is first."""
+        """The moves in running order. The only one that may work in place is first."""
         sources, outputs = [*map(blank, self.sources)], [*map(blank, self.node.outputs)]
         tensors = dict(
             zip(map(id, sources + outputs), self.sources + self.node.outputs, strict=True)

@@ -113,7 +113,7 @@ class Move:
 
     @property
     def alignment(self) -> int:
-        """Of both ends of every row, and of its copy."""
+        """The alignment that both ends of every row, and of its copy, are sure to have."""
         offsets = (end.offset for end in (self.source, self.target) if isinstance(end, Address))
         steps = [step for axis in self.axes for step in axis[1:]]
         steps += (shift["input_step"] + shift["output_step"] for shift in self.shifts)

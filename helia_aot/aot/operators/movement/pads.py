@@ -63,7 +63,7 @@ class MirrorPad(_Bordered):
     _MAX_PIECES = 3**5
 
     def _pieces(self) -> list[list[tuple[slice, slice]]]:
-        """For each axis, where its borders and its middle go, and where they come from."""
+        """Where the borders and the middle of each axis go, and where they come from."""
         skip = 0 if self.node.options.symmetric else 1
         axes = []
         for length, (before, after) in zip(self.node.input().shape, self.margins, strict=True):

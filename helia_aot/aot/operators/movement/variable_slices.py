@@ -70,7 +70,7 @@ class _Window(AotOperator):
 
 
 class DynamicUpdateSlice(_Window):
-    """In place, it moves only the update."""
+    """Overwrites a window of its input. When it works in place, it moves only the update."""
 
     TYPES = (OpType.DYNAMIC_UPDATE_SLICE,)
     STARTS = 2

@@ -22,7 +22,7 @@ class StepLoop(AotOperator):
     TEMPLATE = "lstm"
 
     def make_step(self, source: Tensor) -> Graph:
-        """From one step of the input to the states, of which the first is the step's output."""
+        """The graph from one step of the input to the states. The first state is its output."""
         raise NotImplementedError
 
     @property

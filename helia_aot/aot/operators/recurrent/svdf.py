@@ -33,7 +33,7 @@ class Svdf(AotOperator):
     CTX_BUF_USAGE: ClassVar[CtxBufUsage | None] = CtxBufUsage.NO_CTX  # Until a target's class says.
 
     def operand_types(self) -> tuple[tuple[DType, ...], ...]:
-        """Of inputs 1 to 4."""
+        """The types that inputs 1 to 4 may have."""
         raise NotImplementedError
 
     @property

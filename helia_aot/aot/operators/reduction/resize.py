@@ -64,7 +64,7 @@ class Resize(KeepsType):
         return (old - 1, new - 1) if self.node.options.align_corners and new > 1 else (old, new)
 
     def centres(self, axis: int) -> np.ndarray:
-        """In the input's pixels, in float32 as TFLite-Micro has them."""
+        """Where each output lies among the input's pixels, in float32 as in TFLite-Micro."""
         old, new = self.spans(axis)
         outputs = np.arange(self.node.output.shape[axis], dtype=np.float32)
         half = np.float32(0.5 * self.node.options.half_pixel_centers)
@@ -81,7 +81,7 @@ class Resize(KeepsType):
         return self.node.input().shape[3] * self.node.input().dtype.size
 
     def row_offsets(self, rows: np.ndarray) -> np.ndarray:
-        """In bytes, for every image of the batch."""
+        """The byte offsets of these rows in every image of the batch."""
         batch, height, width, _ = self.node.input().shape
         return (np.arange(batch)[:, None] * height + rows).ravel() * width * self.pixel_bytes
 
@@ -142,7 +142,7 @@ class ResizeBilinear(Resize):
 
     @cached_property
     def neighbours(self) -> dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """By axis: the two inputs of each output, and the weight of the second."""
+        """The two inputs of each output and the weight of the second, for each axis."""
         positions = {axis: self._positions(axis) for axis in (1, 2)}
         return {
             axis: (

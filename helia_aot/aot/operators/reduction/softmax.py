@@ -9,6 +9,7 @@ from helia_aot.air.enums import DType, OpType
 from helia_aot.aot.operators.base import CtxBufUsage, rule
 from helia_aot.aot.operators.common_rules import KeepsType
 from helia_aot.aot.operators.curves.fixed_point_functions import (
+    SUM_SHIFT,
     exp_of_negative,
     leading_zeros,
     logarithm,
@@ -25,7 +26,7 @@ from helia_aot.fixed_point import (
     rounding_shift_right,
 )
 
-SUM_SHIFT = 12  # Exponentials are Q0.31, and their sum is Q12.19.
+_TO_SIXTEENTHS = 26 - 4  # The shift from Q5.26 to LOG_SOFTMAX's steps.
 MAX_SUMMED = 2**SUM_SHIFT - 1
 
 _HEADERS = ("fixed_point", "fixed_point_functions")
@@ -61,7 +62,7 @@ class TabulatedExp(RowOperator):
 
     @property
     def scaling(self) -> Gain:
-        """From a difference of inputs to Q5.26."""
+        """The gain that turns a difference of inputs into Q5.26."""
         return Gain.of(self.beta * self.node.input().scale * 2**26, most=INT32_MAX)
 
     @property
@@ -71,7 +72,7 @@ class TabulatedExp(RowOperator):
 
     @cached_property
     def exps(self) -> np.ndarray:
-        """Rising to exp(0). It starts at the last entry that is too small to change any result."""
+        """A table that rises to exp(0), from the last entry too small to change any result."""
         exps = exp_of_negative(self.scaling(np.arange(-min(self.radius, 255), 1)))
         return np.concatenate([[0], exps[exps >= 1 << (SUM_SHIFT - 1)]])[-256:].astype(np.int32)
 
@@ -143,7 +144,7 @@ class LogSoftmax(TabulatedExp, KeepsType):
 
     def evaluate(self, *inputs: np.ndarray) -> Sequence[np.ndarray]:
         differences, _, sums = self.exponentials(inputs[0])
-        steps = rounding_shift_right(self.scaling(differences) - logarithm(sums), 22)
+        steps = rounding_shift_right(self.scaling(differences) - logarithm(sums), _TO_SIXTEENTHS)
         return [np.where(differences < -self.radius, -128, np.clip(steps + 127, -128, 127))]
 
     def kernel_calls(self) -> list[KernelCall]:

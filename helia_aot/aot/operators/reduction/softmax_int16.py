@@ -32,7 +32,7 @@ _EXP_RANGE = 10
 
 @cache
 def _tables() -> tuple[np.ndarray, np.ndarray]:
-    """Of exp from -10 to 0, and of 1 / (1 + x) from 0 to 1."""
+    """The tables of exp from -10 to 0, and of 1 / (1 + x) from 0 to 1."""
     return (
         interpolation_table(FUNCTIONS["exp"], (_EXP_RANGE / _STEPS, 32767), (2 / _STEPS, 0)),
         interpolation_table(lambda x: 1 / (1 + x), (1 / _STEPS, -32768), (2 / _STEPS, 0)),

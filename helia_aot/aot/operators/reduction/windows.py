@@ -151,7 +151,7 @@ class WindowOperator(KeepsType):
         raise NotImplementedError
 
     def finish(self, taps: int) -> Finish:
-        """For a sum over so many taps."""
+        """How the sum over a window of so many taps becomes a result."""
         return Finish()
 
     def bounds(self) -> tuple[float, float]:

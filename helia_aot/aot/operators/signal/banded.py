@@ -22,7 +22,7 @@ _BANDED_SHARE = 1 / 3  # A weight in a run costs up to three times one of a dens
 
 
 def runs_of(matrix: np.ndarray, group: int) -> np.ndarray:
-    """For each group of rows: a length that covers what is not zero in each, and their starts."""
+    """Gives each group of rows one length that covers what is not zero in each, and the starts."""
     used = np.pad(matrix != 0, ((0, -len(matrix) % group), (0, 0)))
     used = used.reshape(-1, group, matrix.shape[1])
     starts = used.argmax(-1)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-import numpy as np
-
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Shape
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
@@ -51,8 +49,3 @@ class FrameOperator(SignalOperator):
             source, other = self.node.input().describe(), self.node.input(index).describe()
             raise Unsupported(f"its input {index}, {other}, does not fit {source}")
         return [(self.length,)]
-
-
-def bit_length(values: np.ndarray) -> np.ndarray:
-    """Of numbers from 0 to 2^32."""
-    return np.frexp(values.astype(np.float64))[1].astype(np.int64)

@@ -9,8 +9,9 @@ import numpy as np
 
 from helia_aot.air.enums import CustomOp, DType
 from helia_aot.air.graph import Shape
+from helia_aot.aot.operators.curves.fixed_point_functions import bit_length
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.signal.base import WORD_MASK, FrameOperator, bit_length
+from helia_aot.aot.operators.signal.base import WORD_MASK, FrameOperator
 from helia_aot.errors import Unsupported
 
 _LOG_BITS, _LOG_SEGMENTS = 16, 128  # The fraction bits of a logarithm, and its table's steps.

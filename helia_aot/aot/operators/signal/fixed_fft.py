@@ -59,7 +59,7 @@ class FixedFft(SignalFft):
 
     @cached_property
     def spans(self) -> list[int]:
-        """For each radix-4 pass, the size of the four transforms that it joins."""
+        """The size of the four transforms that each radix-4 pass joins."""
         bits = self.size.bit_length() - 1
         return [2**power for power in range(bits % 2, bits, 2)]
 

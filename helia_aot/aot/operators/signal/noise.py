@@ -7,8 +7,9 @@ import numpy as np
 
 from helia_aot.air.enums import CustomOp, DType
 from helia_aot.air.graph import Shape
+from helia_aot.aot.operators.curves.fixed_point_functions import bit_length
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.signal.base import WORD_MASK, FrameOperator, bit_length
+from helia_aot.aot.operators.signal.base import WORD_MASK, FrameOperator
 
 _UINT32 = (DType.UINT32,)
 GAIN_TABLE_SIZE = 125  # Three entries for the noises 0 to 2, and four for each further octave.

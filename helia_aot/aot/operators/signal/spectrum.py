@@ -204,7 +204,7 @@ class ComplexPart(_OfComplex, Selection):
 
 
 class ComplexAbs(_OfComplex):
-    """After an FFT, `transforms/spectra.py` fuses it, and then it is not lowered."""
+    """The magnitude. After an FFT, `transforms/spectra.py` fuses it instead of lowering it."""
 
     TYPES = (OpType.COMPLEX_ABS,)
     CTX_BUF_USAGE = CtxBufUsage.NO_CTX  # It has no kernel of its own.

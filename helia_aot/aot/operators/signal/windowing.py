@@ -9,8 +9,9 @@ import numpy as np
 from helia_aot.air.enums import CustomOp, DType
 from helia_aot.air.graph import Shape
 from helia_aot.aot.operators.base import Overlap
+from helia_aot.aot.operators.curves.fixed_point_functions import bit_length
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.signal.base import FrameOperator, SignalOperator, bit_length
+from helia_aot.aot.operators.signal.base import FrameOperator, SignalOperator
 from helia_aot.errors import Unsupported
 
 _INT16 = (DType.INT16,)

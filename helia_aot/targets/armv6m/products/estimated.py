@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from helia_aot.aot.operators.linear.int8_layer import Requantization
+from helia_aot.targets.armv6m.code import OFFSETS
 from helia_aot.targets.armv6m.requantize import RESCALE_EXACTLY, requantize, scaling
 from helia_aot.targets.portable.products.product import Product
 from helia_aot.targets.portable.scaling import Scaling
@@ -24,7 +25,7 @@ class EstimatedProduct(Product):
 
 
 class EstimatedWriter(ProductWriter):
-    WORD_REACH = 124
+    WORD_REACH = 4 * (OFFSETS - 1)
     scaling_bytes = 2 * _RECORD_BYTES
 
     def load_multiple(self, cursor: Cursor, offset: int, count: int) -> list[Register]:

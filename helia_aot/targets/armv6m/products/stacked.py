@@ -12,7 +12,7 @@ import numpy as np
 
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.targets.armv6m import costs
-from helia_aot.targets.armv6m.code import Armv6mCode
+from helia_aot.targets.armv6m.code import OFFSETS, Armv6mCode
 from helia_aot.targets.armv6m.products.estimated import EstimatedProduct, EstimatedWriter
 from helia_aot.targets.portable.costs import Effort
 from helia_aot.targets.portable.products.descriptors import JOB
@@ -23,7 +23,9 @@ from helia_aot.targets.thumb.routine import Record, Values
 
 _CENTRE = 128
 _STACK = 4  # Channels in a word.
-_BYTE_REACH = 31
+_BYTE_REACH = OFFSETS - 1
+_LOW_SUMS = 2  # The others are in high registers.
+_BIASES_AT_ONCE = 3  # More would spill.
 
 
 class Stacked(EstimatedProduct):
@@ -62,7 +64,7 @@ class StackedWriter(EstimatedWriter):
 
     def __init__(self, code: Armv6mCode, job: Record, values: Values) -> None:
         super().__init__(code, job, values)
-        self._high = code.take_spares(max(0, min(self.tile.channels, self.tile.width) - 2))
+        self._high = code.take_spares(max(0, min(self.tile.channels, self.tile.width) - _LOW_SUMS))
 
     @property
     def step_bytes(self) -> int:
@@ -71,8 +73,8 @@ class StackedWriter(EstimatedWriter):
     def start(self, pixels: int) -> Sums:
         code, high, low = self.code, self._high[: self.width], []
         cursor = self.biases()
-        for first in range(0, self.width, 3):
-            biases = self.load_multiple(cursor, 4 * first, min(3, self.width - first))
+        for first in range(0, self.width, _BIASES_AT_ONCE):
+            biases = self.load_multiple(cursor, 4 * first, min(_BIASES_AT_ONCE, self.width - first))
             for channel, bias in enumerate(biases, first):
                 if channel < len(high):
                     code.emit(f"mov {high[channel]}, {bias}")
@@ -109,7 +111,7 @@ class StackedWriter(EstimatedWriter):
     def _apart(self, stacks: list[Register]) -> Iterator[Register]:
         # Copies, so that those in low registers can wait on the stack.
         totals = [each if each.name in self._high else self.code.copy(each) for each in stacks]
-        excess = self._inputs << 7  # Times 128.
+        excess = self._inputs << 7  # Times _CENTRE.
         for channel, total in enumerate(totals):
             value = self._fetch(total) - excess
             if (channel + 1) % _STACK and channel + 1 < len(totals):

@@ -26,7 +26,7 @@ DATA_REGISTERS = 12  # All but the pointers to the windows and to the weights.
 class HalfwordProduct(Product):
     @abstractmethod
     def gains(self) -> np.ndarray:
-        """Of each channel's sum, if weights share halfwords."""
+        """The shift by which each channel's sum is too large, if weights share halfwords."""
 
     @cached_property
     def reach(self) -> np.ndarray:

@@ -107,14 +107,14 @@ class WinogradPlan:
 
     @cached_property
     def _output_steps(self) -> tuple[int, int, int]:
-        """Of a column, a line and an image."""
+        """The output's bytes from one column, line and image to the next."""
         geometry = self.geometry
         line = self.channels * geometry.columns.size // geometry.pool[1]
         return self.channels, line, line * geometry.lines.size // geometry.pool[0]
 
     @cached_property
     def _origins(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """For columns, lines and images: the offset of each patch's input and output."""
+        """The offsets of each patch's input and output, along columns, lines and images."""
         geometry, (column, line, image) = self.geometry, self._output_steps
 
         def along(pixels: Span, output_step: int) -> tuple[np.ndarray, np.ndarray]:

@@ -150,7 +150,7 @@ class WinogradWriter(StepWriter):
         return [left[0], right[0], left[1], right[1]]
 
     def _two_outputs(self, *terms: Register) -> tuple[Register, Register]:
-        """Along one axis. The outer terms are doubled, since the inner ones were not halved."""
+        """Transforms one axis. It doubles the outer terms, as the inner ones were not halved."""
         first, second, third, last = terms
         return (
             self.code.compute("add", second + third, first, "lsl #1"),

@@ -102,7 +102,7 @@ def plan_tiles(
 
 
 def _spans(axis: Axis, longest: int | None) -> Iterator[Span]:
-    """Nearly equal ones. Each is at least twice its window, so that it gathers little in vain."""
+    """Cuts an axis evenly. A span is at least twice its window, so little is gathered in vain."""
     size = axis.outputs
     if longest is not None:
         most = (max(longest, 2 * axis.span - 1) - axis.span) // axis.stride + 1

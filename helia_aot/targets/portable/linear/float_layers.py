@@ -21,7 +21,8 @@ from helia_aot.aot.operators.linear.pixel_walk import WALK
 from helia_aot.fixed_point import ACTIVATION_BOUNDS
 from helia_aot.targets.portable.linear.walked import Product, WalkedLayer
 
-WEIGHTED_F32 = KernelHelper("weighted_f32", headers=("float_bits", "float_sum")).taking(
+_HEADERS = "float_bits", "float_half", "float_sum"
+WEIGHTED_F32 = KernelHelper("weighted_f32", headers=_HEADERS).taking(
     walk=WALK.field("Its weights are [tap, depth, channel]."),
     steps="int32_t: A tap's depth, over the number of values that the kernel takes at once.",
     bias="const float *",
@@ -79,7 +80,7 @@ class WalkedFloatLayer(WalkedLayer, FloatLayer):
 
 class FloatDense(WalkedFloatLayer, DenseFloat):
     def last_block(self) -> int:
-        """So many channels, at the least, are written only when all of a row has been read."""
+        """The fewest channels that are written only when all of a row has been read."""
         return self.channels if self.channels <= BLOCK else 1 if self.channels % BLOCK else BLOCK
 
     def overlap(self, input_index: int) -> Overlap | None:

@@ -25,6 +25,7 @@ WEIGHTED_INTEGERS = KernelHelper("weighted_integers", headers=("fixed_point",)).
     "A 64-bit bias has its upper word after those.",
 )
 _MOST_UNROLLED = 8  # Values.
+DROPPED_BITS = 16  # A fast kernel keeps only the upper word of a sum times a 16-bit multiplier.
 
 
 def integer_call(
@@ -45,7 +46,7 @@ def integer_call(
         input_zero_point=input_zero_point,
         wide=bool(wide),
         rounds_twice=rescaling.rounds_twice,
-        down=bool(shifts.max() < (0 if rescaling.rounds_twice else -16)),
+        down=bool(shifts.max() < (0 if rescaling.rounds_twice else -DROPPED_BITS)),
         zero_point=product.output.zero_point,
         low=low,
         high=high,

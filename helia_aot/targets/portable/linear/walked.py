@@ -20,7 +20,7 @@ from helia_aot.aot.operators.linear.weighted import Convolution, DepthwiseConvol
 
 @dataclass(frozen=True)
 class Product:
-    """Of each window of the input, and the weights."""
+    """The product of each window of the input with the weights."""
 
     source: Tensor
     output: Tensor

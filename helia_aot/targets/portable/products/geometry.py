@@ -92,7 +92,7 @@ class Unit:
 
     @classmethod
     def covering(cls, offsets: np.ndarray, step: int, multiple: int, by_words: bool) -> Self:
-        """With the longest runs, and with room for a whole `multiple` of values."""
+        """The unit with the longest runs that has room for a whole `multiple` of values."""
         offsets = np.sort(offsets, axis=None)
         ends = np.flatnonzero(np.diff(offsets, append=-1) != 1) + 1
         length = int(np.gcd.reduce(ends))

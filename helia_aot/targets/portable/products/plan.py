@@ -69,7 +69,7 @@ class Plan:
 
     @property
     def site_pixels(self) -> int:
-        """Along a line."""
+        """How many pixels of a line one site covers."""
         return self.geometry.pool[1] if self.is_pooled else self.product.PIXELS
 
     @property

@@ -30,7 +30,7 @@ class Filters:
 
     @property
     def reach(self) -> np.ndarray:
-        """At least the largest magnitude of each channel's sum."""
+        """An upper bound on the magnitude of each channel's sum."""
         return np.abs(self.bias) + 128 * np.abs(self.rows.astype(np.int64)).sum(axis=1)
 
 

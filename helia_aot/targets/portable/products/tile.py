@@ -34,7 +34,7 @@ class Tile:
 
     @property
     def results(self) -> int:
-        """Of a site, for each channel."""
+        """How many results a site gives for each channel."""
         return 1 if self.pooled else len(self.pixels)
 
     @property
@@ -43,7 +43,7 @@ class Tile:
 
     @property
     def rounds(self) -> int:
-        """Of the innermost loop, or 0 if there is none. At least one step comes before it."""
+        """How often the innermost loop runs, or 0 if there is none. A step comes before it."""
         rounds = (self.steps - 1) // self.unrolled
         return rounds if rounds > 1 else 0
 
@@ -61,7 +61,7 @@ class Tile:
         return [self.pixels[start : start + pixels_at_once] for start in starts]
 
     def effort(self, each: Effort, width: int, at_once: int, steps: int, rounds: int) -> float:
-        """Of one site and block, with this many steps and ends of loops in each visit."""
+        """The cost of one site and block, with so many steps and ends of loops in each visit."""
         visits = (steps * each.of_step(width, len(visit)) for visit in self.visits(at_once))
         sums = len(self.pixels) * each.sum + self.results * each.result
         return sum(visit + rounds * each.round for visit in visits) + width * sums + each.site

@@ -28,7 +28,7 @@ class Cursor:
             self.position = offset
 
     def displacement(self, offset: int, reach: int) -> int:
-        """For a load that reaches from 0 up to `reach` bytes ahead."""
+        """The offset for a load that reaches `reach` bytes ahead. The cursor moves if it must."""
         if not 0 <= offset - self.position <= reach:
             self.move_to(offset)
         return offset - self.position
@@ -58,7 +58,7 @@ class StepWriter(Writer):
     @property
     @abstractmethod
     def step_bytes(self) -> int:
-        """Of a block's weights."""
+        """The bytes of a block's weights that one step reads."""
 
     @abstractmethod
     def weights_at(self, step: int) -> int: ...
@@ -71,10 +71,10 @@ class StepWriter(Writer):
         """Adds the products of the values and the weights at these offsets."""
 
     def end_round(self, sums: Sums) -> None:
-        """Comes last in each round of a loop."""
+        """Writes whatever must come last in each round of a loop."""
 
     def settle(self, sums: Sums) -> Sums:
-        """From the form in which the steps leave them."""
+        """Turns the sums, as the steps leave them, into one true sum for each channel."""
         return sums
 
     def visit(self, pixels: tuple[int, ...]) -> Sums:

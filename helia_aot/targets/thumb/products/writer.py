@@ -27,7 +27,7 @@ class ProductWriter(StepWriter):
     @property
     @abstractmethod
     def scaling_bytes(self) -> int:
-        """For each channel."""
+        """The size of one channel's requantising constants."""
 
     @abstractmethod
     def results(self, sums: Sums) -> Iterable[tuple[int, int, Register]]:
@@ -40,7 +40,7 @@ class ProductWriter(StepWriter):
         return self._next(self._biases, 4 * self.width) if self._is_apart else self.weights
 
     def scaling(self) -> tuple[Cursor, int]:
-        """With the offset of the first channel's."""
+        """A cursor to the requantising constants, and the offset of the first channel's."""
         if not self._is_apart:
             return self.weights, self.weights_at(self.tile.all_steps)
         return self._next(
