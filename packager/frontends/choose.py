@@ -42,7 +42,8 @@ Describe the training's in {card}, such as:
 def settle_front_end(draft: Draft, shape: Shape, reshaped: Shape, own_frames: bool) -> FrontEnd:
     """`reshaped` is the input's shape after any reshape with which the graph begins."""
     card = draft.card
-    if len(long_axes(shape)) > 2:
+    most_axes = 3 if card.mic and card.mic.deltas else 2  # Deltas may be channels.
+    if len(long_axes(shape)) > most_axes:
         raise NotAClassifier(
             f"its input {list(shape)} is an image, or has more axes than time and channels",
             "The kit feeds no images to models.",
