@@ -12,6 +12,7 @@ from tests.support.cli import MODELS, bento_pack
 from tests.support.model_builder import GraphBuilder, options
 from tests.support.oracles import litert, tflm
 from tests.support.packs import draft_of
+from tests.support.two_heads import two_headed_model
 
 OUTPUT = Path("int8.tflite")
 CARD = {"labels": "idle,tilt", "units": "feed", "norm": "stats.npz"}
@@ -105,6 +106,13 @@ def test_narrow_weights_are_taken_and_tensors_need_no_card(name):
     found = np.array(tflm(OUTPUT.read_bytes(), [[x] for x in stored]), float)
     expected = litert(model.read_bytes(), [[x] for x in inputs.astype(np.float32)])
     assert np.abs((found - result.zero_point) * result.scale - expected).mean() < 0.02
+
+
+def test_tensors_are_scored_on_the_card_s_output(tmp_path):
+    model, data = two_headed_model(tmp_path)
+    found = run(model, {"output": "logit", "scores": "logits"}, data)
+    assert found.before.accuracy == found.after.accuracy == 1
+    assert f"output: {load_model(OUTPUT).main.outputs[1].name}" in found.written[1].read_text()
 
 
 def test_refusals():

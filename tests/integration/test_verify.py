@@ -26,6 +26,7 @@ from packager.recipe.units import WrongUnitsError
 from tests.support.front_ends import CPUS
 from tests.support.model_builder import GraphBuilder, options
 from tests.support.packs import Person, draft_of
+from tests.support.two_heads import two_headed_model
 
 FALL, KEYWORDS = (examples_folder() / f"{name}.tflite" for name in ("fall", "keywords"))
 FALLING, SPEECH = examples_folder() / "fall_sample.csv", examples_folder() / "keywords_sample.wav"
@@ -259,6 +260,14 @@ def test_input_tensors_with_labels_and_clipping(tmp_path):
     assert findings.accuracy == 0.5  # Equal scores go to class 0, and there is no class 7.
 
 
+@pytest.mark.parametrize(
+    "flags", [{"output": "logit", "scores": "logits"}, {"output": "chance"}, {}]
+)
+def test_tensors_are_scored_on_the_card_s_output_and_in_its_form(tmp_path, flags):
+    model, data = two_headed_model(tmp_path)
+    assert on_host(model, data, flags).accuracy == 1
+
+
 def test_an_array_of_another_shape_is_refused(tmp_path):
     np.save(tmp_path / "inputs.npy", np.zeros((3, 99, 6)))
     with pytest.raises(InputError, match=r"\[3, 99, 6\], and the model takes int8\[1,100,6\]"):
@@ -270,8 +279,9 @@ def test_an_array_of_another_shape_is_refused(tmp_path):
     [
         ((13, 32), "mic: {preset: librosa, n_fft: 512, n_mels: 40, n_mfcc: 13, ref: max}"),
         ((4000,), "mic: {preset: waveform}\nhop: 5000"),
+        ((12, 8, 3), "mic: {preset: deepcraft, mel_bands: 8, deltas: 2}\nhop: 20"),
     ],
-    ids=["whole-window decibels", "waveform"],
+    ids=["whole-window decibels", "waveform", "deltas as channels"],
 )
 def test_other_microphone_packs(tmp_path, shape, card):
     findings = on_host(dense_model(tmp_path, shape, card), SPEECH)

@@ -17,7 +17,7 @@ from packager.commands.verify.accuracy import Confusion
 from packager.commands.verify.drivers import start_front_end
 from packager.commands.verify.scoring import Scorer
 from packager.commands.verify.stream import at_least_one_window
-from packager.commands.verify.tensors import Inputs, classes_of, top_class
+from packager.commands.verify.tensors import Inputs, classes_of
 from packager.commands.verify.truth import match_labels
 from packager.native.litert import start_litert
 from packager.native.toolchain import HOST, find_compiler
@@ -36,6 +36,7 @@ class Examples:
     truths: np.ndarray  # A label for each example, which is empty where it is not known.
     labels: tuple[str, ...]  # Empty for a model that is no classifier.
     classify: Callable[[np.ndarray, Outputs], Iterable[int]]  # From the first input and outputs.
+    output_index: int  # Of the scores.
     notes: Sequence[str] = ()
 
     @property
@@ -93,19 +94,22 @@ def from_recording(recipe: Recipe) -> Examples:
 
     inputs = [recipe.stored(recipe.normalised(windows))]
     notes = (*recording.notes, *scorer.notes)
-    return Examples(recipe.source, inputs, np.array(truths), scorer.labels, classify, notes)
+    index = 0 if recipe.detector else recipe.scores.output_index
+    return Examples(recipe.source, inputs, np.array(truths), scorer.labels, classify, index, notes)
 
 
 def from_tensors(given: Inputs, draft: Draft, graph: Graph) -> Examples:
     classes = classes_of(draft, graph, has_truth=bool(given.labels))
-    names = match_labels(set(given.labels), {label: label for label in classes})
+    names = match_labels(set(given.labels), {label: label for label in classes.labels})
     count = len(given.arrays[0])
     truths = [names.get(label, label) for label in given.labels] if names else [""] * count
 
     def classify(_: np.ndarray, outputs: Outputs) -> Iterable[int]:
-        return [top_class(run[0].ravel()) for run in outputs]
+        return map(classes.top, outputs)
 
-    whole = Examples(draft.model, given.arrays, np.array(truths), classes, classify)
+    whole = Examples(
+        draft.model, given.arrays, np.array(truths), classes.labels, classify, classes.output_index
+    )
     some = whole.chosen(np.arange(count))
     pairs = zip(some.inputs, graph.inputs, strict=True)
     return replace(some, inputs=[x.astype(tensor.dtype.numpy) for x, tensor in pairs])

@@ -17,7 +17,7 @@ _SETTLED_BY_THE_FILE = {"version", "input_shape", "normal_data"}
 _FOLLOW_THE_MODEL = {"name", "title", "hop", "period_ms"}  # Kept only if the user chose them.
 
 
-def card_for(draft: Draft, recipe: Recipe | None, int8: bytes) -> bytes | None:
+def card_for(draft: Draft, recipe: Recipe | None, output_index: int, int8: bytes) -> bytes | None:
     """It has the values of any labels file or .npz, since those follow the float model."""
     chosen = draft.saved.given.keys() | draft.flags.given.keys()
     left_out = _SETTLED_BY_THE_FILE | (_FOLLOW_THE_MODEL - chosen)
@@ -26,8 +26,7 @@ def card_for(draft: Draft, recipe: Recipe | None, int8: bytes) -> bytes | None:
         mode="json", exclude=left_out, exclude_unset=True, exclude_none=True
     )
     graph = Flatbuffer.read(int8).graph
-    outputs = [graph.tensors[index] for index in graph.outputs]
-    output = outputs[recipe.scores.output_index if recipe and not recipe.detector else 0]
+    output = graph.tensors[graph.outputs[output_index]]
     files = {key: draft.locate(key, file) for key, file in draft.card.named_files.items()}
     if "norm" not in values and (beside := norm_files_of(draft.model)):
         files["norm"] = beside[0]
@@ -35,7 +34,7 @@ def card_for(draft: Draft, recipe: Recipe | None, int8: bytes) -> bytes | None:
         values["norm"] = read_npz(files["norm"]).model_dump(mode="json", exclude_none=True)
     if "labels" in files:
         values["labels"] = read_labels(files["labels"], max(output.shape[-1], 2))
-    if recipe and "output" in values:  # The file has no signatures, so the tensor's name serves.
+    if "output" in values:  # The file has no signatures, so the tensor's name serves.
         values["output"] = output.name.decode()
     if recipe and (detector := recipe.detector):
         values |= {"anomaly_threshold": detector.threshold, "anomaly_error": detector.error}

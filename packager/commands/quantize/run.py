@@ -85,7 +85,7 @@ def quantize(draft: Draft, data: Data, output: Path, options: QuantizeOptions) -
             layer = losing_layer(exact, int8, examples, *outputs)
         return replace(found, failure=f"{loss} It is lost at {layer}.")
     files = {output: int8}
-    if has_own_card and (text := card_for(draft, recipe, int8)):
+    if has_own_card and (text := card_for(draft, recipe, examples.output_index, int8)):
         files[card] = text
     for path, content in files.items():
         replace_file(path, content)

@@ -1,6 +1,7 @@
 """Runs a file of input tensors through the compiled model and through LiteRT. Any model will do."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,8 +22,10 @@ from packager.commands.verify.findings import Findings
 from packager.commands.verify.reference import start_reference
 from packager.commands.verify.timeline import Timeline
 from packager.commands.verify.truth import match_labels, stranger_note
+from packager.frontends.refusal import NotAClassifier
 from packager.native.toolchain import Compiler
 from packager.recipe.model_input import input_range, share_outside
+from packager.recipe.scores import settle_output
 from packager.recordings.arrays import checked_numbers, read_arrays, read_labelled_array
 
 RUNS_PER_REQUEST = 8
@@ -34,6 +37,19 @@ MOST_VALUES_SHOWN = 256
 class Inputs:
     arrays: list[np.ndarray]  # For each input of the model: [runs, *its shape].
     labels: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Classes:
+    """How a class is read from the model's outputs."""
+
+    labels: tuple[str, ...]  # Empty for a model that is no classifier.
+    output_index: int = 0
+    are_logits: bool = False
+
+    def top(self, outputs: Sequence[np.ndarray]) -> int:
+        scores, even = outputs[self.output_index].ravel(), 0 if self.are_logits else 0.5
+        return int(scores.argmax() if len(scores) > 1 else scores[0] > even)
 
 
 def read_inputs(path: Path, graph: Graph) -> Inputs | None:
@@ -73,11 +89,11 @@ def replay_inputs(
 ) -> None:
     """Fills in `findings`. A model that is built to carry state runs the inputs in order."""
     graph, keep_state = model.main, carries_state(model)
-    count, scores = len(inputs.arrays[0]), graph.outputs[0]
     classes = classes_of(draft, graph, has_truth=bool(inputs.labels))
-    names = _match(inputs.labels, classes, findings) if classes else {}
-    findings.unit, findings.same_class = "inputs", 0 if classes else None
-    series = classes[-scores.size :] or tuple(map(str, range(MOST_SERIES_SHOWN)))
+    count, labels, scored = len(inputs.arrays[0]), classes.labels, classes.output_index
+    names = _match(inputs.labels, labels, findings) if labels else {}
+    findings.unit, findings.same_class = "inputs", 0 if labels else None
+    series = labels[-graph.outputs[scored].size :] or tuple(map(str, range(MOST_SERIES_SHOWN)))
     timeline = findings.timeline = Timeline(count, None, (), series)
 
     def real(outputs: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -100,16 +116,16 @@ def replay_inputs(
                 diagnosis.consider(Run(apart, findings.runs, [*run], ours))
                 findings.largest_difference = max(findings.largest_difference, apart)
                 if findings.same_class is not None:
-                    findings.same_class += top_class(ours[0]) == top_class(theirs[0])
+                    findings.same_class += classes.top(ours) == classes.top(theirs)
                 if findings.confusion:
                     truth = inputs.labels[findings.runs]
                     findings.confusion.counts[
-                        names.get(truth, truth), classes[top_class(ours[0])]
+                        names.get(truth, truth), labels[classes.top(ours)]
                     ] += 1
                 shown = run[0].reshape(1, -1)[:, :: ceil_div(run[0].size, MOST_VALUES_SHOWN)]
                 timeline.features.add(at, shown.astype(float))
-                timeline.scores.add(at, ours[0][None, :MOST_SERIES_SHOWN])
-                timeline.desktop_scores.add(at, theirs[0][None, :MOST_SERIES_SHOWN])
+                timeline.scores.add(at, ours[scored][None, :MOST_SERIES_SHOWN])
+                timeline.desktop_scores.add(at, theirs[scored][None, :MOST_SERIES_SHOWN])
                 findings.runs += 1
             if given[0].dtype.kind == "f" and (limits := input_range(graph)):
                 share = share_outside(given[0], limits) * len(runs) / count
@@ -117,19 +133,25 @@ def replay_inputs(
             interaction.progress(f"{findings.runs / count:.0%}")
         findings.first_difference = diagnosis.first_difference()
     if findings.confusion and (findings.confusion.balanced_accuracy or 0) < LOW_ACCURACY:
-        findings.mendings = [*filter(None, [better_labels(findings.confusion, classes)])]
+        findings.mendings = [*filter(None, [better_labels(findings.confusion, labels)])]
 
 
-def classes_of(draft: Draft, graph: Graph, has_truth: bool) -> tuple[str, ...]:
-    """Empty unless the first output looks like a score for each class."""
-    scores = graph.outputs[0]
+def classes_of(draft: Draft, graph: Graph, has_truth: bool) -> Classes:
+    """It has no labels unless the output looks like a score for each class."""
+    index, is_labelled = 0, has_truth or draft.card.labels
+    if len(graph.outputs) > 1 and (is_labelled or draft.card.output):
+        with suppress(NotAClassifier):
+            index = settle_output(draft, graph)
+    scores = graph.outputs[index]
     if scores.size != max(scores.shape, default=1):
-        return ()
-    if has_truth or draft.card.labels:
+        labels: tuple[str, ...] = ()
+    elif is_labelled:
         labels = settle_labels(draft, scores.size)
-        return labels if len(labels) > 1 else (ADDED_NEGATIVE, *labels)
-    is_likely = 1 < scores.size < graph.inputs[0].size
-    return tuple(map(str, range(scores.size))) if is_likely else ()
+    else:
+        is_likely = 1 < scores.size < graph.inputs[0].size
+        labels = tuple(map(str, range(scores.size))) if is_likely else ()
+    labels = (ADDED_NEGATIVE, *labels) if len(labels) == 1 else labels
+    return Classes(labels, index, draft.card.scores == "logits")
 
 
 def _read_several(path: Path, graph: Graph) -> Inputs:
@@ -164,10 +186,6 @@ def _stored(values: np.ndarray, tensor: Tensor) -> np.ndarray:
             "Save the real values as floats, which are then quantised.",
         )
     return stored
-
-
-def top_class(scores: np.ndarray) -> int:
-    return int(scores.argmax() if len(scores) > 1 else scores[0] > 0.5)
 
 
 def _match(found: Sequence[str], classes: Sequence[str], findings: Findings) -> Mapping[str, str]:
