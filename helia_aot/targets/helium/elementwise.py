@@ -29,6 +29,14 @@ _MOST_INNER_SHIFT = 15  # With more, the inner factor's excess would move what i
 _LARGEST_DIFFERENCE = 255 << 7
 
 
+def _in_pairs(call: KernelCall) -> KernelCall | None:
+    """Products are faster in pairs of 16-bit lanes, which needs rows of an even length."""
+    if call.fields["row"] % 2 or call.fields["count"] % 2:
+        return None
+    values = {**call.helper.values, "map": replace(call.helper.values["map"], lane_bits=16)}
+    return replace(call, helper=call.helper.specialised("pairs", **values))
+
+
 def _with_rows_unrolled(call: KernelCall) -> KernelCall:
     """Each turn of the loop then does a whole row, if the rows are short and fill their vectors."""
     helper, row = call.helper, call.fields["row"]
@@ -63,18 +71,21 @@ class _ByteProduct(quantized.Scaled):
             self.operands,
             self.node.output,
             {"offsets": ends.offsets, **scale_fields(scaling), **(inner or {})},
-            lane_bits=16,
-            pairs_lanes=True,
             form=scaling.form,
             squares=inner is not None,
             centres=[offset != 0 for offset in ends.offsets],
         )
-        loop = call.helper.values["map"]
-        suits = loop.lane_bits == 16 and (not inner or loop.inputs[1].is_splat)
-        return _with_rows_unrolled(call) if suits else None
+        paired, suits = _in_pairs(call), not inner or call.helper.values["map"].inputs[1].is_splat
+        return _with_rows_unrolled(paired) if paired and suits else None
 
 
-class ByteProduct(_ByteProduct, quantized.QuantizedProduct):
+class Product(quantized.QuantizedProduct):
+    def call(self) -> KernelCall:
+        call = super().call()
+        return _in_pairs(call) or call
+
+
+class ByteProduct(_ByteProduct, Product):
     def call(self) -> KernelCall:
         sides = (np.add(DType.INT8.limits, offset) for offset in self.form.ends.offsets)
         corners = [int(first * second) for first, second in product(*sides)]

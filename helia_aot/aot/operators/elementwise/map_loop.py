@@ -67,20 +67,14 @@ def map_call(
     *,
     label: str = "",
     lane_bits: int = 32,
-    pairs_lanes: bool = False,
     **variant: Any,
 ) -> KernelCall:
-    """A call to `routine`, specialised for these operands and for `variant`.
-
-    A routine that pairs its lanes gets single ones of 32 bits if a row's length is odd.
-    """
+    """A call to `routine`, specialised for these operands and for `variant`."""
     row, found = arrange(inputs, output.shape)
     layouts = [layout for layout in found if layout]
     assert len(layouts) == len(inputs), "lowering expands an input that has no layout"
     repeats = _repeats(inputs, layouts, row, output.size // row)
     row *= repeats
-    if pairs_lanes and (row % 2 or output.size % 2):
-        lane_bits = 32
     operands = (
         Operand("abc"[index], tensor.dtype, layout)
         for index, (tensor, layout) in enumerate(zip(inputs, layouts, strict=True))

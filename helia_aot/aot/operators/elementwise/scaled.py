@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -49,7 +49,6 @@ class Ends:
 class Form:
     KIND: ClassVar[str]
     HEADERS: ClassVar[tuple[str, ...]] = ()
-    LANES: ClassVar[dict[str, Any]] = {}  # For `map_call`.
 
     ends: Ends
     gain: Gain
@@ -67,7 +66,7 @@ class Form:
 
     def call(self, inputs: Sequence[Tensor], output: Tensor) -> KernelCall:
         """A form's own fields are built into its routine, but for a second gain."""
-        variant = vars(self) | self.LANES
+        variant = dict(vars(self))
         ends, gain = variant.pop("ends"), variant.pop("gain")
         fields = {**vars(ends), **gain._asdict()}
         if inner := variant.pop("inner", None):
@@ -121,7 +120,6 @@ class Sum(Form):
 @dataclass(frozen=True)
 class Product(Form):
     KIND = "product"
-    LANES = {"lane_bits": 16, "pairs_lanes": True}
 
     def scaled(self, *centred: np.ndarray) -> np.ndarray:
         return self.gain(centred[0] * centred[1])
