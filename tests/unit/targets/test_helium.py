@@ -97,13 +97,14 @@ def test_pixels_share_float_weights_in_tiles(build):
         HalfStack(rng, (1, 1, 41, 16)).conv(22, (1, 5)).pool((1, 2)),
         DynamicRangeStack(rng, (1, 6, 20, 9)).conv(14, (3, 3)).pool((2, 3)),
         FloatStack(rng, (2, 5, 20, 1)).conv(8, (3, 3), padding=VALID),
+        FloatStack(rng, (1, 9, 16, 10)).conv(10, (3, 3), groups=None),
+        FloatStack(rng, (1, 9, 19, 72)).conv(72, (3, 3), (2, 2), groups=None),
+        FloatStack(rng, (1, 1, 90, 8)).conv(8, (1, 3), dilation=(1, 2), groups=None),
+        HalfStack(rng, (2, 3, 2, 40)).conv(30, (1, 1)),
     ]
     kernels = kernel_values([stack.case() for stack in stacks], build, "weighted_f32")
-    assert {kernel["stored"] for kernel in kernels if kernel["tile"]} == {
-        "float16",
-        "int8",
-        "float32",
-    }
+    assert {kernel["stored"] for kernel in kernels} == {"float16", "int8", "float32"}
+    assert all(kernel["tile"] for kernel in kernels)
 
 
 def nearest(dtype, channels, width):

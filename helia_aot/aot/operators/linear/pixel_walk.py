@@ -136,6 +136,14 @@ class Geometry:
             return cls(images, POINT, rows, width * depth, pool[::-1], (pixels, lines))
         return cls(images, rows, columns, depth, pool, (lines, pixels))
 
+    def with_rows_joined(self) -> "Geometry":
+        """If each pixel of output has one pixel of input to itself, all make one line."""
+        is_pointwise = all(a.taps == a.stride == 1 for a in (self.rows, self.columns))
+        if not is_pointwise or any(self.rows.pads + self.columns.pads) or self.pool != (1, 1):
+            return self
+        pixels = self.images * self.rows.length * self.columns.length
+        return Geometry(1, POINT, replace(POINT, length=pixels), self.depth)
+
     @property
     def has_gaps(self) -> bool:
         """Whether the taps of a row are not adjacent."""

@@ -7,7 +7,9 @@ shares each vector of weights instead, which is then loaded and widened only onc
 ReLU, a block instead branches past the row of weights of each input that is 0.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ _WORTH_A_TILE = 0.88  # Of the cycles. A tile takes more code, and its output ru
 _TILE_PRICE = 200  # Cycles in each call, for saving more registers and for some 300 bytes of code.
 _MOST_UNROLLED = 80  # Multiply-adds, of 8 bytes each, spent on writing out short rows of taps.
 _FEWEST_SKIPPED = 2.5  # Vectors of weights for each input, on average, that pay for its branches.
+_MOST_UNSKIPPED = 2 * LANES  # Channels. Branching past so few takes as long as multiplying.
 _SHORT_ROW = 12  # Values. Longer rows hide the cost of starting their loop.
 
 
@@ -50,6 +53,7 @@ class Block:
     channels: int
     count: int
     end: int
+    skips_zeros: bool = False
 
     @property
     def vectors(self) -> int:
@@ -61,6 +65,17 @@ class Tile:
     pixels: int
     pixel_step: int  # In bytes of input.
     values: int  # In a whole row of taps.
+    tap_step: int  # In bytes, in a depthwise layer.
+
+    @property
+    def input_vectors(self) -> list[tuple[int, list[tuple[int, int]]]]:
+        """For each in a depthwise row: the bytes to the next, and the (pixel, tap) that use it."""
+        uses = defaultdict(list)
+        for pixel, tap in np.ndindex(self.pixels, self.values):
+            uses[pixel * self.pixel_step + tap * self.tap_step].append((pixel, tap))
+        places = sorted(uses)
+        ends = pairwise([*places, self.values * self.tap_step])
+        return [(following - place, uses[place]) for place, following in ends]
 
     @property
     def unroll(self) -> int:
@@ -88,7 +103,8 @@ def writes_last(product: Product) -> bool:
 def choose_tile(product: Product) -> Tile | None:
     """For the stretch of whole windows in the middle of each row."""
     walk, weights = product.walk, product.weights
-    if product.tap_step or product.channels == 1 or not isinstance(weights, np.ndarray):
+    has_gaps = product.tap_step and not product.is_depthwise
+    if has_gaps or product.channels == 1 or not isinstance(weights, np.ndarray):
         return None
     if weights.dtype == np.float32 and can_skip_zeros(product):  # There is no widening to share.
         return None
@@ -96,7 +112,8 @@ def choose_tile(product: Product) -> Tile | None:
     values, rows = middle.taps * product.depth, max(stretch.taps for stretch in walk.rows)
     vectors, widening = ceil_div(product.channels, LANES), 2 * (weights.itemsize < 4)
     products = rows * values * vectors
-    alone = costs.FLOAT_PIXEL + costs.FLOAT_ROW * rows + 5 * vectors + products * (2 + widening)
+    each = 2 + (2 if product.is_depthwise else widening)  # A depthwise product takes two loads.
+    alone = costs.FLOAT_PIXEL + costs.FLOAT_ROW * rows + 5 * vectors + products * each
 
     def cycles(pixels: int) -> float:
         setup = vectors * (costs.FLOAT_TILE + 3 * pixels + costs.FLOAT_ROW * rows)
@@ -104,11 +121,14 @@ def choose_tile(product: Product) -> Tile | None:
         return tiles * (setup + products * (2 * pixels + widening)) + left_over * alone
 
     reach = (_LDRD_REACH - 4 * _SHORT_ROW) // max(walk.pixel_step, 1) + 1
-    counts = (n for n in range(2, min(_MOST_PIXELS, reach) + 1) if n % walk.pool[1] == 0)
+    # A depthwise tile holds a row's weights and one vector of input.
+    most = min(_MOST_PIXELS, _REGISTERS - 1 - values if product.is_depthwise else reach)
+    fewest = 1 + max((one.count for one in walk.columns if one.taps != middle.taps), default=1)
+    counts = (n for n in range(fewest, most + 1) if n % walk.pool[1] == 0)
     pixels = min(counts, key=cycles, default=0)
     price = _TILE_PRICE / sum(stretch.count for stretch in walk.rows)
     pays = pixels and cycles(pixels) + price < _WORTH_A_TILE * alone * middle.count
-    return Tile(pixels, walk.pixel_step, values) if pays else None
+    return Tile(pixels, walk.pixel_step, values, product.tap_step) if pays else None
 
 
 class LaneKernel(FloatKernel):
@@ -116,6 +136,7 @@ class LaneKernel(FloatKernel):
         product, tile = self.product, choose_tile(self.product)
         skips_zeros = can_skip_zeros(product)
         blocks = channel_blocks(product.channels, LANES, 1 + product.is_depthwise, skips_zeros)
+        blocks = (skips_zeros and _full_blocks(product)) or blocks
         most = max(block.vectors for block in blocks) + product.is_depthwise
         return {
             # ldrd brings two values at the price of one.
@@ -168,5 +189,18 @@ def channel_blocks(channels: int, group: int, spare: int, fewest: bool) -> list[
     exact = (size for size in range(most * group, 4 * LANES - 1, -group) if channels % size == 0)
     size = balanced if fewest else next(exact, balanced)
     count, rest = divmod(channels, size)
-    blocks = Block(size, count, count * size), Block(rest, 1, channels)
+    blocks = Block(size, count, count * size, fewest), Block(rest, 1, channels, fewest)
     return [block for block in blocks if block.channels and block.count]
+
+
+def _full_blocks(product: Product) -> list[Block] | None:
+    """Blocks that skip zeros, if the channels left over are too few to be worth the branches.
+
+    Up to 36 channels, that takes 200 bytes more than two equal blocks, which only an image repays.
+    """
+    size, shape = LANES * (_REGISTERS - 1), product.source.shape
+    count, rest = divmod(product.channels, size)
+    pays = count > 1 or (count == 1 and len(shape) == 4 and min(shape[1:3]) > 1)
+    if not (pays and 0 < rest <= _MOST_UNSKIPPED and product.weights.dtype == np.float32):
+        return None
+    return [Block(size, count, count * size, skips_zeros=True), Block(rest, 1, product.channels)]

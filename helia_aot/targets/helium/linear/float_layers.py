@@ -46,8 +46,8 @@ class FloatConv(_Tiled, portable.FloatConv):
     pass
 
 
-class FloatDepthwise(portable.FloatDepthwise):
-    KERNEL = LaneKernel
+class FloatDepthwise(_Tiled, portable.FloatDepthwise):
+    pass
 
 
 class FloatMatmul(portable.FloatMatmul):

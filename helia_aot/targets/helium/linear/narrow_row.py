@@ -16,8 +16,8 @@ import numpy as np
 from helia_aot.aot.operators import CTX, KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.float_layers import FloatLayer
 from helia_aot.arithmetic import align_up, even_share
-from helia_aot.fixed_point import ACTIVATION_BOUNDS
 from helia_aot.targets.helium.linear.float_kernel import LANES, can_skip_zeros, channel_blocks
+from helia_aot.targets.portable.linear.float_layers import clamp_form
 from helia_aot.targets.portable.linear.walked import Product
 
 NARROW_ROW = KernelHelper("narrow_row_f32", headers=("float_math", "float_half")).taking(
@@ -79,9 +79,6 @@ class NarrowRow:
             weights = np.ldexp(weights, lift)
             scales = np.ldexp(np.float32(1), [-lift, _EXPONENT_SHORTFALL - lift])
         skips_zeros, channels = can_skip_zeros(product), align_up(product.channels, self._group)
-        low, high = (
-            x if np.isfinite(x) else None for x in ACTIVATION_BOUNDS[layer.node.options.activation]
-        )
         helper = NARROW_ROW.specialised(
             f"c{product.channels}",
             stored=str(weights.dtype),
@@ -92,8 +89,7 @@ class NarrowRow:
             unroll=2 - product.depth % 2,
             skips_zeros=skips_zeros,
             chunk=self._chunk * self._is_int8,
-            low=low,
-            high=high,
+            **clamp_form(layer.node.options.activation),
         )
         fields = {"output": product.output, "weights": weights, "input": product.source}
         fields |= {"depth": product.depth, "bias": layer.bias_values, "scales": scales}

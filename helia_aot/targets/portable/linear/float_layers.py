@@ -33,6 +33,12 @@ _MOST_UNROLLED = 48  # Products in one step.
 BLOCK = 4  # Channels whose sums the C makes together.
 
 
+def clamp_form(activation: Activation) -> dict[str, Any]:
+    """A template's `low` and `high`, each None if there is no bound."""
+    low, high = (x if np.isfinite(x) else None for x in ACTIVATION_BOUNDS[activation])
+    return {"low": low, "high": high}
+
+
 @dataclass(frozen=True)
 class FloatKernel:
     product: Product
@@ -59,8 +65,7 @@ class FloatKernel:
 
     def call(self) -> KernelCall:
         product, variant = self.product, self.variant()
-        low, high = (x if np.isfinite(x) else None for x in ACTIVATION_BOUNDS[self.activation])
-        values = product.form(variant["unroll"]) | variant | {"low": low, "high": high}
+        values = product.form(variant["unroll"]) | variant | clamp_form(self.activation)
         fields = product.fields(variant["unroll"]) | {"bias": self.bias, "scales": self.scales}
         return KernelCall(WEIGHTED_F32.specialised(f"c{product.channels}", **values), fields)
 

@@ -74,7 +74,8 @@ class WalkedLayer(WeightedLayer):
     @cached_property
     def product(self) -> Product:
         source, output, weights = self.node.input(), self.node.output, self.stored_weights()
-        geometry, size = Geometry.of(self, self.node.epilogue.pool), source.dtype.size
+        geometry = Geometry.of(self, self.node.epilogue.pool).with_rows_joined()
+        size = source.dtype.size
         tap_bytes = weights.nbytes // (geometry.rows.taps * geometry.columns.taps)
         tap_step = size * geometry.depth * (geometry.columns.dilation if geometry.has_gaps else 1)
         depthwise = isinstance(self, DepthwiseConvolution)
