@@ -5,9 +5,10 @@ from enum import StrEnum
 from importlib import import_module
 from typing import TYPE_CHECKING, Self
 
+from helia_aot.targets.timing import Clock
+
 if TYPE_CHECKING:
     from helia_aot.targets.target import Target
-    from helia_aot.targets.timing import Clock
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,12 @@ class Core:
         return import_module(f"{__package__}.{self.target_name}").TARGET
 
     @property
-    def clock(self) -> "type[Clock]":
+    def clock(self) -> type[Clock]:
         """The timing model of its target. A Cortex-M3 has nearly the pipeline of a Cortex-M4."""
-        is_m3 = self.target_name == "portable" and self.architecture == "arm"
-        return import_module(f"{__package__}.{'dsp' if is_m3 else self.target_name}.timing").CLOCK
+        if self.architecture != "arm":
+            return Clock  # It counts only instructions.
+        timed = "dsp" if self.target_name == "portable" else self.target_name
+        return import_module(f"{__package__}.{timed}.timing").CLOCK
 
 
 def _cortex(

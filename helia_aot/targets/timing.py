@@ -1,4 +1,4 @@
-"""What the cores' timing models share. Each target's own is the `CLOCK` of its `timing` module."""
+"""What the cores' timing models share. A tuned target's is the `CLOCK` of its `timing` module."""
 
 import re
 from dataclasses import dataclass

@@ -1,6 +1,5 @@
 """int8 CONV_2D and FULLY_CONNECTED on cores without vectors. A target lists its own kernels."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import Protocol
 
@@ -12,12 +11,9 @@ from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8, DenseInt8, Int8Layer
 from helia_aot.aot.operators.linear.int8_lowering import lower_convolution, lower_dense
 from helia_aot.targets.portable.products.geometry import ONE, Geometry
-from helia_aot.targets.portable.products.plain import Plain
-from helia_aot.targets.portable.products.plan import Plan
-from helia_aot.targets.portable.products.planner import plan_products
-from helia_aot.targets.portable.products.product import Constants, Filters, Product
+from helia_aot.targets.portable.products.planner import Kernels, plan_layer
+from helia_aot.targets.portable.products.product import Constants, Filters
 
-Kernels = Sequence[type[Product]]
 _MOST_POOL_TAPS = 9  # The code for each is spelt out.
 _SHALLOW = 4  # Up to this depth, a grouped convolution runs as one with zeros in its weights.
 
@@ -38,20 +34,6 @@ class Schedule(Protocol):
         """How far above its input the output may start, or None if there is no limit."""
 
     def call(self, node: Node, ctx: object) -> KernelCall: ...
-
-
-def plan_layer(
-    geometry: Geometry,
-    filters: Filters,
-    kernels: Kernels,
-    budget: Budget,
-    constants: Constants = Constants.BETWEEN,
-) -> Plan:
-    """Weights that none of `kernels` can take exactly go to the plain C."""
-    plan = plan_products(geometry, (kernel(filters, constants) for kernel in kernels), budget)
-    plan = plan or plan_products(geometry, [Plain(filters, constants)], budget)
-    assert plan
-    return plan
 
 
 def row_call(

@@ -1,32 +1,42 @@
 """Chooses a layer's kernel, how its windows reach it, how much to unroll, and its chunk."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from helia_aot.air.budget import Budget
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.portable.costs import CACHED_WEIGHTS, MISS_CYCLES
 from helia_aot.targets.portable.products.geometry import Geometry, Unit
+from helia_aot.targets.portable.products.plain import Plain
 from helia_aot.targets.portable.products.plan import Plan, Reading
-from helia_aot.targets.portable.products.product import Constants, Product
+from helia_aot.targets.portable.products.product import Constants, Filters, Product
 
+Kernels = Sequence[type[Product]]
 _MOST_CHUNK_SITES = 64
 _MOST_EXCESS = 1536  # Bytes over its budget that a layer's shortest strip may take, at a price.
 _NEARLY_AS_GOOD = 1.005  # A chunk within this of the best price wins if it is smaller.
 
 
-def plan_products(geometry: Geometry, products: Iterable[Product], budget: Budget) -> Plan | None:
-    """The cheapest plan, if any of the kernels can take the layer."""
+def plan_layer(
+    geometry: Geometry,
+    filters: Filters,
+    kernels: Kernels,
+    budget: Budget,
+    constants: Constants = Constants.BETWEEN,
+) -> Plan:
+    """The cheapest plan. Weights that none of `kernels` can take exactly go to the plain C."""
     plans = [
         _tuned(Plan(geometry, product, reading, width, 1, 1), budget)
-        for product in products
+        for product in (kernel(filters, constants) for kernel in kernels)
         if product.is_exact
         for reading in _readings(geometry, product)
         for width in product.WIDTHS
     ]
+    if not plans and Plain not in kernels:
+        return plan_layer(geometry, filters, [Plain], budget, constants)
     # Even the shortest strip of a deep window may be too large, whatever speed it would buy.
     limit = budget.free_overall + _MOST_EXCESS
-    return min(plans, key=lambda plan: (plan.ram_bytes > limit, plan.price(budget)), default=None)
+    return min(plans, key=lambda plan: (plan.ram_bytes > limit, plan.price(budget)))
 
 
 def _readings(geometry: Geometry, product: Product) -> Iterator[Reading]:
