@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from helia_aot.air.graph import Graph, Node
 from helia_aot.errors import CompileError, Unsupported
 from helia_aot.registry import RegistryContext
+from helia_aot.transforms.transposes import merge_transposes
 
 
 def lower_nodes(graph: Graph, registry: RegistryContext) -> None:
     graph.rewrite(lambda node: _lower(node, registry))
+    merge_transposes(graph)
 
 
 def _lower(node: Node, registry: RegistryContext) -> Iterator[Node]:

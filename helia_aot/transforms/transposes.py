@@ -41,6 +41,18 @@ def cancel_transposes(graph: Graph, registry: RegistryContext) -> None:
         graph.nodes = nodes
 
 
+def merge_transposes(graph: Graph) -> None:
+    """Two in a row become one. Lowering a matrix product often adds the second."""
+    producers, sole = graph.producers(), graph.sole_consumers()
+    for node in graph.nodes:
+        first = producers.get(node.input()) if node.type == OpType.TRANSPOSE else None
+        if not (first and first.type == OpType.TRANSPOSE and first.output in sole):
+            continue
+        if not (first.touches_state or node.touches_state):
+            inner, outer = (_axes(one.input(1), len(node.output.shape)) for one in (first, node))
+            node.inputs = [first.input(), indices("order", _permuted(inner, outer))]
+
+
 def _transposed_bytes(nodes: list[Node]) -> int:
     transposes = (node for node in nodes if node.type == OpType.TRANSPOSE)
     return sum(

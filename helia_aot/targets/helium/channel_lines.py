@@ -11,7 +11,7 @@ from helia_aot.air.enums import DType
 from helia_aot.aot.operators.elementwise.channel_lines import INPUTS, ChannelLines, LinesOptions
 from helia_aot.aot.operators.elementwise.line_fit import FRACTION_BITS, ONE, Line
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.arithmetic import align_up
+from helia_aot.arithmetic import align_up, ceil_div
 
 LANES = 8
 _SCALARS = ("r8", "r9", "r10", "r11", "r12")
@@ -25,6 +25,7 @@ _LINES = KernelHelper("lane_lines", headers=("fixed_point",)).taking(
 )
 _TAKE_SCALARS = ("vadd.i16", "vmul.i16", "vqrdmulh.s16", "vcmp.s16")
 _BYTE_REACH = 127
+_LONGEST_RAGGED = 24  # Bytes in a joined row that may run past the end of the tensors.
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,19 @@ class Step:
 
 
 class LaneLines(ChannelLines):
+    @property
+    def _joined_row(self) -> int:
+        """The bytes of some rows that fill whole vectors, or else of some that divide the rest."""
+        size, channels = self.node.output.size, self.node.output.shape[-1]
+        whole = math.lcm(channels, LANES)
+        return whole if whole <= min(_LONGEST_RAGGED, size) else math.gcd(size, whole)
+
+    def output_slack(self) -> int:
+        return -self.node.output.size % self._joined_row
+
     def call(self) -> KernelCall:
-        output = self.node.output
-        rows, channels = output.size // output.shape[-1], output.shape[-1]
-        joined = math.gcd(rows, LANES // math.gcd(channels, LANES))  # Rows that fill whole vectors.
-        rows, channels = rows // joined, channels * joined
+        output, channels = self.node.output, self._joined_row
+        rows = ceil_div(output.size, channels)
         steps, result = _program(self.node.options)
         steps, scalars, vectors, held = _with_registers(steps, int(result[1:]) + 1)
         groups = align_up(channels, LANES)

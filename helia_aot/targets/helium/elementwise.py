@@ -12,7 +12,7 @@ from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.elementwise.scaled import Sum
 from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.fixed_point import INT32_MAX
-from helia_aot.targets.helium.one_scale import HEADERS, ONE_SCALE, one_scale, scale_fields
+from helia_aot.targets.helium.linear.one_scale import HEADERS, ONE_SCALE, one_scale, scale_fields
 
 BYTE_PRODUCT = map_routine(
     "byte_product",

@@ -11,8 +11,8 @@ from helia_aot.aot.operators.reduction.windows import MAX_UNROLLED_TAPS, WindowO
 from helia_aot.arithmetic import align_up
 from helia_aot.fixed_point import Gain
 from helia_aot.targets.helium.linear.dense_int8 import requantize_call
+from helia_aot.targets.helium.linear.one_scale import one_scale
 from helia_aot.targets.helium.linear.requantize import GROUP
-from helia_aot.targets.helium.one_scale import one_scale
 
 BYTE_SUMS = KernelHelper("byte_sums").taking(
     input="const int8_t *",

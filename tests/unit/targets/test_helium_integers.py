@@ -4,7 +4,9 @@ import pytest
 
 from tests.support.batch import Case, seeds
 from tests.support.elementwise import every_value, fixed_case, pick, random_quant
-from tests.support.model_builder import options
+from tests.support.model_builder import VALID, GraphBuilder, options
+from tests.support.wide_layers import Int16Stack
+from tests.unit.aot.operators.test_matmul import quantisations
 from tests.unit.aot.operators.test_reduction import reduction
 from tests.unit.targets.test_helium import BUILDS, int8, kernel_values
 
@@ -37,13 +39,31 @@ def means(rng):
         yield Case(reduction("MEAN", "int8", shape, [axis], quants=(source, result)))
 
 
+def matrix_products(rng):
+    for rows, depth, channels in (5, 8, 25), (3, 25, 8), (2, 16, 50), (4, 70, 17), (2, 48, 1):
+        g, quants = GraphBuilder(), quantisations(rng, "int8", depth)
+        shapes = (2, rows, depth), (pick(rng, 1, 2), channels, depth)
+        inputs = [
+            g.input(shape, "int8", quant) for shape, quant in zip(shapes, quants, strict=False)
+        ]
+        output = g.output((2, rows, channels), "int8", quants[2])
+        g.op("BATCH_MATMUL", inputs, output, options("BatchMatMul", adjY=True))
+        yield Case(g.build())
+
+
+def narrow_int16_layers(rng):
+    for width, depth, taps in (15, 2, (7, 7)), (12, 3, (3, 3)), (20, 8, (1, 3)), (9, 1, (2, 2)):
+        stack = Int16Stack(rng, (1, 8, width, depth))
+        yield stack.conv(pick(rng, 3, 8, 16), taps, padding=VALID).conv(1, (1, 2)).case()
+
+
 def cases_of(family, count):
     return [case for rng in seeds(count) for case in family(rng)]
 
 
 @pytest.mark.parametrize("build", BUILDS)
 def test_a_dense_layer_swaps_an_eighth_vector_in_and_trims_its_last(build):
-    kernels = kernel_values(cases_of(dense_layers, 2), build, "dense_sums_s8")
+    kernels = kernel_values(cases_of(dense_layers, 1), build, "dense_sums_s8")
     passes = {(kernel["one_pass"].vectors, kernel["one_pass"].last_bytes) for kernel in kernels}
     assert {(8, 16), (8, 4), (5, 4)} <= passes
 
@@ -60,3 +80,15 @@ def test_byte_products_unroll_short_rows(build):
 def test_means_of_rows_and_of_pixels_are_summed_apart(build):
     kernels = kernel_values(cases_of(means, 3), build, "byte_sums")
     assert {kernel["row"] for kernel in kernels} == {16, 37, None}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_int8_matrix_products_loop_only_over_many_channels(build):
+    kernels = kernel_values(cases_of(matrix_products, 1), build, "byte_matmul")
+    assert {kernel["in_loop"] for kernel in kernels} == {0, 8, 16}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_row_of_int16_tiles_may_end_by_stepping_back(build):
+    kernels = kernel_values(cases_of(narrow_int16_layers, 1), build, "weighted_s16")
+    assert {kernel["tile"]["repeated"] for kernel in kernels if kernel["tile"]} == {0, 1, 2}

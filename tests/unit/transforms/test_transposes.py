@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from helia_aot.compiler import load_model
+from helia_aot.compiler import CompileOptions, compile_model, load_model
 from tests.support.batch import TARGETS, Case, check, seeds
 from tests.support.model_builder import GraphBuilder, options
 from tests.support.oracles import litert
@@ -108,3 +108,14 @@ def test_a_transpose_is_not_moved_to_where_it_costs_more():
     net = Shuffled(np.random.default_rng(0))
     model = net.finish(net.join(*net.transpose(net.graph.input((5, 6), "float32"), (5, 6), [1, 0])))
     assert load_model(model).nodes[0].type == "TRANSPOSE"
+
+
+def test_a_matrix_product_adds_no_second_transpose():
+    g, quant = GraphBuilder(), (0.05, 3)
+    left, source = g.input((2, 5, 4), "int8", quant), g.input((6, 2, 4), "int8", quant)
+    order = g.constant([1, 2, 0], "int32")
+    right = g.op("TRANSPOSE", [source, order], g.tensor((2, 4, 6), "int8", quant))
+    g.op("BATCH_MATMUL", [left, right], g.output((2, 5, 6), "int8", (1, 0)), options("BatchMatMul"))
+    module = compile_model(load_model(g.build()), CompileOptions())
+    assert [layer.node.type for layer in module.layers] == ["TRANSPOSE", "BATCH_MATMUL"]
+    check([Case(g.build())], "host")

@@ -21,8 +21,6 @@ from helia_aot.fixed_point import (
     wrap32,
 )
 
-_LONGEST_MEMORY = 4096  # So that svdf_store may reach several filters by 16-bit offsets.
-
 
 class Svdf(AotOperator):
     """Inputs: the input, feature weights, time weights, an optional bias, and the memory."""
@@ -134,10 +132,6 @@ class QuantizedSvdf(Svdf):
     def quantization(self) -> object:
         node = self.node
         return unfit_quantization([node.input(), *node.outputs], [node.input(1), node.input(2)])
-
-    @rule(f"A filter remembers at most {_LONGEST_MEMORY} features", "Use float32.")
-    def memory_length(self) -> object:
-        return next((n for n in self.node.input(2).shape[1:] if n > _LONGEST_MEMORY), None)
 
     @property
     def multipliers(self) -> tuple[float, float]:

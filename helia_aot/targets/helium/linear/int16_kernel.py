@@ -2,21 +2,23 @@
 
 It serves int16x8 layers, and matrix products whose operands both have zero points. For each pixel,
 a *pass* holds up to seven vectors of input and adds their products to every channel's sum in the
-scratch. A last loop rescales the sums.
+scratch. A last loop rescales the sums. With few channels, a *tile* instead keeps the sums of three
+pixels and two channels in registers, over the whole window.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Tensor
+from helia_aot.aot.operators.base import Overlap
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.int16_layers import Rescaling
 from helia_aot.aot.operators.linear.pixel_walk import WALK, PixelWalk
-from helia_aot.arithmetic import ceil_div
+from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.fixed_point import (
     INT32_MAX,
     activation_range,
@@ -24,7 +26,12 @@ from helia_aot.fixed_point import (
 
 LANES = 8
 MOST_HELD = 7  # The eighth register takes the weights.
+TILE_PIXELS = 3
 _SUM_LANES = 4
+_MOST_IN_STEP = 4  # Vectors in one turn of a tile's loop.
+_HALFWORD_REACH = 254
+_MOST_TILED = 16  # Channels. With more, starting a pass costs little beside its products.
+_MOST_REPEATED = 1 / 4  # Of a row's columns, by its last tile.
 
 WEIGHTED_S16 = KernelHelper("weighted_s16", headers=("fixed_point",)).taking(
     walk=WALK,
@@ -86,6 +93,7 @@ class Passes:
     offsets: np.ndarray | None = None  # Of each vector of input. Without them, the input is a row.
     row_depth: int = 0  # Of that row, and of each channel's row of weights.
     is_depthwise: bool = False
+    is_tiled: bool = False  # A pass is then a turn of the tile's loop, and its offset leads on.
 
     @classmethod
     def over_runs(cls, starts: np.ndarray, runs: np.ndarray) -> "Passes":
@@ -98,6 +106,17 @@ class Passes:
         packed = np.pad(vectors.reshape(len(runs), -1), ((0, 0), (0, spare * LANES)))
         packed = packed.reshape(len(runs), -1, held * LANES).swapaxes(0, 1)
         return cls(len(packed), held, packed, np.pad(offsets, (0, spare)).astype(np.int32))
+
+    @classmethod
+    def over_tiles(cls, starts: np.ndarray, runs: np.ndarray) -> "Passes":
+        """As `over_runs`. The weights become [pair of channels][pass][vector][2][8]."""
+        vectors = np.pad(runs, ((0, len(runs) % 2), (0, 0), (0, -runs.shape[2] % LANES)))
+        in_run = vectors.shape[2] // LANES
+        held = max(n for n in range(1, _MOST_IN_STEP + 1) if in_run % n == 0)
+        offsets = np.add.outer(starts, 2 * LANES * np.arange(0, in_run, held)).reshape(-1)
+        packed = vectors.reshape(len(vectors) // 2, 2, -1, LANES).swapaxes(1, 2)
+        steps = np.diff(offsets, append=offsets[0]).astype(np.int32)
+        return cls(len(steps), held, packed, steps, is_tiled=True)
 
     @classmethod
     def over_taps(cls, starts: np.ndarray, taps: np.ndarray) -> "Passes":
@@ -115,6 +134,17 @@ class Passes:
         return cls(vectors // held, held, weights, row_depth=depth)
 
 
+def suits_tiles(walk: PixelWalk, rescaling: Rescaling) -> bool:
+    """Each of a tile's loads must be within reach of its first."""
+    columns = walk.columns[0].count
+    gains = (
+        len(rescaling.bias) <= _MOST_TILED and -columns % TILE_PIXELS <= _MOST_REPEATED * columns
+    )
+    reach = (TILE_PIXELS - 1) * walk.pixel_step + 2 * LANES * (_MOST_IN_STEP - 1)
+    in_words = _method(rescaling) != "scalar" and not rescaling.has_wide_sums
+    return gains and in_words and reach <= _HALFWORD_REACH
+
+
 @dataclass(frozen=True)
 class Int16Product:
     walk: PixelWalk
@@ -122,18 +152,39 @@ class Int16Product:
     rescaling: Rescaling
 
     @property
+    def pixels(self) -> int:
+        return TILE_PIXELS if self.passes.is_tiled else 1
+
+    @property
+    def repeated(self) -> int:
+        """Pixels by which a row's last tile steps back, so that it ends with the row."""
+        return -self.walk.columns[0].count % self.pixels
+
+    @property
+    def tile_walk(self) -> PixelWalk:
+        walk, pixels = self.walk, self.pixels
+        columns = [replace(one, count=ceil_div(one.count, pixels)) for one in walk.columns]
+        step, size = pixels * walk.pixel_step, pixels * walk.pixel_bytes
+        return replace(walk, columns=columns, pixel_step=step, pixel_bytes=size)
+
+    def overlap(self) -> Overlap:
+        lead = self.walk.overlap().at_most or 0
+        return Overlap(at_most=lead - self.repeated * self.walk.pixel_bytes)
+
+    @property
     def scratch_bytes(self) -> int:
-        channels = len(self.rescaling.bias)
-        return (8 if self.rescaling.has_wide_sums else 4) * (channels + -channels % LANES)
+        channels = align_up(len(self.rescaling.bias), LANES)
+        return (8 if self.rescaling.has_wide_sums else 4) * channels * self.pixels
 
     def call(self, source: Tensor, ctx: dict[str, Tensor | None]) -> KernelCall:
         passes, rescaling, channels = self.passes, self.rescaling, len(self.rescaling.bias)
         weights, first_sums = passes.weights, _first_sums(rescaling)
-        if first_sums is None and (passes.count > 1 or passes.is_depthwise):
+        if first_sums is None and (passes.count > 1 or passes.is_depthwise or passes.is_tiled):
             first_sums = np.zeros(channels * (1 + rescaling.has_wide_sums), np.int32)
         helper = WEIGHTED_S16.specialised(
             f"c{channels}",
-            walk=self.walk.form(),
+            walk=self.tile_walk.form(),
+            tile=self._tile() if passes.is_tiled else None,
             channels=channels,
             input=_operand(source.dtype, source.zero_point),
             weights=_operand(
@@ -148,7 +199,7 @@ class Int16Product:
             finish=_form(rescaling),
         )
         fields = {
-            "walk": self.walk.fields(source, weights, rescaling.output),
+            "walk": self.tile_walk.fields(source, weights, rescaling.output),
             "ctx": ctx,
             "first_sums": first_sums,
             "offsets": passes.offsets,
@@ -156,6 +207,15 @@ class Int16Product:
             "constants": _constants(rescaling),
         }
         return KernelCall(helper, fields)
+
+    def _tile(self) -> dict[str, int]:
+        return {
+            "pixels": self.pixels,
+            "repeated": self.repeated,
+            "passes": self.passes.count,
+            "input_step": self.walk.pixel_step,
+            "sums_step": self.scratch_bytes // self.pixels,
+        }
 
 
 def _operand(dtype: DType, zero_point: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One step of an int8 LSTM."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ STEP = KernelHelper("lstm_step", headers=("fixed_point", SCALING, "scaling", "ls
     recurrent_sums="const int32_t *",
     units="int32_t",
     gate_scalings=SCALING.field(shape=(4, 2)),
-    table="const uint16_t *: Of the logistic function less 1/2, with its last entry repeated.",
+    table="const uint16_t *: Of the logistic function less 1/2, in a form that lstm_squash takes.",
     cell="int16_t *",
     hidden="int8_t *",
     low="int32_t: The cell's clip.",
@@ -43,19 +44,34 @@ class Step(UsesSums, LstmStep):
     def sum_count(self) -> int:
         return 4 * align_up(self.units, self.target.lanes)
 
+    @property
+    def hidden_scaling(self) -> float:
+        return UNIT_SCALE**2 / self.node.output.scale
+
+    def table(self) -> np.ndarray:
+        return np.pad(sigmoid_table() - 2**15, (0, 1), mode="edge")
+
+    def variant(self) -> dict[str, Any]:
+        """What is built into the routine, besides the cell's scale."""
+        weights, recurrent, bias = map(self._stacked, (FROM_INPUT, FROM_HIDDEN, BIAS))
+        sides = *self.multipliers.T, [self.hidden_scaling]
+        return {
+            "has_rises": False,
+            "shifts_left": (self.multipliers.max(axis=0) > 0.999).tolist(),
+            "down": [all(map(scales_down, side)) for side in sides],
+            "sum_bits": [_sum_bits(weights, bias), _sum_bits(recurrent, np.zeros(1))],
+        }
+
     def kernel_calls(self) -> list[KernelCall]:
         source, (hidden, cell) = self.node.input(), self.node.outputs
         sums, recurrent_sums = self.sums_place(), self.sums_place("recurrent")
         power = int(math.log2(cell.scale))
         weights, recurrent, bias = map(self._stacked, (FROM_INPUT, FROM_HIDDEN, BIAS))
-        hidden_scaling = UNIT_SCALE**2 / hidden.scale
         kernel = STEP.specialised(
             f"q{-power}",
             admit_shift=29 + power,
             cell_shift=12 + power,
-            shifts_left=(self.multipliers.max(axis=0) > 0.999).tolist(),
-            down=[all(map(scales_down, side)) for side in (*self.multipliers.T, [hidden_scaling])],
-            sum_bits=[_sum_bits(weights, bias), _sum_bits(recurrent, np.zeros(1))],
+            **self.variant(),
         )
         calls = []
         for row in range(hidden.shape[0]):
@@ -64,13 +80,13 @@ class Step(UsesSums, LstmStep):
                 "recurrent_sums": recurrent_sums,
                 "units": self.units,
                 "gate_scalings": [[*map(scaling_words, pair)] for pair in self.multipliers],
-                "table": np.pad(sigmoid_table() - 2**15, (0, 1), mode="edge"),
+                "table": self.table(),
                 "cell": row_of(cell, row),
                 "hidden": row_of(hidden, row),
                 "low": self.node.options.low,
                 "high": self.node.options.high,
                 "zero_point": hidden.zero_point,
-                "hidden_scaling": scaling_words(hidden_scaling),
+                "hidden_scaling": scaling_words(self.hidden_scaling),
             }
             calls += self.sums_calls(source, row, weights, bias.ravel(), sums)
             calls += self.sums_calls(hidden, row, recurrent, 0, recurrent_sums)

@@ -1,6 +1,6 @@
 """Requantising for a kernel whose sums all have the same scale, so that its constants are scalars.
 
-The forms are those of `linear/requantize.py`. kernels/one_scale.*.j2 have the code.
+The forms are those of `requantize.py`. kernels/one_scale.*.j2 have the code.
 """
 
 import numpy as np
