@@ -1,5 +1,6 @@
 """What the Helium kernels cost, and how a model's flash is shared out among them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -21,14 +22,16 @@ _MOST_UNROLLED = 320  # Products in one loop, since a loop instruction reaches b
 
 # What the plans count, in cycles of the model in timing.py, and in bytes of flash.
 UNALIGNED_PENALTY = 1.03  # The model has none, but silicon does.
-CHUNK_START, GATHER_START, GATHER_PIXEL = 30, 15, 3
-FREE_SCRATCH_PRICE = 0.2  # As a share of the price of any other.
+CHUNK_START, CHUNK_RUN_AHEAD, GATHER_START, GATHER_PIXEL = 35, 8, 15, 3
+FREE_SCRATCH_PRICE = 0.05  # As a share of the price of any other.
 TILE_ENTRY = 2  # To find a tile's input, or a pixel's, in the table.
 TILE_HIDDEN = 4  # Instructions of a start that fit idle slots, where the loop has any.
-TILE_LOOP, TILE_RUN_AHEAD = 11, 6  # Round a loop over channels; more if it starts an extra turn.
+TILE_LOOP, TILE_RUN_AHEAD = 12, 5  # Round a loop over channels; more if it starts an extra turn.
 GROUP_START, TABLE = 14, 7  # To start requantising a group of channels; to look up 8 results.
-LONE_LIST, LONE_START, LONE_PAIR = 6, 34, 4  # For each chunk, pass and pair of a lone pixel.
-LONE_CODE, LONE_LOOP_CODE, LONE_VECTOR_CODE = 60, 30, 20
+LONE_LIST, LONE_START, LONE_PAIR = 6, 42, 4  # For each chunk, pass and pair of a lone pixel.
+LONE_CODE, LONE_LOOP_CODE = 80, 30
+PAD_BYTE, TRANSPOSE_BYTE, COPY_START = 0.25, 2, 400  # The start includes the price of its flash.
+USUAL_BUDGET = Budget(free_scratch=4096, cycles_per_flash_byte=2)
 GATHER_CODE, COPY_CODE = 60, 16
 PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 13  # For 8 channels of a depthwise tile.
 PLANES_MASK, PLANES_LOOP_CODE = 10, 280  # More for a masked vector; a second transposing loop.
@@ -51,6 +54,8 @@ class HeliumCosts(Costs):
     ) -> dict[Int8Layer, Budget]:
         busiest = sorted(layers, key=lambda layer: -layer.node.output.size)
         shapes = dict.fromkeys(one.weights.shape for one in busiest if isinstance(one, ConvInt8))
+        # Convolutions of one shape mostly share their code, and so its price.
+        sharers = Counter(weights.shape for weights in {one.weights for one in layers})
         # Layers count as one if they share weights, or were lowered from one node of the file.
         count = len({*{layer.weights: layer.node.id for layer in layers}.values()})
         share = min(1, _MOST_LAYERS / max(count, 1)) ** 2
@@ -69,8 +74,10 @@ class HeliumCosts(Costs):
         budgets = super().budgets(layers, rooms, peak)
         for layer, budget in budgets.items():
             compact = layer.weights.shape not in fast_shapes
-            gain = budget.gain_per_scratch_byte
-            if not isinstance(layer, ConvInt8):  # Depthwise layers share kernels, so go together.
+            gain, flash_price = budget.gain_per_scratch_byte, budget.cycles_per_flash_byte
+            if isinstance(layer, ConvInt8):
+                flash_price /= sharers[layer.weights.shape]
+            else:  # Depthwise layers share kernels, so go together.
                 compact = share < _COMPACT_DEPTHWISE
                 gain *= cycles / depthwise_cycles  # They alone gain by a peak that they raise.
             budgets[layer] = replace(
@@ -80,5 +87,6 @@ class HeliumCosts(Costs):
                 gain_per_scratch_byte=gain,
                 most_unrolled=0 if compact else most_unrolled,
                 compact=compact,
+                cycles_per_flash_byte=flash_price,
             )
         return budgets

@@ -40,9 +40,21 @@ def test_a_shallow_convolution_fills_its_idle_lanes(build):
     ]
     kernels = kernel_values([Case(stack.build()) for stack in stacks], build, "conv_s8")
     windows = [kernel["window"] for kernel in kernels]
-    assert {insert.size for window in windows for insert in window.inserts} == {1, 2, 4}
+    assert {insert.size for window in windows for insert in window.inserts} >= {2, 4, 7}
     assert {window.bias for window in windows} == set(Bias)
     assert all(not kernel["finish"].is_partial for kernel in kernels)
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_deep_convolution_skips_its_padding_and_sums_an_odd_pixel_alone(build):
+    stacks = [
+        int8(0, 8, 8, 32).conv(64, (3, 3)),
+        int8(1, 12, 10, 16).conv(48, (3, 3), (2, 2)),
+        int8(2, 1, 15, 128).conv(128, (1, 1)),
+    ]
+    kernels = kernel_values([Case(stack.build()) for stack in stacks], build, "conv_s8")
+    assert sorted(kernel["has_edges"] for kernel in kernels) == [False, True, True]
+    assert all(kernel["lone"] for kernel in kernels)
 
 
 @pytest.mark.parametrize("build", BUILDS)

@@ -66,6 +66,24 @@ def with_shared_border(layer: Convolution) -> list[Node] | None:
     return [pad, replace(node, inputs=[pad.output, *node.inputs[1:]], options=options)]
 
 
+def with_rows_interleaved(layer: Convolution) -> list[Node] | None:
+    """The rows of one stride become channels, so that a window has fewer and longer runs."""
+    node, (rows, columns) = layer.node, layer.axes
+    (batch, height, width, depth), count = node.input().shape, rows.stride
+    if count == 1 or height % count or rows.taps % count or rows.dilation > 1 or layer.is_padded:
+        return None
+    apart = reshaped(node.input(), (batch * height // count, count, width, depth))
+    turned = apart.output.like("interleaved", (batch * height // count, width, count, depth))
+    turn = Node(OpType.TRANSPOSE, [apart.output, indices("axes", (0, 2, 1, 3))], [turned])
+    image = reshaped(turned, (batch, height // count, width, count * depth))
+    filters = layer.weights.values.reshape(layer.channels, -1, count, columns.taps, depth)
+    filters = filters.swapaxes(2, 3).reshape(layer.channels, -1, columns.taps, count * depth)
+    weights = Tensor.constant(layer.weights.name, filters, layer.weights.quant)
+    options = replace(node.options, stride=(1, columns.stride), padding=Padding.VALID)
+    inputs = [image.output, weights, layer.bias]
+    return [apart, turn, image, replace(node, inputs=inputs, options=options)]
+
+
 def without_groups(layer: Convolution) -> list[Node]:
     """One ordinary convolution, with zeros where a filter does not see a channel."""
     node, filters = layer.node, layer.filters(layer.weights.values)

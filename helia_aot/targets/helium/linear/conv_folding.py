@@ -20,10 +20,12 @@ from helia_aot.targets.helium.costs import MOST_CHANNELS
 from helia_aot.targets.helium.linear.conv_finish import Finish
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv_plan import ConvPlan, plan_convolution
+from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import GROUP, scaling_of
 
 _FOLDS = (2, 3, 4, 8)
 _MOST_FOLDED_CHANNELS = 128
+_LONGEST_CLIPPED_RUN = 1024  # Bytes that one pointer reaches.
 _SHALLOW = 48  # Weights in a window. A deeper one is folded only to fill a group of channels.
 
 
@@ -89,7 +91,7 @@ class Folded:
         images = batch, height * width * depth
         lines = out_height, down * axes[0].stride * width * depth
         columns = out_width, across * axes[1].stride * depth
-        is_clipped = self.layer.is_padded and not node.options.pads
+        is_clipped = can_clip(self.layer)
         if columns[0] * pool[1] == 1 and not is_clipped:  # Walk down the one column.
             lines, columns, pool, overhang = (1, 0), lines, (1, pool[0]), (0, overhang[0])
         is_one_run = lines[1] == columns[0] * pool[1] * columns[1] and not is_clipped
@@ -114,6 +116,15 @@ class Folded:
         )
 
 
+def can_clip(layer: ConvInt8) -> bool:
+    """Whether it has padding that the kernel can skip: every vector then lies in one tap."""
+    rows, columns = layer.axes
+    is_plain = layer.groups == 1 and rows.dilation == columns.dilation == 1
+    is_wide = columns.length > columns.taps and layer.group_depth % VECTOR == 0
+    is_short = columns.taps * layer.group_depth <= _LONGEST_CLIPPED_RUN
+    return layer.is_padded and is_plain and is_wide and is_short
+
+
 def cheapest_folding(layer: ConvInt8) -> Folded:
     return min(foldings(layer), key=Folded.cost)
 
@@ -125,7 +136,8 @@ def foldings(layer: ConvInt8) -> list[Folded]:
 def _folds(layer: ConvInt8) -> Iterator[Pair]:
     pool, (_, height, width, channels) = layer.node.epilogue.pool, layer.node.output.shape
     is_deep = layer.rows.shape[1] > _SHALLOW and (pool != (1, 1) or channels % GROUP == 0)
-    if is_deep or any(_overhang(layer)) or any(axis.dilation > 1 for axis in layer.axes):
+    is_dilated = any(axis.dilation > 1 for axis in layer.axes)
+    if is_deep or is_dilated or any(_overhang(layer)) or can_clip(layer):
         return
     if pool != (1, 1):
         folds = sorted({(1, pool[1]), pool} - {(1, 1)})

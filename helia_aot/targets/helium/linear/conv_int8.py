@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
+from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
 from helia_aot.aot.operators.linear.int8_lowering import lower_convolution
+from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear import bias_lanes, conv_tables, conv_tile
-from helia_aot.targets.helium.linear.conv_folding import Folded, cheapest_folding
+from helia_aot.targets.helium.linear.conv_folding import Folded, can_clip, cheapest_folding
 from helia_aot.targets.helium.linear.conv_lone import Cut
 from helia_aot.targets.helium.linear.conv_plan import ConvPlan
 from helia_aot.targets.helium.linear.conv_tiling import Tiling
@@ -44,7 +47,15 @@ class Conv(ConvInt8):
     CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # conv_s8 keeps sums and patches there, on every CPU.
 
     def lower(self) -> list[Node] | None:
-        return lower_convolution(self, _SHALLOW)
+        """Where a first node copies the input to another form, that must repay the copy."""
+        if can_clip(self) and self.node.options.pads:  # A band of a layer that skips its padding.
+            return None
+        nodes = lower_convolution(self, _SHALLOW)
+        if can_clip(self) and nodes:
+            return None if _cost([self.node]) < _cost(nodes) else nodes
+        if not nodes and (paired := rewrites.with_rows_interleaved(self)):
+            return paired if _cost(paired) < _cost([self.node]) else None
+        return nodes
 
     def takes_max_pool(self, rows: Axis, columns: Axis) -> bool:
         few_lines = rows.taps <= _MOST_POOL_LINES or columns.length == 1
@@ -85,7 +96,7 @@ class Conv(ConvInt8):
         )
         finish = replace(tiling.finish, form=scaling.form)
         tables = conv_tables.conv_tables(plan, folded.channels)
-        table, shapes = tables.entries, tables.lone_shapes
+        table = tables.entries
         helper = CONV.specialised(
             f"k{self.rows.shape[1]}_c{len(block)}",
             finish=finish,
@@ -93,8 +104,8 @@ class Conv(ConvInt8):
             window=window,
             pairs=geometry.pairs,
             tile=conv_tile.tile_of(window, geometry.sums_pitch),
-            lone=[(shape.window.pointers[0], conv_tile.lone_tile_of(shape)) for shape in shapes],
-            lone_shapes=shapes,
+            fills=conv_tile.idle_lane_fills(window),
+            lone=[(loop.window, conv_tile.lone_tile_of(loop)) for loop in tables.lone_loops],
             has_lone=tiling.has_lone,
             has_edges=bool(geometry.clipped),
             may_be_empty=tables.least_tiles == 0,
@@ -156,3 +167,11 @@ class Conv(ConvInt8):
             steps = np.append(np.diff(window.pass_offsets), 0).astype("<i4")
             packed = np.concatenate([packed, steps.view(np.int8).reshape(-1, 4)], axis=1)
         return np.pad(packed.reshape(-1), (0, _READ_AHEAD * window.runs_ahead))
+
+
+def _cost(nodes: list[Node]) -> float:
+    """Of a convolution and the copies before it, while the model's own prices are not yet known."""
+    *copies, last = nodes
+    rates: dict[str, float] = {OpType.PAD: costs.PAD_BYTE, OpType.TRANSPOSE: costs.TRANSPOSE_BYTE}
+    moved = sum(costs.COPY_START + rates[n.type] * n.output.size for n in copies if n.type in rates)
+    return moved + cheapest_folding(Conv(replace(last, budget=costs.USUAL_BUDGET))).cost()

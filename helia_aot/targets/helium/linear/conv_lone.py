@@ -1,7 +1,8 @@
-"""Pixels that are summed alone: one left over from the tiles, or one at the edge of the image.
+"""The pixels that no tile takes: one that is left over, or those at the edges of the image.
 
-At an edge, the vectors that would lie in the padding are skipped, and a bias for that kind of edge
-stands in for them. The input then needs no padded copy.
+At an edge, the taps that would lie in the padding are skipped, and a bias for that kind of edge
+stands in for them. The input then needs no padded copy. Each line of such a window is a pass of
+its own, which any two pixels that need the same weights can share.
 """
 
 from dataclasses import dataclass
@@ -12,28 +13,24 @@ import numpy as np
 from helia_aot.air.options import Pair
 from helia_aot.air.window_geometry import Axis
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_windows import Window
+from helia_aot.targets.helium.linear.conv_windows import VECTOR, Window
 
 Cut = tuple[Pair, Pair]  # The taps in the padding: above and below, then left and right.
 UNCUT: Cut = ((0, 0), (0, 0))
-LONE_HELD = 6  # Input vectors that stay in registers. The other two take the rest, and the weights.
+LONE_HELD = 6  # Of a single pixel's vectors. The other two registers take the rest, and weights.
 
 
 @dataclass(frozen=True)
-class LoneShape:
-    """What one pass over a lone pixel reads. Each shape has a loop of its own."""
-
-    window: Window
-    places: tuple[int, ...]  # Of each vector's weights among a pair's, counted from the first.
-    pair_vectors: int  # That a pair of channels has in a whole pass.
+class LoneLoop:
+    window: Window  # Of one pass, over one pixel or two.
+    skip: int  # Bytes of weights from the last that a pair of channels uses to the next pair's.
 
 
 @dataclass(frozen=True)
 class LonePass:
-    shape: LoneShape
-    source: int  # Of its first vector, in the window.
-    index: int  # Of the pass.
-    place: int  # Of its first vector's weights.
+    loop: LoneLoop
+    source: int  # The offsets of its first vector in the window, and of that one's weights.
+    weights: int
 
 
 def cut_at(axis: Axis, pixel: int) -> Pair:
@@ -43,19 +40,22 @@ def cut_at(axis: Axis, pixel: int) -> Pair:
 
 @cache
 def lone_passes(geometry: ConvGeometry, window: Window, cut: Cut) -> list[LonePass]:
+    """In the order of their weights."""
     offsets = np.add.outer(window.pass_offsets, window.vector_offsets)
-    kept = np.ones(offsets.shape, bool)
+    lines, kept = np.zeros_like(offsets), np.ones(offsets.shape, bool)
     if geometry.clipped:
-        rows, columns = geometry.clipped
-        depth = geometry.run_length // columns.taps
-        for tap, (before, after), axis in zip(
-            np.divmod(offsets // depth, columns.length), cut, (rows, columns), strict=True
-        ):
-            kept &= (before <= tap) & (tap < axis.taps - after)
-    passes = []
-    for index in np.flatnonzero(kept.any(axis=1)).tolist():
-        sources, places = offsets[index, kept[index]], np.flatnonzero(kept[index])
-        read = Window(1, 0, tuple((sources - sources[0]).tolist()), (0,), window.aligned)
-        shape = LoneShape(read, tuple((places - places[0]).tolist()), offsets.shape[1])
-        passes.append(LonePass(shape, int(sources[0]), index, int(places[0])))
+        (rows, columns), ((top, bottom), (left, right)) = geometry.clipped, cut
+        lines, across = np.divmod(offsets // geometry.tap_steps[1], columns.length)
+        kept = (top <= lines) & (lines < rows.taps - bottom)
+        kept &= (left <= across) & (across < columns.taps - right)
+    pair_bytes, passes = 2 * VECTOR * offsets.shape[1], []
+    for index, (sources, line_of, is_kept) in enumerate(zip(offsets, lines, kept, strict=True)):
+        for line in np.unique(line_of[is_kept]):
+            places = np.flatnonzero(is_kept & (line_of == line))
+            first, vectors = places[0], tuple((sources[places] - sources[places[0]]).tolist())
+            pixels, step = (2, None) if geometry.clipped else (1, 0)
+            read = Window(pixels, step, vectors, (0,), window.aligned, runs_ahead=False)
+            weights = index * window.pass_bytes(geometry.pairs) + 2 * VECTOR * int(first)
+            loop = LoneLoop(read, pair_bytes - 2 * VECTOR * len(places))
+            passes.append(LonePass(loop, int(sources[first]), weights))
     return passes

@@ -20,7 +20,7 @@ from helia_aot.targets.helium.linear.conv_lone import UNCUT
 from helia_aot.targets.helium.linear.conv_tiling import Tiling, tilings_for
 from helia_aot.targets.helium.linear.conv_windows import VECTOR, even_sizes
 
-_CHUNK_ENTRIES, _LONE_ENTRIES = 3, 5  # In the table.
+_CHUNK_ENTRIES, _LONE_ENTRIES = 3, 8  # In the table.
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ class ConvPlan:
     @property
     def _pixels(self) -> int:
         pixels = math.prod(self.chunk) * math.prod(self.tiling.geometry.pool)
-        return pixels if self.tiling.has_lone else align_up(pixels, self.tiling.window.pixels)
+        if self.tiling.has_lone:  # At an edge, a pixel with no partner shares a pass with a spare.
+            return pixels + bool(self.tiling.geometry.clipped)
+        return align_up(pixels, self.tiling.window.pixels)
 
     @property
     def sums_bytes(self) -> int:
@@ -95,6 +97,7 @@ class ConvPlan:
             pixels = math.prod(size) * math.prod(geometry.pool)
             tiles = pixels / 2 if tiling.has_lone else ceil_div(pixels, window.pixels)
             start = costs.CHUNK_START + costs.GATHER_START * bool(window.gather_pitch)
+            start += costs.CHUNK_RUN_AHEAD * window.runs_ahead
             start += costs.LONE_LIST * tiling.has_lone + tiling.finish.cycles(math.prod(size))
             cycles += count * (start + tiles * tiling.tile_cycles)
             entries += int(tiles) + pixels * (not tiling.follows_lines)

@@ -12,16 +12,23 @@ import numpy as np
 
 from helia_aot.air.options import Pair
 from helia_aot.arithmetic import align_up
-from helia_aot.targets.helium.linear.conv_lone import UNCUT, Cut, LoneShape, cut_at, lone_passes
+from helia_aot.targets.helium.linear.conv_lone import (
+    UNCUT,
+    Cut,
+    LoneLoop,
+    LonePass,
+    cut_at,
+    lone_passes,
+)
 from helia_aot.targets.helium.linear.conv_plan import ConvPlan
-from helia_aot.targets.helium.linear.conv_windows import VECTOR, Window
+from helia_aot.targets.helium.linear.conv_windows import Window
 
 LAYOUT = (
     "(input, output, list) for each chunk, and then the lists, each that many entries after its "
     "chunk's. A list has a count and each window's input, if they are gathered; a count of tiles "
     "and each one's (input of one or both pixels, sums if there are edges), with one spare; any "
-    "lone pixels' passes as (loop, input, weights, sums, biases or 1 for the sums so far), up to "
-    "a loop of 0; and the count of outputs."
+    "passes over other pixels, up to a loop of 0, as (loop, weights, and for one or both pixels: "
+    "input, sums, biases or 1 for the sums so far); and the count of outputs."
 )
 SUMS_SO_FAR = 1
 
@@ -39,7 +46,7 @@ class ConvTables:
     plan: ConvPlan
     reads: list[int] = field(default_factory=list)  # The lowest input offset of each chunk.
     outputs: list[range] = field(default_factory=list)  # Each chunk's, in pixels.
-    lone_shapes: list[LoneShape] = field(default_factory=list)  # Loop n reads the nth, from 1.
+    lone_loops: list[LoneLoop] = field(default_factory=list)  # Numbered from 1.
     cuts: list[Cut] = field(default_factory=lambda: [UNCUT])  # In the order of their biases.
     least_tiles: int = 1  # In a chunk, if it is under 1.
     entries: np.ndarray = field(init=False)
@@ -66,9 +73,8 @@ class ConvTables:
         if tiling.has_lone:
             cuts = [(lines.cuts[line], cut) for line in order for cut in columns.cuts]
             firsts = _neighbours(cuts, columns.pixels)
-            for slot in sorted(set(range(len(cuts))) - {*firsts, *(at + 1 for at in firsts)}):
-                lone += self._lone(cuts[slot], sources[slot], slot)
-            lone.append(0)
+            slots = sorted(set(range(len(cuts))) - {*firsts, *(at + 1 for at in firsts)})
+            lone = [*self._lone([(slot, cuts[slot], sources[slot]) for slot in slots]), 0]
         else:
             firsts = [*range(0, len(sources), window.pixels)]
             sources = np.resize(sources, align_up(len(sources), window.pixels))
@@ -84,16 +90,23 @@ class ConvTables:
         entries = [entry for tile in tiles + tiles[:1] for entry in tile]
         return [*gathered, len(tiles), *entries, *lone, outputs]
 
-    def _lone(self, cut: Cut, source: int, slot: int) -> list[int]:
+    def _lone(self, pixels: list[tuple[int, Cut, int]]) -> list[int]:
+        """The passes over some pixels, each given as its place among the sums, cut and input."""
         geometry, window = self.plan.tiling.geometry, self.plan.tiling.window
-        pass_bytes = 2 * VECTOR * len(window.vector_offsets) * geometry.pairs + 4
-        start = (_place(self.cuts, cut) + bias_copies(window) - 1) * geometry.sums_pitch
+        takers: dict[LonePass, list[tuple[int, int, int]]] = {}
+        for slot, cut, source in pixels:
+            start = (_place(self.cuts, cut) + bias_copies(window) - 1) * geometry.sums_pitch
+            for one in lone_passes(geometry, window, cut):
+                taker = source + one.source, slot * geometry.sums_pitch, start
+                takers.setdefault(one, []).append(taker)
+                start = SUMS_SO_FAR
         entries = []
-        for one in lone_passes(geometry, window, cut):
-            loop = 1 + _place(self.lone_shapes, one.shape)
-            weights = one.index * pass_bytes + 2 * VECTOR * one.place
-            entries += [loop, source + one.source, weights, slot * geometry.sums_pitch, start]
-            start = SUMS_SO_FAR
+        for one in sorted(takers, key=lambda one: one.weights):
+            count, waiting = one.loop.window.pixels, takers[one]
+            spare = waiting[-1][0], self.plan.sums_bytes - geometry.sums_pitch, 0
+            for at in range(0, len(waiting), count):
+                entries += [1 + _place(self.lone_loops, one.loop), one.weights]
+                entries += [entry for taker in [*waiting[at:], spare][:count] for entry in taker]
         return entries
 
 

@@ -5,11 +5,11 @@ and a load and a store of each pixel's sums, which leaves room to load all but f
 vectors again for each pair. So the first and the last vectors of each pixel are held in q0-q3.
 """
 
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import cycle, product
 
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_lone import LONE_HELD, LoneShape
+from helia_aot.targets.helium.linear.conv_lone import LONE_HELD, LoneLoop
 from helia_aot.targets.helium.linear.conv_windows import STRD_REACH, VECTOR, Bias, Window
 
 HELD = 4
@@ -89,26 +89,57 @@ def tile_of(window: Window, sums_pitch: int) -> Tile:
     )
 
 
-def lone_tile_of(shape: LoneShape) -> Tile:
-    window, last = shape.window, len(shape.places) - 1
-    addresses = [_address(window, offset, 0) for offset in window.vector_offsets]
-    held = len(addresses) if len(addresses) <= LONE_HELD + 1 else LONE_HELD
-    ends = (*shape.places[1:], shape.pair_vectors)
-    skips = [
-        2 * VECTOR * (end - place) - VECTOR for place, end in zip(shape.places, ends, strict=True)
-    ]
+def idle_lane_fills(window: Window) -> list[str]:
+    """The instructions that complete a tile's held vectors. r9 has the constants of bias lanes."""
+    code, scalars = [], cycle(("r0", "r2", "r4", "r6"))
+    load = "vldrw.u32" if window.aligned else "vldrb.u8"
+    for pixel in range(window.pixels):
+        last = f"q{pixel + window.pixels * (len(window.vector_offsets) > 1)}"
+        pointer = "r1" if window.pixel_step is not None else _POINTERS[pixel]
+        for insert in window.inserts:
+            host = last if insert.vector else f"q{pixel}"
+            if insert.is_blend:
+                spare, source = f"q{6 + pixel % 2}", insert.source - insert.lane
+                code.append(f"{load} {spare}, {_address(window, source, pixel)}")
+                code.append(f"vpsel {host}, {spare}, {host}")
+                continue
+            scalar, suffix = next(scalars), {1: "b", 2: "h", 4: ""}[insert.size]
+            offset = pixel * (window.pixel_step or 0) + insert.source - window.pointers[0]
+            code.append(f"ldr{suffix} {scalar}, [{pointer}, #{offset}]")
+            code.append(f"vmov.{8 * insert.size} {host}[{insert.lane // insert.size}], {scalar}")
+        code += [f"vpst; vdupt.32 {last}, r9"] * bool(window.bias_lanes)
+    return code
+
+
+def lone_tile_of(loop: LoneLoop) -> Tile:
+    """A second pixel's sums go to r5, and start from r12."""
+    window, places = loop.window, [("[r9], #8", "[r8], #8"), ("[r12], #8", "[r5], #8")]
+    tile = tile_of(window, 8) if window.pixels > 1 else _single_pixel(window)
     steps = []
-    for index, (address, skip) in enumerate(zip(addresses, skips, strict=True)):
-        operand = Operand(
-            f"q{min(index, held)}",
-            address if index >= held else None,
-            _SUMS[0],
-            "[r9], #8" if index == 0 else None,
-            False,
-            "[r8], #8" if index == last else None,
+    for step in tile.steps:
+        operands = (
+            replace(one, start=one.start and start, end=one.end and end)
+            for one, (start, end) in zip(step.operands, places, strict=False)
         )
-        second = f"[r7], #{skip}" if skip <= _LOAD_REACH else f"[r7]; addw r7, r7, #{skip}"
-        steps.append(Step((("q7", f"[r7], #{VECTOR}"), ("q7", second)), (operand,)))
+        steps.append(replace(step, operands=tuple(operands)))
+    first, (register, _) = steps[-1].weights
+    skip = VECTOR + loop.skip
+    address = f"[r7], #{skip}" if skip <= _LOAD_REACH else f"[r7]; addw r7, r7, #{skip}"
+    steps[-1] = replace(steps[-1], weights=(first, (register, address)))
+    return replace(tile, steps=steps)
+
+
+def _single_pixel(window: Window) -> Tile:
+    """Loading the weights takes every slot, so as much of the input is held as can be."""
+    addresses = [_address(window, offset, 0) for offset in window.vector_offsets]
+    last = len(addresses) - 1
+    held = len(addresses) if last <= LONE_HELD else LONE_HELD
+    steps = []
+    for index, address in enumerate(addresses):
+        start, end = ("[r9]" if index == 0 else None), ("[r8]" if index == last else None)
+        source = address if index >= held else None
+        operand = Operand(f"q{min(index, held)}", source, _SUMS[0], start, False, end)
+        steps.append(Step((("q7", f"[r7], #{VECTOR}"),) * 2, (operand,)))
     return Tile(_further_pointers(window), {f"q{n}": addresses[n] for n in range(held)}, steps)
 
 

@@ -15,7 +15,6 @@ from helia_aot.targets.helium.linear.conv_lone import (
     LONE_HELD,
     UNCUT,
     Cut,
-    LoneShape,
     cut_at,
     lone_passes,
 )
@@ -70,18 +69,23 @@ class Tiling:
         cuts = (cut for cut in product(*counts) if cut and cut != UNCUT)
         return Counter({(y, x): counts[0][y] * counts[1][x] for y, x in cuts})
 
-    def _shapes(self, cut: Cut) -> list[LoneShape]:
-        return [one.shape for one in lone_passes(self.geometry, self.window, cut)]
+    def _lone_windows(self, cut: Cut) -> list[Window]:
+        return [one.loop.window for one in lone_passes(self.geometry, self.window, cut)]
 
-    def lone_cycles(self, cut: Cut) -> int:
-        vectors = (len(shape.places) for shape in self._shapes(cut))
-        per_pair = (4 * n + max(n - LONE_HELD, 0) + costs.LONE_PAIR for n in vectors)
-        return sum(costs.LONE_START + self.geometry.pairs * slots for slots in per_pair)
+    def lone_cycles(self, cut: Cut) -> float:
+        """For one pixel."""
+        cycles = 0.0
+        for window in self._lone_windows(cut):
+            vectors = len(window.vector_offsets)
+            alone = 2 * max(vectors - LONE_HELD, 0) + costs.LONE_PAIR
+            per_pair = 2 * window.products if window.pixels > 1 else 4 * vectors + alone
+            cycles += (costs.LONE_START + self.geometry.pairs * per_pair) / window.pixels
+        return cycles
 
     def lone_flash(self, has_leftovers: bool) -> int:
         cuts = [*self.edges, *[UNCUT] * has_leftovers]
-        shapes = {shape for cut in cuts for shape in self._shapes(cut)}
-        code = sum(costs.LONE_LOOP_CODE + costs.LONE_VECTOR_CODE * len(s.places) for s in shapes)
+        windows = {window for cut in cuts for window in self._lone_windows(cut)}
+        code = sum(costs.LONE_LOOP_CODE + 8 * w.products * w.pixels for w in windows)
         return costs.LONE_CODE + code + self.geometry.sums_pitch * len(self.edges)
 
     @cached_property

@@ -19,7 +19,7 @@ from helia_aot.targets.helium.linear import bias_lanes
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
 
 _POINTERS = 3  # Registers for a tile's input.
-_MOST_PASS_VECTORS = 18
+_MOST_PASS_VECTORS = 36
 STRD_REACH = 1020
 _LDR_REACH = range(-255, 4096)
 _LARGEST_PATCH = 128  # What an immediate offset reaches.
@@ -48,12 +48,17 @@ def even_sizes(length: int, largest: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Insert:
-    """A scalar load into the first (0) or last (-1) vector of a window. Units are bytes."""
+    """A load into the first (0) or last (-1) vector of a window. Units are bytes."""
 
     vector: int
     lane: int
     size: int
     source: int
+
+    @property
+    def is_blend(self) -> bool:
+        """More than a word is loaded as a vector, and blended in under a predicate."""
+        return self.size > _WORD
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,11 @@ class Window:
         return 2 * self.pixels * len(self.vector_offsets)
 
     @property
+    def masked_lanes(self) -> int:
+        """At the end of a vector, that take biases or a blend."""
+        return max([self.bias_lanes, *(one.size for one in self.inserts if one.is_blend)])
+
+    @property
     def reach(self) -> int:
         return 508 if self.aligned else 127
 
@@ -86,7 +96,8 @@ class Window:
     def pointers(self) -> tuple[int, ...]:
         """Offsets from which immediates reach every load of a tile, or of a listed pixel."""
         steps = [pixel * (self.pixel_step or 0) for pixel in range(self.pixels)]
-        offsets = sorted({vector + step for vector in self.vector_offsets for step in steps})
+        blends = [insert.source - insert.lane for insert in self.inserts if insert.is_blend]
+        offsets = sorted({at + step for at in (*self.vector_offsets, *blends) for step in steps})
         pointers = [0 if offsets[-1] <= self.reach else self.reach]
         for offset in offsets:
             if offset > pointers[-1] + self.reach:
@@ -102,6 +113,10 @@ class Window:
             insert.source + end - self.pointers[0] for insert in self.inserts for end in ends
         )
         return listed * len(self.pointers) <= _POINTERS and all(s in _LDR_REACH for s in sources)
+
+    def pass_bytes(self, pairs: int) -> int:
+        """Of one pass's weights, where there are several: a word after them leads to the next."""
+        return 2 * VECTOR * len(self.vector_offsets) * pairs + _WORD
 
     def lanes(self) -> np.ndarray:
         """[pass, vector, lane]: the offset of the byte that each lane gets, or -1."""
@@ -126,8 +141,16 @@ def windows_for(geometry: ConvGeometry) -> Iterator[Window]:
         tiles = (t for w in _in_passes(direct, starts, length) for t in _tiles(geometry, w, length))
         yield from (tile for tile in tiles if tile.bias is Bias.FIRST and tile.pixel_step)
         return
-    for window in *_in_passes(direct, starts, length), *_with_inserts(direct, starts, length):
+    for window in (
+        *_in_passes(direct, starts, length),
+        *_with_inserts(direct, starts, length),
+        *_with_blends(direct, starts, length),
+    ):
         yield from _tiles(geometry, window, length)
+    span = starts[-1] + length
+    if len(starts) > 1 and span < len(starts) * align_up(length, VECTOR):  # Zeros cover the gaps.
+        for window in _in_passes(direct, (0,), span):
+            yield from _tiles(geometry, window, span)
     for pitch in sorted({length, align_up(length, _WORD)}) if len(starts) > 1 else ():
         total = pitch * (len(starts) - 1) + length
         gathered = Window(2, align_up(total, VECTOR), (), (0,), True, pitch)
@@ -172,6 +195,24 @@ def _with_inserts(window: Window, starts: tuple[int, ...], length: int) -> Itera
             yield replace(window, vector_offsets=offsets, inserts=tuple(inserts))
 
 
+def _with_blends(window: Window, starts: tuple[int, ...], length: int) -> Iterator[Window]:
+    """All of a host's idle lanes take one other tail, or two hosts share one."""
+    body, tail = divmod(length, VECTOR)
+    whole = [start + VECTOR * index for start in starts for index in range(body)]
+    tails, idle = [start + VECTOR * body for start in starts], VECTOR - tail
+    for hosts in ((-1,), (-1, 0)) if _WORD < tail <= 2 * idle else ():
+        kept, others = tails[: len(hosts)], tails[len(hosts) :]
+        pieces = [(source, at) for source in others[::-1] for at in range(0, tail, idle)]
+        taken = len(hosts) // ceil_div(tail, idle)
+        if not 0 < taken <= len(others):
+            continue
+        inserts = (Insert(h, tail, idle, sum(p)) for h, p in zip(hosts, pieces, strict=False))
+        offsets = (*kept[1:], *whole, *others[:-taken], kept[0])
+        aligned = window.aligned and tail % _WORD == 0
+        if len(offsets) <= _MOST_PASS_VECTORS:
+            yield replace(window, vector_offsets=offsets, inserts=tuple(inserts), aligned=aligned)
+
+
 def _tiles(geometry: ConvGeometry, window: Window, length: int) -> Iterator[Window]:
     """`window` with each kind of tile, place for the biases and form of loop that it can have."""
     vectors, is_one_pass = len(window.vector_offsets), len(window.pass_offsets) == 1
@@ -181,7 +222,12 @@ def _tiles(geometry: ConvGeometry, window: Window, length: int) -> Iterator[Wind
     ends = (insert.lane + insert.size for insert in window.inserts if insert.vector)
     idle = VECTOR - max([length % VECTOR or VECTOR, *ends])
     biases: list[dict[str, Any]] = [{}, {"bias": Bias.LAST}] if is_one_pass else [{}]
-    if is_one_pass and vectors <= 2 and bias_lanes.fits(geometry.largest_bias, idle):
+    if (
+        is_one_pass
+        and vectors <= 2
+        and not window.masked_lanes
+        and bias_lanes.fits(geometry.largest_bias, idle)
+    ):
         biases.append({"bias": Bias.IN_LANES, "bias_lanes": idle})
     for shape, bias in product(shapes, biases):
         tile = replace(window, **shape, **bias)

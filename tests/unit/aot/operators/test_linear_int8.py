@@ -55,6 +55,21 @@ def narrow_conv(rng):
     return stack.pool(np.minimum(stack.shape[1:3], 2)) if rng.random() < 0.4 else stack
 
 
+def skipped_padding(rng):
+    """Whole vectors in each tap, on a map so small that its edges count."""
+    shape = rng.choice([1, 1, 2]), *rng.integers(4, 11, 2), rng.choice([16, 32, 48])
+    taps = [(3, 3), (3, 3), (5, 3), (2, 2), (3, 1)][rng.integers(5)]
+    stack = Stack(GraphBuilder(), rng, shape)
+    stack.conv(rng.choice([31, 40, 64]), taps, rng.choice([1, 1, 1, 2], 2))
+    return stack.pool((2, 2), rng.choice([SAME, VALID])) if rng.random() < 0.4 else stack
+
+
+def strided_shallow_conv(rng):
+    """A tall window over one or two channels, whose rows are worth interleaving."""
+    stack = Stack(GraphBuilder(), rng, (rng.choice([1, 2]), *rng.integers(30, 40, 2), 1))
+    return stack.conv(rng.choice([4, 8]), (rng.choice([8, 10]), 8), (2, rng.integers(1, 3)))
+
+
 def with_activation(rng):
     """A function of one byte joins the layer before it."""
     stack = [conv, conv_and_pool, depthwise, small_depthwise][rng.integers(4)](rng)
@@ -142,6 +157,8 @@ def large_image(rng):
         (conv_and_pool, 12),
         (overhanging_pool, 10),
         (narrow_conv, 12),
+        (skipped_padding, 8),
+        (strided_shallow_conv, 3),
         (with_activation, 10),
         (grouped_conv, 5),
         (depthwise, 24),
