@@ -66,6 +66,7 @@ class Tile:
     pixel_step: int  # In bytes of input.
     values: int  # In a whole row of taps.
     tap_step: int  # In bytes, in a depthwise layer.
+    is_all: bool  # No pixel is left over, so the kernel needs no blocks.
 
     @property
     def input_vectors(self) -> list[tuple[int, list[tuple[int, int]]]]:
@@ -106,11 +107,12 @@ def choose_tile(product: Product) -> Tile | None:
     has_gaps = product.tap_step and not product.is_depthwise
     if has_gaps or product.channels == 1 or not isinstance(weights, np.ndarray):
         return None
-    if weights.dtype == np.float32 and can_skip_zeros(product):  # There is no widening to share.
+    widening = 2 * (weights.itemsize < 4)
+    if can_skip_zeros(product) and not widening:  # Tiles gain most by sharing that.
         return None
     middle = max(walk.columns, key=lambda stretch: stretch.count)
     values, rows = middle.taps * product.depth, max(stretch.taps for stretch in walk.rows)
-    vectors, widening = ceil_div(product.channels, LANES), 2 * (weights.itemsize < 4)
+    vectors = ceil_div(product.channels, LANES)
     products = rows * values * vectors
     each = 2 + (2 if product.is_depthwise else widening)  # A depthwise product takes two loads.
     alone = costs.FLOAT_PIXEL + costs.FLOAT_ROW * rows + 5 * vectors + products * each
@@ -127,8 +129,10 @@ def choose_tile(product: Product) -> Tile | None:
     counts = (n for n in range(fewest, most + 1) if n % walk.pool[1] == 0)
     pixels = min(counts, key=cycles, default=0)
     price = _TILE_PRICE / sum(stretch.count for stretch in walk.rows)
-    pays = pixels and cycles(pixels) + price < _WORTH_A_TILE * alone * middle.count
-    return Tile(pixels, walk.pixel_step, values, product.tap_step) if pays else None
+    if not pixels or cycles(pixels) + price >= _WORTH_A_TILE * alone * middle.count:
+        return None
+    is_all = len(walk.columns) == 1 and middle.count % pixels == 0
+    return Tile(pixels, walk.pixel_step, values, product.tap_step, is_all)
 
 
 class LaneKernel(FloatKernel):
