@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from helia_aot.air.enums import DType
-from helia_aot.aot.operators.elementwise import quantized
+from helia_aot.aot.operators.elementwise import conversions, quantized
 from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.elementwise.scaled import Sum
 from helia_aot.aot.operators.kernel_runtime import KernelCall
@@ -30,7 +30,7 @@ _LARGEST_DIFFERENCE = 255 << 7
 
 
 def _in_pairs(call: KernelCall) -> KernelCall | None:
-    """Products are faster in pairs of 16-bit lanes, which needs rows of an even length."""
+    """In pairs of 16-bit lanes, which needs rows of an even length."""
     if call.fields["row"] % 2 or call.fields["count"] % 2:
         return None
     values = {**call.helper.values, "map": replace(call.helper.values["map"], lane_bits=16)}
@@ -38,11 +38,11 @@ def _in_pairs(call: KernelCall) -> KernelCall | None:
 
 
 def _with_rows_unrolled(call: KernelCall) -> KernelCall:
-    """Each turn of the loop then does a whole row, if the rows are short and fill their vectors."""
+    """A row then needs no loop of its own, if it is short and fills its vectors."""
     helper, row = call.helper, call.fields["row"]
     loop = helper.values["map"]
     vectors, rest = divmod(row * loop.lane_bits, _VECTOR_BITS)
-    if not loop.has_rows or row > _LONGEST_UNROLLED or rest or call.fields["count"] % row:
+    if row > _LONGEST_UNROLLED or rest or call.fields["count"] % row:
         return call
     return replace(call, helper=helper.specialised("rows", **helper.values, row_vectors=vectors))
 
@@ -83,6 +83,15 @@ class Product(quantized.QuantizedProduct):
     def call(self) -> KernelCall:
         call = super().call()
         return _in_pairs(call) or call
+
+
+class Narrowing(conversions.Requantize):
+    INPUT_TYPES = {0: (DType.INT16,)}
+
+    def call(self) -> KernelCall:
+        call = super().call()
+        fits_lanes = self.node.output.dtype is DType.INT8 and not self.node.input().zero_point
+        return (fits_lanes and _in_pairs(call)) or call
 
 
 class ByteProduct(_ByteProduct, Product):

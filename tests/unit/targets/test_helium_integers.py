@@ -1,5 +1,6 @@
 """Helium's integer kernels other than convolutions, on shapes that choose each of their forms."""
 
+import numpy as np
 import pytest
 
 from tests.support.batch import Case, seeds
@@ -8,11 +9,28 @@ from tests.support.model_builder import VALID, GraphBuilder, options
 from tests.support.wide_layers import Int16Stack
 from tests.unit.aot.operators.test_matmul import quantisations
 from tests.unit.aot.operators.test_reduction import reduction
-from tests.unit.targets.test_helium import BUILDS, int8, kernel_values
+from tests.unit.targets.test_helium import int8, kernel_values
+
+# The tests of each operator also run the C twins, so here only the assembly is in the quick suite.
+BUILDS = [
+    pytest.param("gcc", marks=pytest.mark.qemu),
+    pytest.param("host", marks=pytest.mark.slow),
+    pytest.param("zig", marks=[pytest.mark.qemu, pytest.mark.slow]),
+]
 
 
 def dense_layers(rng):
-    shapes = (128, 24), (114, 104), (128, 20), (260, 64), (40, 7), (300, 2), (16, 192)
+    shapes = (
+        (128, 24),
+        (114, 104),
+        (128, 20),
+        (260, 64),
+        (40, 7),
+        (300, 2),
+        (16, 192),
+        (20, 40),
+        (7, 48),
+    )
     for depth, channels in shapes:
         yield Case(int8(rng.integers(1 << 30), depth).dense(channels).build())
 
@@ -52,9 +70,27 @@ def matrix_products(rng):
 
 
 def narrow_int16_layers(rng):
-    for width, depth, taps in (15, 2, (7, 7)), (12, 3, (3, 3)), (20, 8, (1, 3)), (9, 1, (2, 2)):
+    for width, depth, taps in (15, 2, (7, 7)), (12, 3, (3, 3)), (20, 8, (1, 3)), (10, 8, (6, 3)):
         stack = Int16Stack(rng, (1, 8, width, depth))
         yield stack.conv(pick(rng, 3, 8, 16), taps, padding=VALID).conv(1, (1, 2)).case()
+
+
+def softmaxes(rng):
+    for depth, dtype in (3, "int8"), (7, "int16"), (16, "int8"), (25, "int8"), (29, "int8"):
+        g, lowest = GraphBuilder(), np.iinfo(dtype).min
+        source = g.input((5, depth), "int8", (pick(rng, 0.02, 0.1, 0.5), rng.integers(-128, 128)))
+        output = g.output((5, depth), dtype, (-0.5 / lowest, lowest))
+        g.op("SOFTMAX", [source], output, options("Softmax", beta=1.0))
+        yield Case(g.build())
+
+
+def joined_pixels(rng):
+    for width, channels in (50, (8, 4)), (49, (8, 8)), (48, (6, 7)):
+        g, quant = GraphBuilder(), random_quant(rng, "int8")
+        parts = [g.input((1, width, count), "int8", quant) for count in channels]
+        output = g.output((1, width, sum(channels)), "int8", quant)
+        g.op("CONCATENATION", parts, output, options("Concatenation", axis=2))
+        yield Case(g.build())
 
 
 def cases_of(family, count):
@@ -65,7 +101,7 @@ def cases_of(family, count):
 def test_a_dense_layer_swaps_an_eighth_vector_in_and_trims_its_last(build):
     kernels = kernel_values(cases_of(dense_layers, 1), build, "dense_sums_s8")
     passes = {(kernel["one_pass"].vectors, kernel["one_pass"].last_bytes) for kernel in kernels}
-    assert {(8, 16), (8, 4), (5, 4)} <= passes
+    assert {(8, 16), (8, 4), (5, 4), (2, 4), (1, 8)} <= passes
 
 
 @pytest.mark.parametrize("build", BUILDS)
@@ -92,3 +128,15 @@ def test_int8_matrix_products_loop_only_over_many_channels(build):
 def test_a_row_of_int16_tiles_may_end_by_stepping_back(build):
     kernels = kernel_values(cases_of(narrow_int16_layers, 1), build, "weighted_s16")
     assert {kernel["tile"]["repeated"] for kernel in kernels if kernel["tile"]} == {0, 1, 2}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_short_softmax_rows_stay_in_registers(build):
+    kernels = kernel_values(cases_of(softmaxes, 2), build, "softmax_s8")
+    assert {kernel["held_depth"] for kernel in kernels} == {3, 7, 16, 25, None}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_many_short_pixels_are_copied_with_their_steps_built_in(build):
+    kernels = kernel_values(cases_of(joined_pixels, 1), build, "copy_pixels")
+    assert {kernel["in_turn"] for kernel in kernels} == {1, 2, None}

@@ -113,7 +113,7 @@ class Mover(AotOperator):
 
     def kernel_calls(self) -> list[KernelCall]:
         busy = (move for index, move in enumerate(self.moves) if index not in self._idle)
-        return [move.call(self.target) for move in busy]
+        return [call for move in busy for call in move.calls(self.target)]
 
 
 class Selection(Mover):

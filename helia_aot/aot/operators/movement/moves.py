@@ -139,10 +139,10 @@ class Move:
         axes = tuple(Axis(length, -read, -write) for length, read, write in self.axes)
         return replace(self, source=source, target=target, axes=axes)
 
-    def call(self, target: TargetFacts) -> KernelCall:
+    def calls(self, target: TargetFacts) -> list[KernelCall]:
         if not (self.axes or self.starts or self.is_fill):
             fields = {"input": self.source, "output": self.target, "bytes": self.run}
-            return KernelCall(COPY, fields)
+            return [KernelCall(COPY, fields)]
         if self.is_fill:
             general = rows_kernel("fill_rows", short=False)
         else:
@@ -161,7 +161,13 @@ class Move:
             "output_step": inner.output_step,
         }
         if not (outer or self.starts):
-            return KernelCall(kernel, rows)
+            return [KernelCall(kernel, rows)]
+        if isinstance(source, Address) and not self.starts and [a.length for a in outer] == [2]:
+            second = {  # Two calls are smaller and faster than the loop over blocks.
+                "input": replace(source, offset=source.offset + outer[0].input_step),
+                "output": replace(move.target, offset=move.target.offset + outer[0].output_step),
+            }
+            return [KernelCall(kernel, rows), KernelCall(kernel, rows | second)]
         blocks = {
             "rows": rows,
             "kernel": kernel,
@@ -171,7 +177,7 @@ class Move:
             "shift_count": len(self.shifts),
             "shifts": _SHIFT.table(self.shifts) if self.shifts else None,
         }
-        return KernelCall(_BLOCKS, blocks)
+        return [KernelCall(_BLOCKS, blocks)]
 
 
 def rows_kernel(template: str, **values: Any) -> KernelHelper:

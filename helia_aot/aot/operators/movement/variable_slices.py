@@ -51,9 +51,9 @@ class _Window(AotOperator):
         index: Any = (*map(slice, first, first + part), ...)
         return whole[index]
 
-    def window_call(
+    def window_calls(
         self, source: Tensor, target: Tensor, whole: Tensor, part: Tensor
-    ) -> KernelCall:
+    ) -> list[KernelCall]:
         axes = [*map(Axis, part.shape, blank(source).strides, blank(target).strides)]
         move = Move.merged(Address(source), Address(target), part.dtype.size, axes)
         shifts = tuple(
@@ -66,7 +66,7 @@ class _Window(AotOperator):
             for index, axis in enumerate(axes[: self.starts.size])
             if whole.shape[index] > axis.length
         )
-        return replace(move, starts=self.starts, shifts=shifts).call(self.target)
+        return replace(move, starts=self.starts, shifts=shifts).calls(self.target)
 
 
 class DynamicUpdateSlice(_Window):
@@ -96,8 +96,8 @@ class DynamicUpdateSlice(_Window):
     def kernel_calls(self) -> list[KernelCall]:
         old, update, new = self.node.input(), self.node.input(1), self.node.output
         whole = Move(Address(old), Address(new), new.nbytes)
-        calls = [] if self._in_place else [whole.call(self.target)]
-        return [*calls, self.window_call(update, new, new, update)]
+        calls = [] if self._in_place else whole.calls(self.target)
+        return calls + self.window_calls(update, new, new, update)
 
 
 class VariableSlice(_Window):
@@ -120,7 +120,7 @@ class VariableSlice(_Window):
 
     def kernel_calls(self) -> list[KernelCall]:
         source, output = self.node.input(), self.node.output
-        return [self.window_call(source, output, source, output)]
+        return self.window_calls(source, output, source, output)
 
 
 class VariableIndex(_Window):

@@ -68,6 +68,5 @@ class StepLoop(AotOperator):
 
     def _copy(self, source: dict[str, Any], target: dict[str, Any]) -> KernelCall:
         size = min(source["row_bytes"], target["row_bytes"])
-        return KernelCall(
-            COPY_STEP, {"source": source, "target": target, "rows": self.batch, "bytes": size}
-        )
+        fields = {"source": source, "target": target, "rows": self.batch, "bytes": size}
+        return KernelCall(COPY_STEP.specialised("rows", is_batch=self.batch > 1), fields)

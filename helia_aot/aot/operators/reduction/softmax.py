@@ -28,6 +28,7 @@ from helia_aot.fixed_point import (
 
 _TO_SIXTEENTHS = 26 - 4  # The shift from Q5.26 to LOG_SOFTMAX's steps.
 MAX_SUMMED = 2**SUM_SHIFT - 1
+_HELD_VECTORS = 7  # Of eight. Only several rows are worth the code for more than one.
 
 _HEADERS = ("fixed_point", "fixed_point_functions")
 _TABLE = {
@@ -113,8 +114,14 @@ class Softmax(TabulatedExp):
         steps = rounding_shift_right(shares, 31 + SUM_SHIFT - zeros - 8 * output.dtype.size)
         return [np.minimum(steps + output.zero_point, output.dtype.limits[1])]
 
+    @property
+    def _held_depth(self) -> int | None:
+        """The depth, if a row's exponentials stay in vector registers."""
+        vectors = _HELD_VECTORS if self.node.output.size > self.depth else 1
+        return self.depth if 4 * self.depth <= vectors * self.target.vector_bytes else None
+
     def ctx_buf_required(self) -> bool:
-        return 1 < self.target.lanes < self.depth <= MAX_SUMMED
+        return self.target.lanes > 1 and not self._held_depth and self.depth <= MAX_SUMMED
 
     def compute_scratch_size(self) -> int:
         return 4 * self.depth if self.ctx_buf_required() else 0
@@ -125,7 +132,7 @@ class Softmax(TabulatedExp):
             f"to_{dtype}",
             ctype=dtype.ctype,
             bits=8 * dtype.size,
-            one_vector=4 * self.depth <= self.target.vector_bytes,
+            held_depth=self._held_depth,
             saturates=self.depth > MAX_SUMMED,
         )
         return self.rows_call(kernel, exps=self.exps, last=self.exps.size - 1, ctx=self.ctx)

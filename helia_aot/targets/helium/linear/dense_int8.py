@@ -11,7 +11,7 @@ from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium.linear.dense_sums import SUMS_OFFSET, dense_sums_calls
 from helia_aot.targets.helium.linear.requantize import GROUP, Scaling, scaling_of
 
-_LEAST_PAIRED = 12  # Groups that are worth the code to requantise two at a time.
+_LEAST_PAIRED = 8  # Groups that are worth the code to requantise two at a time.
 
 REQUANTIZE_ROW = KernelHelper(
     "requantize_row_s8", "requantize_row", headers=("fixed_point", "requantize")

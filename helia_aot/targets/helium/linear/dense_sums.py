@@ -55,6 +55,11 @@ class Pass:
     last_bytes: int = VECTOR  # Of weights, for the last vector.
 
     @property
+    def shares_last(self) -> bool:
+        """Whether one load has a pair's last weights. That needs the input's last vector twice."""
+        return 2 * self.last_bytes <= VECTOR and self.vectors < _HELD_VECTORS
+
+    @property
     def runs(self) -> list[Run]:
         """One vector more than can be held takes turns with the seventh, once for each quad."""
         if self.vectors <= _HELD_VECTORS:
@@ -72,13 +77,13 @@ class Pass:
         return 2 * (self.runs[-1].pair + 1)
 
     def weight_steps(self) -> list[int]:
-        """From each product's weights to those of the next."""
+        """From each load of weights to the next."""
         sizes = [VECTOR] * (self.vectors - 1) + [self.last_bytes]
         places = [
             2 * (run.pair * sum(sizes) + vector * VECTOR) + side * sizes[vector]
             for run in self.runs
             for vector in run.vectors
-            for side in (0, 1)
+            for side in range(1 if self.shares_last and vector == self.vectors - 1 else 2)
         ]
         return np.diff(places, append=self.channels * sum(sizes)).tolist()
 
@@ -125,6 +130,8 @@ def _passes(channels: int, depth: int) -> list[Pass]:
     count = 1 if is_one_long else ceil_div(total, _HELD_VECTORS)
     passes = [Pass(len(part)) for part in np.array_split(range(total), count)]
     unused = -depth % VECTOR // _WORD * _WORD
-    if unused * channels > max(_LEAST_TRIMMED, channels * depth // 32):
-        passes[-1] = Pass(passes[-1].vectors, VECTOR - unused)
+    trimmed = Pass(passes[-1].vectors, VECTOR - unused)
+    is_smaller = unused * channels > max(_LEAST_TRIMMED, channels * depth // 32)
+    if is_smaller or (trimmed.shares_last and unused * channels > _LEAST_TRIMMED // 2):
+        passes[-1] = trimmed
     return passes

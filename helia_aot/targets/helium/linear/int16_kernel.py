@@ -29,6 +29,7 @@ MOST_HELD = 7  # The eighth register takes the weights.
 TILE_PIXELS = 3
 _SUM_LANES = 4
 _MOST_IN_STEP = 4  # Vectors in one turn of a tile's loop.
+_MOST_UNROLLED = 16  # Vectors in a window that a tile takes with no loop.
 _HALFWORD_REACH = 254
 _MOST_TILED = 16  # Channels. With more, starting a pass costs little beside its products.
 _MOST_REPEATED = 1 / 4  # Of a row's columns, by its last tile.
@@ -208,11 +209,14 @@ class Int16Product:
         }
         return KernelCall(helper, fields)
 
-    def _tile(self) -> dict[str, int]:
+    def _tile(self) -> dict[str, Any]:
+        passes = self.passes
+        is_short = passes.count * passes.held <= _MOST_UNROLLED
         return {
+            "unrolled_steps": np.asarray(passes.offsets).tolist() if is_short else None,
             "pixels": self.pixels,
             "repeated": self.repeated,
-            "passes": self.passes.count,
+            "passes": passes.count,
             "input_step": self.walk.pixel_step,
             "sums_step": self.scratch_bytes // self.pixels,
         }
