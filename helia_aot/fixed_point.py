@@ -33,8 +33,8 @@ def quantize_multiplier(real: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     fraction, shift = np.frexp(np.asarray(real, np.float64))
     multiplier = round_half_away(fraction * 2**31).astype(np.int64)
     carried = multiplier == 2**31
-    multiplier, shift = np.where(carried, 2**30, multiplier), shift.astype(np.int64) + carried
-    return np.where(shift < -31, 0, multiplier), np.where(shift < -31, 0, shift)
+    multiplier, shift = multiplier >> carried, shift.astype(np.int64) + carried
+    return multiplier * (shift >= -31), shift * (shift >= -31)
 
 
 def wrap32(values: ArrayLike) -> np.ndarray:

@@ -13,12 +13,15 @@ from helia_aot.air.graph import Graph, Model, Node, Tensor
 from helia_aot.aot.operators import AotOperator, KernelHelper
 from helia_aot.aot.operators.activation_runtime import collect_activation_helpers
 from helia_aot.aot.operators.descriptor import CTX, Descriptor
-from helia_aot.emitter.symbols import CONSTANT_ALIGNMENT, Owner, Symbols
+from helia_aot.emitter.symbols import CONSTANT_ALIGNMENT, Owner, RenderedCall, Symbols
 from helia_aot.emitter.templating import environment
 from helia_aot.memory.placement import MemoryPlan
 from helia_aot.options import CompileOptions
 from helia_aot.rules import CodeChoice, Selection, TensorKind
 from helia_aot.targets.target import Declined
+
+# With more, a C compiler takes seconds over the _run functions and the one that calls them all.
+_MOST_LAYERS_IN_FULL = 1024
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class _Layer:
     has_init: bool
     declarations: str
     definitions: str
+    bare_calls: list[RenderedCall]  # If it has no _run, what takes that function's place.
 
 
 class ModuleEmitter:
@@ -74,6 +78,7 @@ class ModuleEmitter:
         self.symbols = Symbols(model, plan, options, [*folders])
         self._model = model
         self._operators = layers
+        self._is_long = len(layers) > _MOST_LAYERS_IN_FULL
         self._plan = plan
         self._options = options
         self._selection = selection
@@ -102,6 +107,7 @@ class ModuleEmitter:
             "options": self._options,
             "entries": entries,
             "graphs": graphs,
+            "is_long": self._is_long,
             "layers": [*layers.values()],
             "kernels": kernels,
             "declarations": _declarations(kernels),
@@ -144,10 +150,14 @@ class ModuleEmitter:
             "has_init": operator.has_init,
             "may_fail": operator.MAY_FAIL,
         }
+        is_plain = operator.TEMPLATE == AotOperator.TEMPLATE and not operator.has_init
+        bare = values["bare_calls"] = values["run_calls"] if is_plain and self._is_long else []
         headers = [f"operators/{name}.h.j2" for name in (operator.TEMPLATE, AotOperator.TEMPLATE)]
-        declarations = self._render(headers, **values)
+        declarations = "" if bare else self._render(headers, **values)
         definitions = self._render(f"operators/{operator.TEMPLATE}.c.j2", **values)
-        return _Layer(index, name, operator.MAY_FAIL, operator.has_init, declarations, definitions)
+        return _Layer(
+            index, name, operator.MAY_FAIL, operator.has_init, declarations, definitions, bare
+        )
 
     def _render_routine(self, helper: KernelHelper, code: CodeChoice) -> Routine:
         name, prefix = self.symbols.routine(helper, code), self._options.prefix
