@@ -1,4 +1,4 @@
-"""Examines the compilers, QEMU, MicroPython, ModusToolbox, the SDK's tree and the ports."""
+"""Examines the tools and libraries on this computer, the SDK's tree and the ports."""
 
 import os
 import sys
@@ -32,7 +32,7 @@ def examine_setup(sdk: Path | None, port: str | None = None) -> list[Finding]:
         _tool("Arm binutils", lambda: find_binutil("objcopy"), "only Ready Models need them"),
         _tool("QEMU", lambda: require_qemu(CORTEX_M55), _WITHOUT_QEMU),
         _micropython(),
-        _tool("LiteRT", lambda: check_litert("It"), "verify, stage and quantize need it"),
+        _tool("LiteRT", lambda: check_litert("It"), "verify, stage, quantize and mark need it"),
         _tool("Vela", check_vela, "only --npu needs it"),
         *_build_tools(State.PROBLEM if sdk else State.ABSENT),
         *_tree(sdk),
