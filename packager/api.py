@@ -6,7 +6,7 @@ command's own message.
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -25,7 +25,6 @@ from packager.outputs.pack import make_pack
 
 if TYPE_CHECKING:
     from packager.boards.deploy import Report
-    from packager.commands.any_board import ModuleOutcome
 
 AnyPath = str | os.PathLike[str]
 
@@ -112,8 +111,7 @@ def add_model(
     Other keywords are the command's options, as `packager.commands.add_model.Choices` names them,
     or keys of the model card, as for `pack`.
     """
-    from packager.boards.deploy import Report  # The boards are slow to import.
-    from packager.commands.add_model import Choices, add, prepare
+    from packager.commands.add_model import Choices, add, prepare  # The boards are slow to import.
     from packager.commands.any_board import add_module, board_that_is_no_kit
 
     chosen = {f.name: keywords.pop(f.name) for f in fields(Choices) if f.name in keywords}
@@ -123,34 +121,18 @@ def add_model(
     draft = _draft(_model_file(model, choices.allow_user_code), keywords)
     with board_that_is_no_kit(choices, works_offline=True) as board:
         if board:
-            return _added_module(add_module(board, draft, options, choices, _optional(data)))
+            added = add_module(board, draft, options, choices, _optional(data))
+            name, folder = added.placement.module.blueprint.name, Path(added.placement.path).parent
+            return _added(name, "mpy", folder, (added.checked.report,) if added.checked else ())
     job = prepare(draft, options, choices, _optional(data))
     outcome = add(job)
-    first = outcome.reports[0] if outcome.reports else Report("no board")
-    return Added(
-        name=job.pack.name,
-        route=outcome.plan.record.route,
-        tree=outcome.tree,
-        assumptions=job.pack.assumptions,
-        result=first.result,
-        models=first.models,
-        diff=outcome.plan.diff,
-        reports=outcome.reports,
-    )
+    installed = _added(job.pack.name, outcome.plan.record.route, outcome.tree, outcome.reports)
+    return replace(installed, assumptions=job.pack.assumptions, diff=outcome.plan.diff)
 
 
-def _added_module(outcome: "ModuleOutcome") -> Added:
-    reports = (outcome.checked.report,) if outcome.checked else ()
-    return Added(
-        name=outcome.placement.module.blueprint.name,
-        route="mpy",
-        tree=Path(outcome.placement.path).parent,
-        assumptions=(),
-        result=reports[0].result if reports else None,
-        models=reports[0].models if reports else [],
-        diff="",
-        reports=reports,
-    )
+def _added(name: str, route: str, tree: Path, reports: tuple["Report", ...]) -> Added:
+    result, models = (reports[0].result, reports[0].models) if reports else (None, [])
+    return Added(name, route, tree, (), result, models, "", reports)
 
 
 def _model_file(model: AnyModel, allow_user_code: bool) -> Path:

@@ -13,7 +13,7 @@ from packager.boards.check import Expected, Model, Result, check_row, find_row, 
 from packager.boards.kit import Kit, guide_power_cycle
 from packager.boards.repl import Repl
 
-Rows = Expected | Sequence[Expected] | None
+Rows = Sequence[Expected]
 
 
 @dataclass
@@ -96,22 +96,21 @@ def _recording_failure(report: Report, bench: dict[Board, Report]) -> Iterator[N
 
 
 def ask(board: Board, repl: Repl, report: Report, rows: Rows, interaction: Interaction) -> None:
-    expected = [rows] if isinstance(rows, Expected) else [*(rows or ())]
     report.board = board.label
-    with interaction.step(f"Checking {board.name}" if expected else f"Asking {board.name}"):
+    with interaction.step(f"Checking {board.name}" if rows else f"Asking {board.name}"):
         report.models = list_models(repl)
-        for row in expected:
+        for row in rows:
             interaction.progress(f'waiting for a verdict from "{row.title}"')
             report.results.append(check_row(repl, row, report.models))
-    if expected:
-        report.known_answer_test = all(row.self_tested for row in expected)
-        report.not_checked = [*_left_open(expected, report), *board.not_checked()]
+    if rows:
+        report.known_answer_test = all(row.self_tested for row in rows)
+        report.not_checked = [*_left_open(rows, report), *board.not_checked()]
 
 
-def _left_open(expected: list[Expected], report: Report) -> Iterator[str]:
+def _left_open(rows: Rows, report: Report) -> Iterator[str]:
     if not report.version_confirmed:
         yield "the version: not confirmed, as an older model of this name would also pass"
-    for row in expected:
+    for row in rows:
         name = find_row(report.models, row)["name"]
         if row.labels is None:
             yield f'the labels of "{name}": there is no install record to compare with'

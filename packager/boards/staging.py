@@ -46,7 +46,7 @@ def upload(board: Board, repl: Repl, report: Report, container: Container, ui: I
             f'reset. That row still runs its old model; this one is "{title}".'
         )
     report.version_confirmed = True  # It has only now been loaded.
-    ask(board, repl, report, Expected(title, container.labels), ui)
+    ask(board, repl, report, [Expected(title, container.labels)], ui)
 
 
 def _check_room(models: Sequence[Model], wanted: int) -> None:

@@ -31,5 +31,5 @@ def command(
             show_checked(check(board, name), as_json)
             return
     boards = find_boards(tree, port, every, terminal)
-    reports = check_boards(boards, row_named(name, boards[0], tree), terminal)
+    reports = check_boards(boards, [row_named(name, boards[0], tree)], terminal)
     show_reports(reports, as_json, bench=every)

@@ -23,7 +23,7 @@ def command(
             reports = [survey(board)]
         else:
             boards = find_boards(find_sdk(sdk), port, all_kits, terminal)
-            reports = check_boards(boards, None, terminal)
+            reports = check_boards(boards, [], terminal)
     if as_json and all_kits:
         print_json({"boards": [report.as_json() for report in reports]})
     elif as_json:

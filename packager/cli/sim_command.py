@@ -57,7 +57,6 @@ def command(
     """
     from packager.boards.installed import row_named
     from packager.boards.virtual.board import VirtualBoard
-    from packager.boards.virtual.engine import Quirks
     from packager.cli.sim_report import SimReport
     from packager.commands.sim import headless, replay
     from packager.commands.sim.cues import parse_bench_change, parse_tap
@@ -71,8 +70,7 @@ def command(
         raise InputError("--tap needs a script that makes the widgets.", "Add `--run SCRIPT`.")
     if seconds is not None and not 0 < seconds < math.inf:
         raise InputError(f"--for is {seconds:g}.", "Give a number of seconds above 0.")
-    report, board = SimReport(as_json), VirtualBoard()
-    board.quirks = Quirks(int8_only=int8_only)
+    report, board = SimReport(as_json), VirtualBoard(int8_only=int8_only)
     simulation = Simulation(
         board,
         cues=[*map(parse_bench_change, bench_changes or ()), *map(parse_tap, taps or ())],

@@ -116,8 +116,7 @@ def add(job: Job, interaction: Interaction = SILENT) -> Outcome:
         if not choices.build:
             return Outcome(tree.root, plan)
         firmware, audited = _build_or_undo(job, plan, interaction)
-        row = expected_row(plan.record)
-        reports = flash_and_check(boards, firmware, row, interaction) if boards else ()
+        reports = flash_and_check(boards, firmware, [expected_row(plan.record)], interaction)
         return Outcome(tree.root, plan, firmware, audited, tuple(reports))
 
 
@@ -135,7 +134,7 @@ def remove(name: str, choices: Choices, interaction: Interaction = SILENT) -> Ou
         if not (target.virtual and choices.build):
             return Outcome(tree.root, plan)
         firmware = target.build(interaction)
-        reports = flash_and_check(target.boards(), firmware, None, interaction)
+        reports = flash_and_check(target.boards(), firmware, [], interaction)
         return Outcome(tree.root, plan, firmware, reports=tuple(reports))
 
 

@@ -61,6 +61,10 @@ class PackOptions:
 FOR_THE_KIT = PackOptions()
 
 
+def entry_prefix_of(name: str) -> str:
+    return f"AIM_{name.upper()}_"
+
+
 @dataclass(frozen=True)
 class Pack:
     """A model that is ready to install, held in memory."""

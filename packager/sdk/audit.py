@@ -106,7 +106,8 @@ def _share(record: Record, symbols: list[Symbol]) -> Share:
         elif symbol.section:
             below_wall += symbol.size if symbol.section.is_stored else 0
             other_data += 0 if symbol.is_function else symbol.size
-    if not weights and 0 < record.weights_bytes < 2 * other_data:
+    is_mostly_elsewhere = 0 < record.weights_bytes / 2 < other_data
+    if not weights and is_mostly_elsewhere:
         raise PackError(
             f"the weights of {record.name} are not in {WEIGHTS_SECTION}",
             f"Restore the SDK's linker script and {CM55}/Makefile. {_CLEAN}",

@@ -7,8 +7,10 @@ from tempfile import TemporaryDirectory
 import pytest
 
 from packager.base.interaction import SILENT
+from packager.boards.virtual.engine import Engine
 from packager.boards.virtual.micropython import obtain_micropython
-from packager.boards.virtual.power import AS_INFERRED, start_engine, start_python
+from packager.boards.virtual.power import start_engine, start_python
+from packager.engine.contract import Sensor
 
 MODUSTOOLBOX = Path(__file__).parent / "modustoolbox"
 
@@ -21,15 +23,25 @@ def micropython():
 
 
 @contextmanager
-def boot(image, recording=None, quirks=AS_INFERRED, speed=20):
+def boot(image, recording=None, int8_only=False, speed=20):
     """Runs a firmware image, on QEMU if it is for Cortex-M, and gives its REPL."""
     with (
         TemporaryDirectory() as files,
-        start_engine(image.read_bytes(), recording, quirks) as engine,
+        start_engine(image.read_bytes(), recording, int8_only=int8_only) as engine,
         engine.sensing(speed),
         start_python(engine, micropython(), Path(files)) as repl,
     ):
         yield repl
+
+
+def miswire_the_gyroscope(monkeypatch):
+    """Models are fed gx and gy with the other sign, while scripts read them as before."""
+    feed = Engine.feed
+
+    def miswired(engine, sensor, frames):
+        feed(engine, sensor, frames * [1, 1, 1, -1, -1, 1] if sensor is Sensor.IMU else frames)
+
+    monkeypatch.setattr(Engine, "feed", miswired)
 
 
 def add_level_model(tree, **macros):

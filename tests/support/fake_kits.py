@@ -12,7 +12,7 @@ from serial.tools.list_ports_common import ListPortInfo
 
 from packager.boards.virtual.cm33 import SerialPort
 from packager.boards.virtual.hardware import Hardware
-from packager.boards.virtual.power import AS_INFERRED, plug_in, start_engine
+from packager.boards.virtual.power import plug_in, start_engine
 from packager.boards.virtual.tree import create_tree
 from tests.support.boards import MODUSTOOLBOX, micropython
 
@@ -59,10 +59,10 @@ class Cable:
 
 
 @contextmanager
-def cabled_board(image, files, recording=None, quirks=AS_INFERRED):
+def cabled_board(image, files, recording=None):
     files.mkdir(exist_ok=True)
     with (
-        start_engine(image.read_bytes(), recording, quirks) as engine,
+        start_engine(image.read_bytes(), recording) as engine,
         engine.sensing(10),
         plug_in(micropython(), files) as cm33,
         cm33.running(Hardware(engine)),

@@ -35,7 +35,9 @@ _DESKTOPS = ("linux", "darwin", "win32")
 @dataclass(frozen=True)
 class Identity:
     is_kit: bool
-    mpy: int  # sys.implementation._mpy: the file version, then the sub-version and architecture.
+    # sys.implementation._mpy. From its lowest bit: 8 bits of file version, 2 of sub-version and
+    # 4 of architecture.
+    mpy: int
     release: str
     platform: str
 

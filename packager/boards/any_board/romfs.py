@@ -47,7 +47,7 @@ class Romfs:
         others = [f"{FOLDER}/{other}" for other in self.names if other != name]
         if foreign := [path for path in others if not self.session.call("sealed_digest", path)]:
             return f"its ROMFS holds {foreign[0]}, which bento-pack did not write"
-        sizes = [len(data), *(self.session.call("os.stat", path)[6] for path in others)]
+        sizes = [len(data), *map(self.session.size, others)]
         needed = sum(size + _MOST_OVERHEAD for size in sizes) + CHUNK_BYTES
         if needed > self.size:
             return f"its ROMFS has {self.size:,} bytes, and {needed:,} are needed"

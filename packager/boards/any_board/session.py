@@ -1,6 +1,7 @@
 """A conversation with a board that is no kit: its files, its heap and its resets."""
 
 import base64
+import stat
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -73,10 +74,12 @@ class Session:
         """The free bytes, and whether the blocks fit."""
         return self.call("heap", [*blocks])
 
+    def size(self, path: str) -> int:
+        return self.call("os.stat", path)[stat.ST_SIZE]
+
     def read(self, path: str, start: int = 0) -> bytes:
         """A negative `start` counts from the end."""
-        size = self.call("os.stat", path)[6]
-        offsets = range(size)[start::CHUNK_BYTES]
+        offsets = range(self.size(path))[start::CHUNK_BYTES]
         return b"".join(
             base64.b64decode(self.call("read", path, at, CHUNK_BYTES)) for at in offsets
         )

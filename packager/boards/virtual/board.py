@@ -19,7 +19,7 @@ from packager.boards.virtual.bench.bench import Bench
 from packager.boards.virtual.cm55 import is_for_cortex_m
 from packager.boards.virtual.engine import Engine
 from packager.boards.virtual.micropython import obtain_micropython
-from packager.boards.virtual.power import AS_INFERRED, start_engine, start_python
+from packager.boards.virtual.power import start_engine, start_python
 from packager.boards.virtual.presence import Presence, is_held
 from packager.boards.virtual.stand_ins import StandIns, empty_slots
 from packager.boards.virtual.tree import (
@@ -40,13 +40,14 @@ CHECK_SPEED = 10.0  # A board that lives for one command need not wait for real 
 class VirtualBoard(Board):
     name = "the virtual board"
 
-    def __init__(self, *, allow_user_code: bool = False) -> None:
+    def __init__(self, *, allow_user_code: bool = False, int8_only: bool = False) -> None:
+        """With `int8_only`, it takes every staged model's input for int8, as a kit may."""
         self.folder = Path.cwd() / FOLDER
         self.tree = self.folder / "firmware"
         self.files = self.folder / "files"
         self.flash_file = self.folder / "flash.bin"
         self.recording: Recording | None = None
-        self.quirks = AS_INFERRED
+        self._int8_only = int8_only
         self.sim = Presence(self.folder)
         self._lock_file = shared_lock_file(str(self.folder.resolve()))
         self._allow_user_code = allow_user_code
@@ -132,7 +133,7 @@ class VirtualBoard(Board):
     ) -> AbstractContextManager[Engine]:
         cpu = CORTEX_M55 if is_for_cortex_m(image) else HOST
         stand_ins = StandIns(empty_slots(self.tree), cpu, interaction)
-        return start_engine(image, senses, self.quirks, stand_ins)
+        return start_engine(image, senses, stand_ins, self._int8_only)
 
     def image_for_this_computer(self, interaction: Interaction) -> bytes | None:
         """What is in flash, built again to run without QEMU. None if its sources have changed."""

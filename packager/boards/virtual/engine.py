@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from packager.boards.virtual.cm55 import Cm55, Operation
 from packager.boards.virtual.model_core import SENSORS, ModelCore, Verdict
 from packager.boards.virtual.stand_ins import StandIns
 from packager.engine.contract import Sensor
-from packager.engine.feed import FEEDS, IMU, IMU_FEED_SIGNS, IMU_FEED_TO_SENSORS
+from packager.engine.feed import FEEDS, IMU, IMU_FEED_TO_SENSORS
 
 STEPS_PER_SECOND = IMU.rate_hz  # Every feed has a whole number of frames in a step.
 IDLE = -1
@@ -28,24 +27,15 @@ _MOST_CATCHING_UP_SECONDS = 0.5  # A core that falls further behind than this lo
 _LEAST_PAUSE_SECONDS = 0.0005  # Between steps, so that callers get the lock.
 
 
-@dataclass(frozen=True)
-class Quirks:
-    """Things that are not established about the kit, so that either answer can be tried."""
-
-    feed_signs: tuple[int, ...] = IMU_FEED_SIGNS
-    int8_only: bool = False  # The loader of staged models takes every input for int8.
-
-
 class Engine:
-    def __init__(self, cm55: Cm55, bench: Bench, quirks: Quirks, stand_ins: StandIns) -> None:
+    def __init__(self, cm55: Cm55, bench: Bench, stand_ins: StandIns, int8_only: bool) -> None:
         self.bench, self.stand_ins = bench, stand_ins
         self.active = IDLE
         # Each is called with every result, and the seconds of signal since the select.
         self.result_listeners: list[Callable[[Result, float], None]] = []
         self.frame_listeners: list[Callable[[Sensor, np.ndarray], None]] = []
         self.on_failure: Callable[[PackError], None] = lambda error: None
-        self._core = self._last_started = core = ModelCore(cm55, int8_only=quirks.int8_only)
-        self._miswiring = np.multiply(quirks.feed_signs, IMU_FEED_SIGNS)
+        self._core = self._last_started = core = ModelCore(cm55, int8_only=int8_only)
         self._lock = threading.RLock()
         self._result: Result | None = None
         self._running: list[ModelCore] = []
@@ -94,8 +84,7 @@ class Engine:
         if sensor not in self._frames_fed:
             return
         for core in self._running:
-            fed = frames * self._miswiring if sensor is Sensor.IMU else frames
-            for verdict in core.feed(sensor, fed):
+            for verdict in core.feed(sensor, frames):
                 frames_fed = self._frames_fed[sensor] + verdict.frames_fed
                 self._publish(verdict, frames_fed / FEEDS[sensor].rate_hz)
         self._frames_fed[sensor] += len(frames)

@@ -10,24 +10,22 @@ from packager.boards.virtual.bench.bench import Bench
 from packager.boards.virtual.cm33 import Cm33, SerialPort
 from packager.boards.virtual.cm55 import start_cm55
 from packager.boards.virtual.cpython import CPythonRepl
-from packager.boards.virtual.engine import Engine, Quirks
+from packager.boards.virtual.engine import Engine
 from packager.boards.virtual.hardware import Hardware
 from packager.boards.virtual.stand_ins import StandIns
 from packager.recordings.recording import Recording
-
-AS_INFERRED = Quirks()
 
 
 @contextmanager
 def start_engine(
     image: bytes,
     senses: Bench | Recording | None = None,
-    quirks: Quirks = AS_INFERRED,
     stand_ins: StandIns | None = None,
+    int8_only: bool = False,
 ) -> Iterator[Engine]:
     bench = senses if isinstance(senses, Bench) else Bench([senses] if senses else [])
     with start_cm55(image) as cm55, closing(stand_ins or StandIns()) as stand_ins:
-        yield Engine(cm55, bench, quirks, stand_ins)
+        yield Engine(cm55, bench, stand_ins, int8_only)
 
 
 @contextmanager

@@ -92,14 +92,7 @@ def _run_worker(path: Path, content: bytes, *flags: str) -> bytes:
         source = Path(folder, "model.h5" if content.startswith(_HDF5_START) else "model.keras")
         source.write_bytes(content)  # Keras goes by the suffix.
         result = Path(folder, "result")
-        command: processes.Command = [
-            sys.executable,
-            "-P",
-            keras_worker.__file__,
-            source,
-            result,
-            *flags,
-        ]
+        command = [sys.executable, "-P", keras_worker.__file__, source.name, result.name, *flags]
         status, output = processes.run(command, cwd=folder)
         answer = result.read_bytes() if result.exists() else output[-300:].encode()
     if status == keras_worker.CARRIES_CODE:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from packager.base.rendering import render
-from packager.engine.contract import Pack, Row, Sensor
+from packager.engine.contract import Pack, Row, Sensor, entry_prefix_of
 from packager.engine.feed import IMU, IMU_AXES
 from packager.outputs.aim.registration import registration_files
 
@@ -23,10 +23,8 @@ ROW = Row(
 
 
 def probe_pack() -> Pack:
-    entry = f"AIM_{NAME.upper()}_"
-    source = render(
-        "packager.commands.doctor", "feed_probe.c.j2", name=NAME, entry=entry, ranges=RANGES
-    )
+    entry = entry_prefix_of(NAME)
+    source = render(__package__, "feed_probe.c.j2", name=NAME, entry=entry, ranges=RANGES)
     texts = {f"{NAME}.c": source, **registration_files(NAME, entry, ROW)}
     files = {name: text.encode() for name, text in texts.items()}
     return Pack(NAME, entry, ROW, files, 0, Path(__file__), "", self_tested=False)

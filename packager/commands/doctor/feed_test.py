@@ -25,6 +25,7 @@ MOVE_SECONDS = 40.0
 SAMPLE_SECONDS = 0.03
 ENOUGH_SAMPLES = 15
 CLEAR_READING = np.array([0.6] * 3 + [40.0] * 3)  # In g and deg/s: well above noise and rounding.
+UNCLIPPED = 0.7 * feed_probe.RANGES  # Even a feed that is larger by TOLERANCE stays in range.
 TOLERANCE = 0.3  # The two readings are not of one instant, and a hand is not steady.
 
 # Which edge is X is left open, so that the guide does not depend on how the chip is mounted.
@@ -44,7 +45,7 @@ def examine_feed(
     with target.locked(interaction):
         (board,) = target.boards(port=port, yes=yes, recording=handling(), interaction=interaction)
         with _probe_installed(Tree(target.tree), interaction):
-            flash_and_check([board], target.build(interaction), None, interaction)
+            flash_and_check([board], target.build(interaction), [], interaction)
         try:
             with board.connect(interaction) as repl:
                 check_row(repl, probe)
@@ -107,7 +108,7 @@ def _measure(repl: Repl, interaction: Interaction) -> dict[str, list[float]]:
 
 def _clear_ratios(scores: Sequence[float], motion: Sequence[float]) -> Iterator[tuple[str, float]]:
     fed, predicted = feed_probe.frame_of(scores), np.divide(motion, IMU_FEED_TO_SENSORS)
-    is_clear = (abs(predicted) > CLEAR_READING) & (abs(predicted) < 0.7 * feed_probe.RANGES)
+    is_clear = (abs(predicted) > CLEAR_READING) & (abs(predicted) < UNCLIPPED)
     for number in np.flatnonzero(is_clear):
         yield IMU_AXES[number], fed[number] / predicted[number]
 

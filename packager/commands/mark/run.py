@@ -30,6 +30,7 @@ from packager.recordings.collection import find_takes, joined, paths_of
 
 TIME_LIMIT_S = 20
 LONGEST_PROBLEM = 400
+MOST_TWINS_NAMED = 5
 
 
 @dataclass
@@ -169,5 +170,6 @@ def _judge(
 def _note_twins(group: list[Mark]) -> None:
     for mark in group if len(group) > 1 else ():
         others = [other.submission for other in group if other is not mark]
-        more = f" and {len(others) - 5} more" * (len(others) > 5)
-        mark.notes.append(f"It has the same weights as {', '.join(others[:5])}{more}.")
+        named, rest = others[:MOST_TWINS_NAMED], others[MOST_TWINS_NAMED:]
+        more = f" and {len(rest)} more" if rest else ""
+        mark.notes.append(f"It has the same weights as {', '.join(named)}{more}.")

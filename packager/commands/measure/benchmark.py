@@ -183,10 +183,9 @@ def _recipe(source: Path) -> Recipe | None:
 
 
 def _verdicts(recipe: Recipe, meter: Meter) -> Spent:
-    pack, front_end = build_pack(recipe, replace(_PACK_OPTIONS, cpu=meter.cpu)), recipe.front_end
-    step = front_end.geometry.frames_per_column
-    first_verdict = front_end.geometry.frames_to_first_verdict
-    frames = _noise(first_verdict + _VERDICTS * recipe.hop * step, IMU.width)
+    pack = build_pack(recipe, replace(_PACK_OPTIONS, cpu=meter.cpu))
+    first_verdict = recipe.front_end.geometry.frames_to_first_verdict
+    frames = _noise(first_verdict + _VERDICTS * recipe.frames_per_verdict, IMU.width)
     with building(pack.model_files, meter.compiler) as build:
         run = meter.run(
             build,

@@ -46,9 +46,7 @@ _ANCHORS = [
     ]
 ]
 
-_Block = tuple[
-    np.ndarray, Callable[[int], Feature]
-]  # Values as [candidates, rows], and each's name.
+_Block = tuple[np.ndarray, Callable[[int], Feature]]  # Values as [candidates, rows], and names.
 
 
 @dataclass(frozen=True)

@@ -115,22 +115,28 @@ def _choose(fits: list[list[Feature]], names: list[str]) -> list[Feature | None]
     # A column whose options differ only in convention still shows its signal, and so the pattern.
     signals = [o[0] if len({f.signals for f in o}) == 1 else None for o in fits]
     steps = Counter((a.signals, b.signals) for a, b in pairwise(signals) if a and b)
-    for column in sorted(range(len(fits)), key=lambda column: len(fits[column])):
+
+    def likeliest(column: int) -> Feature | None:
         before, after = ([None, *chosen, None][column + offset] for offset in (0, 2))
         others = [feature for feature in chosen if feature]
-        kinds = Counter(replace(f, signals=(), slice=0, band=None) for f in others)
+        kinds = {_kind(feature) for feature in others}
 
         def likelihood(f: Feature) -> tuple[object, ...]:
-            pairs = [(before, f), (f, after)]  # noqa: B023
-            return (
-                f not in others,  # noqa: B023
-                all(signal in names[column].lower() for signal in f.signals),  # noqa: B023
-                kinds[replace(f, signals=(), slice=0, band=None)] > 0,  # noqa: B023
-                sum(steps[a.signals, b.signals] for a, b in pairs if a and b),
+            is_named = all(signal in names[column].lower() for signal in f.signals)
+            pattern = sum(
+                steps[a.signals, b.signals] for a, b in ((before, f), (f, after)) if a and b
             )
+            return f not in others, is_named, _kind(f) in kinds, pattern
 
-        chosen[column] = chosen[column] or max(fits[column], key=likelihood, default=None)
+        return max(fits[column], key=likelihood, default=None)
+
+    for column in sorted(range(len(fits)), key=lambda column: len(fits[column])):
+        chosen[column] = chosen[column] or likeliest(column)
     return chosen
+
+
+def _kind(feature: Feature) -> Feature:
+    return replace(feature, signals=(), slice=0, band=None)
 
 
 def _doubts(

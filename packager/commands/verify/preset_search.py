@@ -20,6 +20,8 @@ MATCH = 0.002  # RMS error, as a share of the features' own spread.
 MOST_COLUMNS = 32  # Compared while searching, unless the whole clip's loudness matters.
 TIE = 1e-4  # Errors under this are float32's own, and favour neither of two sections.
 STARTS_REFINED = 3  # For each preset, this many of the best framings are searched from.
+LEAST_PROGRESS = 0.01  # A change must cut the misfit by this share, or the search ends.
+SCALE_WEIGHT, WORST_SCALE_ERROR = 0.05, 2  # Of a wrong scale or offset, in the misfit.
 
 _LENGTHS = (256, 320, 400, 480, 512, 640, 800, 1024, 2048, 255, 200, 500, 1000)
 _STEPS = (64, 80, 100, 128, 160, 200, 240, 256, 320, 400, 480, 512, 640, 1024)
@@ -170,7 +172,7 @@ def _refined(
     while True:
         tried = [(_misfit(other, sample, theirs), other) for other in _neighbours(card, known)]
         least, nearest = min(tried, key=lambda attempt: attempt[0])
-        if not least < 0.99 * misfit:
+        if not least < (1 - LEAST_PROGRESS) * misfit:
             return card
         misfit, card = least, nearest
 
@@ -205,7 +207,8 @@ def _misfit(card: Section, sample: Sample, theirs: np.ndarray, exact: bool = Fal
         return np.inf
     ours = spectrum.finish(spectrum.columns(frames))
     error = sample.error(ours, theirs)
-    return error if exact else sample.error(_standard(ours), _standard(theirs)) + min(error, 2) / 20
+    of_scale = SCALE_WEIGHT * min(error, WORST_SCALE_ERROR)
+    return error if exact else sample.error(_standard(ours), _standard(theirs)) + of_scale
 
 
 def _liveliest(features: np.ndarray, count: int) -> int:

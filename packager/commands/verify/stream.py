@@ -1,6 +1,5 @@
 """Replays a recording through the compiled pack, and judges its verdicts."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,14 +9,12 @@ from packager.base.interaction import Interaction
 from packager.commands.verify.accuracy import LOW_ACCURACY, better_labels
 from packager.commands.verify.axes_search import better_axes
 from packager.commands.verify.comparison import Comparison
-from packager.commands.verify.drivers import start_front_end, start_pack
 from packager.commands.verify.findings import Findings
 from packager.commands.verify.reference import Reference, start_reference
 from packager.commands.verify.scoring import Scorer
 from packager.engine.contract import PackOptions, Sensor
 from packager.engine.feed import FEEDS
 from packager.frontends.base import FrontEnd
-from packager.native.program import InitFailedError
 from packager.native.toolchain import HOST, Compiler, find_compiler
 from packager.outputs.aim.make import build_pack
 from packager.recipe.recipe import Recipe
@@ -26,7 +23,6 @@ from packager.recordings import Recording
 # Unless a core is named, a recording longer than the first runs on the host, which is far quicker,
 # and only as much as the second is emulated.
 MOST_EMULATED_SECONDS, EMULATED_START_SECONDS = 120, 15
-VERDICTS_PER_REQUEST, VERDICTS_PER_HOST_REQUEST = 50, 500
 
 
 def replay_recording(
@@ -44,47 +40,18 @@ def replay_recording(
     with start_reference(recipe.source, recipe.model, recipe.keep_state, findings) as litert:
         if may_use_host and compiler.cpu != HOST and recording.seconds > MOST_EMULATED_SECONDS:
             start = replace(findings)
-            _compare(recipe, _start_of(recording, recipe), litert, compiler, start, interaction)
+            Comparison(recipe, _start_of(recording, recipe), litert, compiler, start).run(
+                interaction
+            )
             if start.is_faulty:
                 vars(findings).update(vars(start))
                 return
             findings.emulated_runs, compiler = start.runs, find_compiler(HOST)
             findings.largest_difference = start.largest_difference
             litert.restart()
-        ends, scores = _compare(recipe, recording, litert, compiler, findings, interaction)
+        ends, scores = Comparison(recipe, recording, litert, compiler, findings).run(interaction)
         if recording.spans and len(ends):
             _judge(recipe, recording, ends, scores, litert, findings)
-
-
-def _compare(
-    recipe: Recipe,
-    recording: Recording,
-    litert: Reference,
-    compiler: Compiler,
-    findings: Findings,
-    interaction: Interaction,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Gives the end of each window, and the pack's scores for it."""
-    assert findings.pack
-    front_end, done = recipe.front_end, 0
-    verdicts = VERDICTS_PER_HOST_REQUEST if compiler.cpu == HOST else VERDICTS_PER_REQUEST
-    comparison = Comparison(recipe, recording, litert, compiler, findings)
-    with (
-        start_pack(findings.pack, compiler) as whole,
-        start_front_end(front_end, compiler) as front,
-    ):
-        for frames in _requests(recording, verdicts * recipe.frames_per_verdict):
-            whole.send(frames)
-            comparison.add_columns(done, frames, front.run(frames))
-            try:
-                comparison.add_verdicts(done, len(frames), whole.receive())
-            except InitFailedError:
-                comparison.explain_failed_init()
-                break
-            done += len(frames)
-            interaction.progress(f"{done / recording.frame_count:.0%}")
-    findings.first_difference = comparison.fault or comparison.diagnosis.first_difference()
-    return np.array(comparison.ends, int), np.concatenate(comparison.scores)
 
 
 def _judge(
@@ -132,8 +99,3 @@ def _start_of(recording: Recording, recipe: Recipe) -> Recording:
     count = EMULATED_START_SECONDS * FEEDS[recording.sensor].rate_hz
     frames = recording.first_frames(count + recipe.front_end.geometry.frames_to_first_verdict)
     return replace(recording, frame_count=len(frames), blocks=lambda: iter([frames]), spans=())
-
-
-def _requests(recording: Recording, frames: int) -> Iterator[np.ndarray]:
-    for block in recording.blocks():
-        yield from np.split(block, range(frames, len(block), frames))

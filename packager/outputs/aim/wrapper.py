@@ -11,7 +11,7 @@ from helia_aot.air.enums import DType
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.compiler import CompiledModule
 from packager.base.rendering import render
-from packager.engine.contract import Row
+from packager.engine.contract import Row, entry_prefix_of
 from packager.frontends.base import FrontEndCode
 from packager.native.checksum import Stored, checksum, constants_of
 from packager.outputs.aim.self_test import NOISE_IN_C, known_answer
@@ -43,7 +43,7 @@ class Wrapper:
 
     @property
     def entry_prefix(self) -> str:
-        return f"AIM_{self.recipe.name.upper()}_"
+        return entry_prefix_of(self.recipe.name)
 
     @property
     def row(self) -> Row:

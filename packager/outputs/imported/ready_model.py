@@ -52,7 +52,7 @@ class ReadyModel(Export):
         names = {symbol: f"{symbol}_{name}" for symbol in sorted(self._globals)}
         names |= {self._prefix + entry: self.entry_prefix(name) + entry for entry in ENTRY_POINTS}
         stamp = f"--add-symbol={stamp_of(name, [self.data])}=0,local"
-        with TemporaryDirectory() as temporary:
+        with TemporaryDirectory(prefix="bento-pack-") as temporary:
             folder = Path(temporary)
             (folder / "names").write_text("".join(f"{old} {new}\n" for old, new in names.items()))
             outputs: list[str] = []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from packager.base.errors import InputError
 from packager.base.rendering import render
-from packager.engine.contract import ENTRY_POINTS, MAX_PERIOD_MS, WEIGHTS_SECTION
+from packager.engine.contract import ENTRY_POINTS, MAX_PERIOD_MS, WEIGHTS_SECTION, entry_prefix_of
 from packager.native.c_source import DIRECTIVE, defined_globals, live_code, macros
 from packager.outputs.imported.export import Export, read_bounded
 
@@ -22,6 +22,7 @@ _MEMORIES = {
     "State": "CY_ML_ARENA_MEM",
     "Buffers": "CY_ML_WORKING_MEM",
 }
+_OTHER_DATA_TYPES = ("COMPONENT_ML_FLOAT32", "COMPONENT_ML_INT16x8")
 _EXPORT_AGAIN = "Export the model again from DEEPCRAFT Studio, for PSoC Edge, with the Queue API."
 
 
@@ -49,7 +50,7 @@ class StudioExport(Export):
         self.weights_bytes = sum(int(n) for kind, n in sizes.items() if _MEMORIES[kind] in code)
 
     def entry_prefix(self, name: str) -> str:
-        return f"AIM_{name.upper()}_"
+        return entry_prefix_of(name)
 
     def renamed(self, name: str) -> dict[str, bytes]:
         header = f"{name}_studio.h"
@@ -114,14 +115,9 @@ class StudioExport(Export):
 
     def _data_type(self) -> str | None:
         """The middleware's component that the export insists on, unless the firmware has it."""
-        for directive in DIRECTIVE.finditer(live_code(self._source)):
-            macro = directive[2].strip()
-            if directive[1] == "ifndef" and macro in (
-                "COMPONENT_ML_FLOAT32",
-                "COMPONENT_ML_INT16x8",
-            ):
-                return macro
-        return None
+        directives = DIRECTIVE.finditer(live_code(self._source))
+        tested = (directive[2].strip() for directive in directives if directive[1] == "ifndef")
+        return next((macro for macro in tested if macro in _OTHER_DATA_TYPES), None)
 
 
 def _as_text(data: bytes) -> str:

@@ -10,7 +10,8 @@ from packager.outputs.npu.vela import ACCELERATOR
 _ADVICE = "Give --npu the original .tflite instead, and bento-pack runs Vela for this kit."
 
 _MAGIC = b"COP1"
-_CONFIGURATION, _COMMAND_STREAM, _NO_OPERATION = 1, 2, 5
+_CONFIGURATION, _COMMAND_STREAM, _NO_OPERATION = 1, 2, 5  # An action's kind, in its lowest byte.
+_HEAD_WORDS = 4  # The magic, the configuration's action, the configuration and the ID word.
 _KIT_CONFIGURATION = 0x1807  # Ethos-U55, 24 KB of shared RAM, 2**7 MACs a cycle.
 _KIT_ARCHITECTURE = 0x100  # 1.0: the top 12 bits of the ID word.
 _PRODUCTS = {0: "ethos-u55", 1: "ethos-u65", 2: "ethos-u85"}
@@ -27,12 +28,13 @@ def check_payload(payload: bytes) -> None:
     if not payload.startswith(_MAGIC) or len(payload) % 4:
         raise Unsupported(f"Vela's data starts with {payload[:4]!r}, and not {_MAGIC!r}", _ADVICE)
     words = np.frombuffer(payload, "<u4").tolist()
-    if len(words) < 5 or words[1] & 0xFF != _CONFIGURATION:
+    if len(words) <= _HEAD_WORDS or words[1] & 0xFF != _CONFIGURATION:
         raise Unsupported("Vela's data names no accelerator", _ADVICE)
-    _check_accelerator(*words[2:4])
-    action = next((i for i in range(4, len(words)) if words[i] & 0xFF != _NO_OPERATION), 0)
+    _check_accelerator(*words[2:_HEAD_WORDS])
+    actions = (i for i in range(_HEAD_WORDS, len(words)) if words[i] & 0xFF != _NO_OPERATION)
+    action = next(actions, 0)
     word, commands = words[action], words[action + 1 :]
-    length = (word & 0xFF00) << 8 | word >> 16
+    length = (word & 0xFF00) << 8 | word >> 16  # Byte 1 holds its top 8 bits.
     is_aligned = (action + 1) % _STREAM_ALIGNMENT_WORDS == 0
     if word & 0xFF != _COMMAND_STREAM or length != len(commands) or not is_aligned:
         raise Unsupported("Vela's command stream is damaged", _ADVICE)

@@ -11,10 +11,8 @@ from packager.base.errors import PackError
 from packager.base.flatbuffer import Flatbuffer
 from packager.card.model_file import read_tflite
 from packager.engine.feed import IMU
-from packager.frontends.imu import ImuFrontEnd
 from packager.native.litert import start_litert
 from packager.recipe.recipe import Recipe
-from packager.recordings.recording import Recording
 
 _MADE_UP_WINDOWS, _MOST_WINDOWS = 100, 1000
 _GRAVITY = np.array([0, 0, 1, 0, 0, 0])
@@ -46,15 +44,12 @@ def settle_shapes(model: Flatbuffer, source: Path) -> None:
             model.graph.tensors[index].shape = values.shape
 
 
-def measure_agreement(
-    flatbuffer: bytes, recipe: Recipe, front_end: ImuFrontEnd, recording: Recording | None
-) -> Agreement:
-    """Raises if the two differ by more than rounding."""
-    geometry, scores = front_end.geometry, recipe.scores
-    depth, stride = geometry.frames_to_first_verdict, recipe.hop * geometry.frames_per_column
+def measure_agreement(flatbuffer: bytes, recipe: Recipe) -> Agreement:
+    """On the recipe's recording, if it has one. Raises if the two differ by more than rounding."""
+    front_end, scores, recording = recipe.front_end, recipe.scores, recipe.recording
+    depth, stride = front_end.geometry.frames_to_first_verdict, recipe.frames_per_verdict
     if recording and recording.frame_count >= depth:
-        frames = recording.frames()
-        windows = sliding_window_view(frames, (depth, IMU.width))[::stride, 0]
+        windows = sliding_window_view(recording.frames(), (depth, IMU.width))[::stride, 0]
         data, windows = recording.path.name, windows[:: ceil_div(len(windows), _MOST_WINDOWS)]
     else:
         data, windows = "made-up movement", _made_up_windows(depth)

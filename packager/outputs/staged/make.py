@@ -7,7 +7,7 @@ from packager.base.errors import InputError
 from packager.base.flatbuffer import Flatbuffer
 from packager.card.draft import Draft
 from packager.card.model_file import is_compiled_code, read_tflite
-from packager.engine.contract import PackOptions, Sensor, Setting
+from packager.engine.contract import Sensor, Setting
 from packager.frontends.imu import ImuFrontEnd
 from packager.outputs.npu.vela import is_vela_output
 from packager.outputs.staged.agreement import Agreement, measure_agreement, settle_shapes
@@ -39,12 +39,12 @@ def prepare(draft: Draft, data: Path | None = None) -> Prepared:
             f"Vela has compiled {source.name}, and `stage` must rewrite the model's layers",
             "Give it the original .tflite, from before Vela.",
         )
-    recipe = resolve_recipe(draft, PackOptions(), data)
+    recipe = resolve_recipe(draft, data=data)
     front_end = _check_window(recipe)
     with draft.interaction.step(f"Rewriting {recipe.source.name} for the board's loader"):
         container = _container(recipe, front_end)
         check_size(container, CAPACITY)
-        agreement = measure_agreement(container.flatbuffer, recipe, front_end, recipe.recording)
+        agreement = measure_agreement(container.flatbuffer, recipe)
     settings = tuple(setting for setting in recipe.settings if setting.key != "reuse")
     return Prepared(container, settings, agreement, recipe.recording)
 
@@ -94,6 +94,6 @@ def _container(recipe: Recipe, front_end: ImuFrontEnd) -> Container:
         labels=recipe.scores.labels,
         flatbuffer=model.encode(),
         depth=front_end.geometry.frames_to_first_verdict,
-        stride=recipe.hop * front_end.geometry.frames_per_column,
+        stride=recipe.frames_per_verdict,
         period_ms=recipe.period_ms,
     )

@@ -16,14 +16,13 @@ from packager.boards.check import Expected
 from packager.boards.deploy import check_boards, flash_and_check
 from packager.boards.explain import explain_build
 from packager.boards.target import find_boards, find_target
-from packager.boards.virtual.engine import Quirks
 from packager.boards.virtual.tree import build_tree
 from packager.cli import build_app
 from packager.cli.board_report import show_reports
 from packager.commands.doctor import feed_test
 from packager.commands.doctor.findings import State
 from packager.native import toolchain
-from tests.support.boards import add_level_model
+from tests.support.boards import add_level_model, miswire_the_gyroscope
 from tests.support.fake_kits import Bench, Cable
 
 pytestmark = pytest.mark.qemu
@@ -77,7 +76,7 @@ def ends(pid):
 def flash(bench, interaction=SILENT, **choice):
     target = find_target(bench.sdk)
     boards = target.boards(**{"yes": True, **choice}, interaction=interaction)
-    return flash_and_check(boards, target.build(interaction), LEVEL, interaction)
+    return flash_and_check(boards, target.build(interaction), [LEVEL], interaction)
 
 
 def test_a_kit_is_confirmed_built_flashed_power_cycled_and_checked(bench, level_image):
@@ -175,7 +174,7 @@ def test_one_bad_kit_does_not_stop_the_bench(bench, level_image, capsys):
         show_reports(flash(bench, every=True), as_json=False)
     rows = sorted(line.split()[:2] for line in capsys.readouterr().out.splitlines()[:3])
     assert rows == [["A1", "FAILED"], ["B2", "passed"], ["C3", "passed"]]
-    reports = check_boards(find_boards(None, every=True), LEVEL)
+    reports = check_boards(find_boards(None, every=True), [LEVEL])
     assert {report.serial for report in reports if report.failure} == {"A1"}
 
 
@@ -287,9 +286,9 @@ def test_missing_modustoolbox_is_explained(bench, monkeypatch, tmp_path):
         find_target(bench.sdk).build()
 
 
-def test_the_feed_test_on_a_kit_leaves_the_tree_as_it_was(bench, older):
-    flipped = Quirks(feed_signs=(-1, -1, 1, 1, 1, 1))
-    bench.plug_in("A1", older, recording=feed_test.handling(), quirks=flipped)
+def test_the_feed_test_on_a_kit_leaves_the_tree_as_it_was(bench, older, monkeypatch):
+    miswire_the_gyroscope(monkeypatch)
+    bench.plug_in("A1", older, recording=feed_test.handling())
     before = (bench.sdk / "proj_cm55/main.c").read_bytes()
     findings = feed_test.examine_feed(find_target(bench.sdk), yes=True)
     assert [f.subject for f in findings if f.state is not State.OK] == ["gx", "gy"]

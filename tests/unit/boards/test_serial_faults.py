@@ -40,7 +40,7 @@ def plug_in(level_image, tmp_path):
 
 
 def verdict(port):
-    (report,) = check_boards([Kit(port)], Expected("Level", ["flat", "tilted"]))
+    (report,) = check_boards([Kit(port)], [Expected("Level", ["flat", "tilted"])])
     return report.result["label"]
 
 

@@ -11,7 +11,6 @@ from packager.boards.check import list_models
 from packager.boards.deploy import Report
 from packager.boards.staging import upload
 from packager.boards.virtual.board import VirtualBoard
-from packager.boards.virtual.engine import Quirks
 from packager.boards.virtual.tree import build_tree, create_tree
 from packager.native import toolchain
 from packager.outputs.staged import container as layout
@@ -65,7 +64,7 @@ def test_a_taken_name_gets_a_number_until_no_row_is_left(image, container):
 
 
 def test_an_int8_only_board_fails_the_probe(image, container):
-    with boot(image, quirks=Quirks(int8_only=True)) as repl:
+    with boot(image, int8_only=True) as repl:
         for _ in range(2):
             assert "float32: the probe model gave the wrong scores" in failure(repl, container)
         assert added_rows(repl) == [probe.TITLE]

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from packager.boards.check import Expected, check_row
-from packager.boards.virtual.engine import Quirks
 from packager.boards.virtual.power import start_engine
 from packager.engine.contract import Sensor
 from packager.recordings.recording import recording_in_memory
@@ -109,7 +108,7 @@ def test_the_registry_fills(image):
 def test_a_staged_model_gets_sliding_windows_of_the_feed(image, dtype, int8_only):
     ramp = np.arange(9)[:, None] * [0.1, 0.05, 0, 0, 0, 0]
     recording = recording_in_memory(Path("r"), Sensor.IMU, ramp)
-    with start_engine(image, recording, Quirks(int8_only=int8_only)) as engine:
+    with start_engine(image, recording, int8_only=int8_only) as engine:
         scores = []
         engine.result_listeners.append(lambda result, seconds: scores.append(result["scores"]))
         assert engine.call("select", load(engine, container(echo_model(dtype))))

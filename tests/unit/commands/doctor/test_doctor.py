@@ -3,12 +3,12 @@ import pytest
 from packager.base.errors import PackError
 from packager.boards.deploy import check_boards
 from packager.boards.target import find_target
-from packager.boards.virtual.engine import Quirks
 from packager.boards.virtual.tree import create_tree
 from packager.commands.doctor import feed_test
 from packager.commands.doctor.feed_test import conclusion, examine_feed
 from packager.commands.doctor.findings import State
 from packager.commands.doctor.setup import examine_setup
+from tests.support.boards import miswire_the_gyroscope
 
 
 @pytest.fixture
@@ -23,12 +23,12 @@ def subjects(findings, state):
 
 def test_the_convention_holds_on_a_board_that_follows_it(target):
     assert "holds" in conclusion(examine_feed(target))
-    (report,) = check_boards([target.board], None)
+    (report,) = check_boards([target.board], [])
     assert len(report.models) == 6
 
 
-def test_a_gyroscope_of_the_other_sign_is_found(target):
-    target.board.quirks = Quirks(feed_signs=(-1, -1, 1, 1, 1, 1))
+def test_a_gyroscope_of_the_other_sign_is_found(target, monkeypatch):
+    miswire_the_gyroscope(monkeypatch)
     findings = examine_feed(target)
     assert "the sign is wrong" in findings[3].found
     with pytest.raises(PackError, match=r"does not hold on this board, for gx, gy\."):
