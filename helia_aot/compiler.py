@@ -108,7 +108,7 @@ def compile_model(
     target = options.cpu.core.target
     registry = registry or RegistryContext.default()
     selection = Selection(options.rules, model, {*registry.operators, *target.operators})
-    registry = registry.for_target(target, lambda node: selection.code(node).portable)
+    registry = registry.for_target(target, selection)
     given, model = model, model.copy()
     run_passes(BEFORE_EMISSION, model, registry)
     operators = _resolve_operators(model, registry)

@@ -11,6 +11,7 @@ from helia_aot.aot.operators import AotOperator, register_default_aot_operators
 from helia_aot.converters.litert.custom_parsers import register_custom_parsers
 from helia_aot.converters.litert.op_parsers import Parser, register_default_litert_parsers
 from helia_aot.errors import RECONVERT, Unsupported
+from helia_aot.rules import Selection
 from helia_aot.targets import portable
 from helia_aot.targets.target import Target
 
@@ -22,7 +23,7 @@ class RegistryContext:
     def __init__(self) -> None:
         self.parsers: dict[str, Parser] = {}
         self.target: Target = portable.TARGET
-        self._wants_c: Callable[[Node], bool] | None = None
+        self._selection: Selection | None = None
         self.operators: dict[str, list[type[AotOperator]]] = {}
 
     @classmethod
@@ -37,14 +38,20 @@ class RegistryContext:
             customize(registry)
         return registry
 
-    def for_target(self, target: Target, wants_c: Callable[[Node], bool] | None = None) -> Self:
-        """`wants_c` picks the nodes that must run as C. Where a target's assembly has no twin in
-        C, those get the portable target's classes.
-        """
+    def for_target(self, target: Target, selection: Selection | None = None) -> Self:
         bound = copy.copy(self)
-        bound.target = target
-        bound._wants_c = wants_c if portable.TARGET in target.lineage[1:] else None
+        bound.target, bound._selection = target, selection
         return bound
+
+    def may_merge(self, first: Node, second: Node) -> bool:
+        """Not if the user's rules tell the two apart."""
+        return not self._selection or self._selection.treats_alike(first, second)
+
+    def _target_of(self, node: Node) -> Target:
+        """Where assembly has no twin in C, a node that must run as C takes the portable classes."""
+        lacks_twins = portable.TARGET in self.target.lineage[1:]
+        wants_c = lacks_twins and self._selection and self._selection.code(node).portable
+        return portable.TARGET if wants_c else self.target
 
     def register_parser(self, op_type: str, parser: Parser) -> None:
         self.parsers[op_type] = parser
@@ -67,7 +74,7 @@ class RegistryContext:
 
     def operator_for(self, node: Node) -> AotOperator:
         """The class that gives the node its meaning, or the target's subclass of that."""
-        target = portable.TARGET if self._wants_c and self._wants_c(node) else self.target
+        target = self._target_of(node)
         kernels = target.operators.get(node.type, [])
         candidates = self.operators.get(node.type) or kernels  # A target has forms of its own.
         if not candidates:

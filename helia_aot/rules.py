@@ -109,6 +109,10 @@ class Selection:
         )
         return winner.bank if winner else None
 
+    def treats_alike(self, first: Node, second: Node) -> bool:
+        banks = ((self.bank(kind, [first]), self.bank(kind, [second])) for kind in TensorKind)
+        return self.code(first) == self.code(second) and all(a == b for a, b in banks)
+
     def _picks(self, rule: Selector, node: Node) -> bool:
         types = {node.type, *self._types.get(node.id, ())}
         is_of_type = not rule.types or not types.isdisjoint(rule.types)

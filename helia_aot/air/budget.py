@@ -14,6 +14,7 @@ class Budget:
     # Bytes of scratch and of output written ahead of the input, together. Above this, the model
     # needs more RAM than under a runtime that runs nothing in place.
     free_overall: int = 2**30
+    headroom: int = 0  # Bytes by which its tensors are smaller than those of the largest layer.
     gain_per_scratch_byte: float = 1e-4  # The share of its cycles that a further byte must save.
     cycles_per_flash_byte: float = 0.5  # What a byte of flash must save.
     most_unrolled: int = 128  # Dot products in a loop that does all of a tile's channels.

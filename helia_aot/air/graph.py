@@ -10,7 +10,6 @@ import numpy as np
 
 from helia_aot.air.budget import Budget
 from helia_aot.air.enums import DType, OpType
-from helia_aot.air.layout import ROW_MAJOR, Layout
 
 Shape = tuple[int, ...]
 
@@ -38,7 +37,6 @@ class Tensor:
     is_state: bool = False  # It outlives a run. Any node that lists it as an output may write it.
     is_local: bool = False  # State that each run writes before reading it, as a loop does.
     file_index: int | None = None  # In its subgraph of the .tflite. Names need not be unique.
-    layout: Layout = ROW_MAJOR
 
     @classmethod
     def constant(cls, name: str, data: np.ndarray, quant: Quantization | None = None) -> Self:
@@ -55,7 +53,7 @@ class Tensor:
 
     @property
     def nbytes(self) -> int:
-        return math.prod(self.layout.stored_shape(self.shape)) * self.dtype.size
+        return self.size * self.dtype.size
 
     @property
     def is_constant(self) -> bool:

@@ -3,7 +3,6 @@
 import math
 
 from helia_aot.air.graph import Graph, Model, Tensor
-from helia_aot.air.layout import ROW_MAJOR
 from helia_aot.errors import CompileError, Obstacle, Unsupported
 from helia_aot.limits import MAX_RANK, MAX_TENSOR_BYTES
 
@@ -50,7 +49,5 @@ def _check(graph: Graph) -> list[Obstacle]:
                 problem = f"it writes {tensor.name!r}, which already has a value"
                 obstacles.append(Obstacle(node.describe(), problem, _DAMAGED))
             written.add(tensor)
-    shared = graph.inputs + graph.outputs + [t for t in written if t.is_state]
-    assert all(t.layout == ROW_MAJOR for t in shared), "only inner activations may have a layout"
     check_reads(f"the output of graph {graph.name!r}", graph.outputs)
     return obstacles

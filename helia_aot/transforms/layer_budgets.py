@@ -17,6 +17,8 @@ from helia_aot.analysis.liveness import bytes_between_nodes, out_of_place_peak
 from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.aot.operators.linear.weighted import WeightedLayer
 from helia_aot.registry import RegistryContext
+from helia_aot.targets.costs import Costs
+from helia_aot.transforms.layer_pairs import once_pairs_are_fused
 
 _MINOR_SHARE = 0.02  # Of a graph's products.
 _MIXES = (OpType.AVERAGE_POOL_2D, OpType.MEAN, OpType.REDUCE_MAX)
@@ -26,7 +28,19 @@ _KEEP_ZEROS = {*RESHAPES, OpType.MAX_POOL_2D, OpType.PAD, OpType.SLICE, OpType.C
 def set_layer_budgets(graph: Graph, registry: RegistryContext) -> None:
     operators = [*map(registry.operator_for, graph.nodes)]
     layers = [operator for operator in operators if isinstance(operator, Int8Layer)]
-    alive = bytes_between_nodes(graph)
+    _share_memory(graph, layers, bytes_between_nodes(graph), registry.target.costs)
+    alive, unstored = once_pairs_are_fused(graph, registry)  # This depends on the first budgets.
+    if unstored:
+        _share_memory(graph, layers, alive, registry.target.costs)
+    producers = graph.producers()
+    macs = {one.node: one.macs() for one in operators if isinstance(one, WeightedLayer)}
+    minor = _MINOR_SHARE * sum(macs.values())
+    for node, count in macs.items():
+        zeros = _expected_zeros(node.input(), producers)
+        node.budget = replace(node.budget, zeros=zeros, is_minor=count < minor)
+
+
+def _share_memory(graph: Graph, layers: list[Int8Layer], alive: list[int], costs: Costs) -> None:
     plain_peak = out_of_place_peak(graph)
     # The bands of a layer share their weights, and get one budget so as to share their code.
     in_use: defaultdict[Tensor | None, int] = defaultdict(int)
@@ -36,14 +50,8 @@ def set_layer_budgets(graph: Graph, registry: RegistryContext) -> None:
         )
     peak = max(alive[0], alive[-1], *(in_use[layer.weights] for layer in layers))
     rooms = {layer: max(0, plain_peak - in_use[layer.weights]) for layer in layers}
-    for layer, budget in registry.target.costs.budgets(layers, rooms, peak).items():
+    for layer, budget in costs.budgets(layers, rooms, peak).items():
         layer.node.budget = budget
-    producers = graph.producers()
-    macs = {one.node: one.macs() for one in operators if isinstance(one, WeightedLayer)}
-    minor = _MINOR_SHARE * sum(macs.values())
-    for node, count in macs.items():
-        zeros = _expected_zeros(node.input(), producers)
-        node.budget = replace(node.budget, zeros=zeros, is_minor=count < minor)
 
 
 def _expected_zeros(tensor: Tensor, producers: dict[Tensor, Node]) -> float:

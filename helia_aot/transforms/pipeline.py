@@ -17,6 +17,7 @@ from helia_aot.transforms.fuse_lines import fuse_channel_lines
 from helia_aot.transforms.gates import merge_dense_sums, merge_gates
 from helia_aot.transforms.hoist_pool import hoist_max_pools
 from helia_aot.transforms.layer_budgets import set_layer_budgets
+from helia_aot.transforms.layer_pairs import absorb_padding, fuse_layer_pairs
 from helia_aot.transforms.loop_variables import prune_loop_variables
 from helia_aot.transforms.lowering import lower_nodes
 from helia_aot.transforms.ordering import order_for_memory
@@ -48,11 +49,14 @@ BEFORE_EMISSION: Sequence[Pass] = (
     fuse_pairs,
     remove_constant_channels,
     lower_nodes,
+    absorb_padding,
     fuse_max_pools,
     fuse_look_ups,
     order_for_memory,
-    run_peaks_in_bands,
     set_layer_budgets,
+    run_peaks_in_bands,
+    set_layer_budgets,  # Again, for the bands.
+    fuse_layer_pairs,
 )
 
 

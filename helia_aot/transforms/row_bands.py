@@ -7,10 +7,11 @@ from itertools import groupby, pairwise
 
 from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES
-from helia_aot.analysis.liveness import bytes_between_nodes, out_of_place_peak
+from helia_aot.analysis.liveness import out_of_place_peak
 from helia_aot.registry import RegistryContext
 from helia_aot.targets.costs import SPEED_FOR_FLASH, SPEED_FOR_RAM, Costs
 from helia_aot.transforms.chains import Link, banded_nodes, plan_bands, row_bytes
+from helia_aot.transforms.layer_pairs import once_pairs_are_fused
 
 _BAND_COUNTS = (2, 3, 4, 6, 8)
 _MOST_LIMITS = 8
@@ -28,11 +29,10 @@ class _Cut:
     chain: list[Link]
     bands: list[list[range]]
 
-    @property
-    def band_bytes(self) -> int:
+    def band_bytes(self, unstored: set[Tensor]) -> int:
         """The largest tensor between two links."""
         return max(
-            len(rows) * row_bytes(link.source)
+            len(rows) * row_bytes(link.source) * (link.source not in unstored)
             for band in self.bands
             for link, rows in zip(self.chain[1:], band[1:], strict=False)
         )
@@ -54,18 +54,19 @@ class _Cut:
 
 def run_peaks_in_bands(graph: Graph, registry: RegistryContext) -> None:
     costs, operators = registry.target.costs, [*map(registry.operator_for, graph.nodes)]
-    links, alive = [*map(Link.of, operators)], bytes_between_nodes(graph)
+    links, (alive, unstored) = [*map(Link.of, operators)], once_pairs_are_fused(graph, registry)
     strip_needs = {
         step: alive[step] + operator.node.output.nbytes
         for step, operator in enumerate(operators)
-        if costs.works_in_strips(operator)
+        if costs.works_in_strips(operator) and operator.node.input() not in unstored
     }
     plain_peak = out_of_place_peak(graph) + _OTHER_RAM // 2
-    other_ram = _OTHER_RAM + (min(max(alive) // 4, costs.most_scratch) if strip_needs else 0)
+    has_planes = bool(strip_needs or unstored)
+    other_ram = _OTHER_RAM + min(max(alive) // 4, costs.most_scratch) * has_planes
 
     def peak_of(cut: _Cut) -> int:
         """The output takes the place of the input, band by band."""
-        return max(alive[cut.steps.start], alive[cut.steps.stop]) + cut.band_bytes
+        return max(alive[cut.steps.start], alive[cut.steps.stop]) + cut.band_bytes(unstored)
 
     def price(limit: int, cuts: list[_Cut]) -> float:
         banded = {step for cut in cuts for step in cut.steps}

@@ -10,6 +10,8 @@ from helia_aot.aot.operators.linear.int8_layer import ConvInt8, Int8Layer
 from helia_aot.targets.costs import TYPICAL_SCRATCH, Costs
 
 WORD_PLANES = "DEPTHWISE_CONV_2D_BY_WORDS"  # The lowered form of an int8 depthwise layer.
+CONV_THEN_DEPTHWISE = "CONV_2D_THEN_DEPTHWISE"
+WORTH_OWN_KERNEL = 4096  # Outputs. A smaller depthwise layer keeps to code that others can share.
 MOST_CHANNELS = 248  # In one call: strd reaches 1020 bytes, and a tile stores to two rows of sums.
 _STRIP_START_CYCLES = 16  # For each byte in a row of a depthwise layer's output.
 _DOZEN_SUMS = 12 * 4  # Bytes for each channel. With fewer pixels, requantising is mostly set-up.
@@ -33,14 +35,24 @@ LONE_CODE, LONE_LOOP_CODE = 80, 30
 PAD_BYTE, TRANSPOSE_BYTE, COPY_START = 0.25, 2, 400  # The start includes the price of its flash.
 USUAL_BUDGET = Budget(free_scratch=4096, cycles_per_flash_byte=2)
 GATHER_CODE, COPY_CODE = 60, 16
-PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 13  # For 8 channels of a depthwise tile.
+PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 10  # For 8 channels of a depthwise tile.
 PLANES_MASK, PLANES_LOOP_CODE = 10, 280  # More for a masked vector; a second transposing loop.
 PLANES_TABLE, PLANES_OUTPUT_CODE = 36, 90  # For each vector of a plane; each output of a line.
+BAND_TURN, BAND_QUAD, BAND_BLOCK = 2, 7, 22
+BAND_GROUP, BAND_BATCH, BAND_TASK = 22, 50, 20
+BAND_FREE_SCRATCH = 7168  # Bytes, besides its headroom. More saves little, and raises the peak.
+BAND_CODE, BAND_QUAD_CODE, DEPTHWISE_CODE = 600, 64, 900
 LANES_RUN, LANES_PIXEL, LANES_GROUP, LANES_TAP = 16, 20, 32, 9  # A group has 16 channels.
 FLOAT_PIXEL, FLOAT_TILE, FLOAT_ROW = 26, 14, 8  # To start each, besides the work on its sums.
 
 
 class HeliumCosts(Costs):
+    def cycles(self, operator: AotOperator) -> int:
+        if operator.node.type == CONV_THEN_DEPTHWISE:
+            fusion = operator.node.options
+            return self.cycles(fusion.convolution) + self.cycles(fusion.depthwise)
+        return super().cycles(operator)
+
     def works_in_strips(self, operator: AotOperator) -> bool:
         return operator.node.type == WORD_PLANES
 
@@ -61,6 +73,7 @@ class HeliumCosts(Costs):
         share = min(1, _MOST_LAYERS / max(count, 1)) ** 2
         fast_shapes = [*shapes][: max(1, int(share * _MOST_FAST_KERNELS))]
         most_unrolled = min(int(share * _UNROLLED_PRODUCTS) // max(len(shapes), 1), _MOST_UNROLLED)
+        least_room = min(rooms.values(), default=0)
         rooms, least_scratch = dict(rooms), {one: _DOZEN_SUMS * one.channels for one in layers}
         cycles = sum(map(self.cycles, layers))
         depthwise_cycles = sum(self.cycles(one) for one in layers if not isinstance(one, ConvInt8))
@@ -84,6 +97,7 @@ class HeliumCosts(Costs):
                 budget,
                 free_scratch=max(budget.free_scratch, least_scratch[layer]),
                 free_overall=max(budget.free_overall, least_scratch[layer] * 4 // 3),
+                headroom=max(0, rooms[layer] - least_room),
                 gain_per_scratch_byte=gain,
                 most_unrolled=0 if compact else most_unrolled,
                 compact=compact,

@@ -9,9 +9,9 @@ from typing import ClassVar
 import numpy as np
 
 from helia_aot.air.enums import DType
-from helia_aot.air.graph import Shape, Tensor
+from helia_aot.air.graph import Node, Shape, Tensor
 from helia_aot.air.window_geometry import Axis, patches, sliding_axes
-from helia_aot.aot.operators.base import CtxBufUsage, rule
+from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, rule
 from helia_aot.aot.operators.common_rules import KeepsType
 from helia_aot.errors import Unsupported
 
@@ -115,6 +115,14 @@ class Convolution(WeightedLayer):
     def takes_max_pool(self, rows: Axis, columns: Axis) -> bool:
         """Whether the kernel can pool its result in these windows, which tile it."""
         return False
+
+    def takes_padding(self) -> bool:
+        """Whether the kernel pads its input for less than a PAD before it would take."""
+        return False
+
+    def fused_after(self, producer: AotOperator) -> Node | None:
+        """One node that does the work of the layer before this and then its own, if that pays."""
+        return None
 
     @cached_property
     def axes(self) -> tuple[Axis, Axis]:

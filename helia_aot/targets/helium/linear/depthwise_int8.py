@@ -12,15 +12,16 @@ from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.linear import rewrites
-from helia_aot.aot.operators.linear.int8_layer import DepthwiseInt8, Int8Layer
+from helia_aot.aot.operators.linear.int8_layer import DepthwiseInt8
 from helia_aot.aot.operators.linear.tile_overlap import tile_overlap
-from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET
-from helia_aot.targets.helium.costs import WORD_PLANES
+from helia_aot.targets.helium.costs import WORD_PLANES, WORTH_OWN_KERNEL
+from helia_aot.targets.helium.linear.conv_depthwise import DepthwiseKernel
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.depthwise_lanes import BY_LANES, DepthwiseByLanes
-from helia_aot.targets.helium.linear.depthwise_line import line_loads, line_stores, pixel_registers
+from helia_aot.targets.helium.linear.depthwise_line import line_loads, line_stores
 from helia_aot.targets.helium.linear.depthwise_plan import (
     LEAD_IN,
     MOST_VECTORS,
@@ -37,9 +38,6 @@ from helia_aot.targets.helium.linear.depthwise_tiles import (
 from helia_aot.targets.helium.linear.requantize import (
     GROUP,
     LOOK_UP,
-    RowWalk,
-    Scaling,
-    scaling_of,
 )
 
 DEPTHWISE = KernelHelper(
@@ -64,7 +62,6 @@ DEPTHWISE = KernelHelper(
     line_skip="int32_t: From a line's last pixel to the next line's first.",
     look_up=LOOK_UP,
 )
-_WORTH_OWN_KERNEL = 4096  # Outputs. A smaller layer keeps to code that others can share.
 _SMALL_WINDOW = 64  # Up to this many bytes, an ordinary convolution beats rearranging the input.
 
 
@@ -99,7 +96,7 @@ class Depthwise(DepthwiseInt8):
         return [*nodes, last]
 
 
-class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
+class DepthwiseByWords(DepthwiseKernel):
     """The input may have spare channels after the real ones, to make a multiple of four."""
 
     TYPES = (WORD_PLANES,)
@@ -114,10 +111,10 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         return depthwise_tiles(self._plan, self.node.input(), self.node.output, self.node.budget)
 
     def cycles(self) -> int:
-        return self.node.input().shape[0] * self._plan.cycles(ceil_div(self.channels, GROUP))
-
-    def takes_table(self) -> bool:
-        return True
+        """The plan counts the shortest form of requantising."""
+        groups, longer = ceil_div(self.channels, GROUP), self.finish.slots - PixelFinish.LEAST_SLOTS
+        pixels = self.node.output.size // self.channels
+        return self.node.input().shape[0] * self._plan.cycles(groups) + pixels * groups * longer
 
     def is_feasible(self) -> bool:
         rows, columns = self.axes
@@ -134,25 +131,21 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         ends = [tile.first_output + extent for tile in self._tiles]
         return tile_overlap(self.node, reads, ends, TARGET.alignment)
 
-    @cached_property
-    def _scaling(self) -> Scaling:
-        return scaling_of(self.requantization, self.folded_bias, adds_bias=True)
-
     def kernel_calls(self) -> list[KernelCall]:
         plan, loads = self._plan, line_loads(self._plan)
         compact, tiles = self.node.budget.compact, self._tiles
-        form = self._scaling.form
-        is_large = self.node.output.size >= _WORTH_OWN_KERNEL and not compact
+        form = self.scaling.form
+        is_large = self.node.output.size >= WORTH_OWN_KERNEL and not compact
         helper = DEPTHWISE.specialised(
             f"k{self.rows.shape[1]}",
             form=form,
-            walk=RowWalk(4 * GROUP, partial_group=self.channels % GROUP != 0, in_order=True),
+            finish=self.finish,
+            is_partial=self.channels % GROUP != 0,
             maskings=sorted({tile.is_masked for tile in tiles}),
             gap=plan.gap,
             fills_ends=plan.gap > 0 and any(tile.unused and not tile.is_masked for tile in tiles),
             compact=compact,
             stores=line_stores(plan, self.channels if is_large else None),
-            pixel_registers=pixel_registers(plan, form),
             loads=loads,
             held={
                 p.weights: p.weights_offset
@@ -181,7 +174,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
             "planes_skip": 2 * plan.plane_pitch - plan.iterations * plan.line_step,
             "sums_skip": 2 * WORD - plan.sums_bytes,
             "output": self.node.output,
-            **self._scaling.fields,
+            **self.scaling.fields,
             "input_zero_point": self.node.input().zero_point,
             "more_lines": plan.iterations - 1,
             "tiles": np.array(records, np.uint32),
@@ -198,7 +191,7 @@ class DepthwiseByWords(Int8Layer, DepthwiseConvolution):
         plan = self._plan
         vector = np.searchsorted(plan.vector_offsets, plan.tap_offsets, side="right") - 1
         lanes = vector * VECTOR + plan.tap_offsets - np.take(plan.vector_offsets, vector)
-        constants = self._scaling.grouped()
+        constants = self.scaling.grouped()
         groups, vectors = len(constants), len(plan.vector_offsets)
         weights = np.zeros((groups * GROUP, vectors * VECTOR), np.int8)
         weights[: self.channels, lanes] = self.rows

@@ -11,10 +11,9 @@ import numpy as np
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.descriptor import CTX, Descriptor
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
-from helia_aot.aot.operators.linear.int8_layer import Int8Layer
-from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import costs
+from helia_aot.targets.helium.linear.conv_depthwise import DepthwiseKernel
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import LOOK_UP, Scaling, scaling_of
 
@@ -45,16 +44,13 @@ _KERNEL = KernelHelper("depthwise_lanes", headers=("fixed_point", "requantize", 
 _SUMS_ORDER = np.arange(VECTOR).reshape(4, 4).T[[0, 2, 1, 3]].reshape(-1)
 
 
-class DepthwiseByLanes(Int8Layer, DepthwiseConvolution):
+class DepthwiseByLanes(DepthwiseKernel):
     TYPES = (BY_LANES,)
     CTX_BUF_USAGE = CtxBufUsage.CONDITIONAL  # depthwise_lanes reads padding from it, on every CPU.
 
     def is_feasible(self) -> bool:
         """Two weights of -128 would overflow 16 bits."""
         return self.rows.shape[1] <= MOST_TAPS and self.rows.min() > -128
-
-    def takes_table(self) -> bool:
-        return True
 
     @property
     def _groups(self) -> int:

@@ -5,7 +5,6 @@ from itertools import count, cycle
 
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise_plan import DepthwisePlan
-from helia_aot.targets.helium.linear.requantize import RequantizeForm
 
 _BYTE_REACH = 127
 _OUTPUTS = ("r1", "r2", "r4", "r6")  # A narrowing store takes only a low register.
@@ -70,17 +69,3 @@ def line_stores(plan: DepthwisePlan, channels: int | None) -> list[tuple[str, in
         return [(pointer, line_step * channels) for pointer in _OUTPUTS[:count]]
     within = step * channels if channels and step * channels <= _BYTE_REACH else "r9"
     return [*[("r1", within)] * (count - 1), ("r1", "r6")]
-
-
-def pixel_registers(plan: DepthwisePlan, form: RequantizeForm) -> list[tuple[str, str, str]]:
-    """For each output's even sums, odd sums and result. The constants leave only three free.
-
-    The result replaces the even sums, and stays until the next output is half done. A table or a
-    clamp needs the odd sums' register until the end, so then nothing takes turns.
-    """
-    count = plan.line_outputs
-    if count == 1 or form.looks_up or (form.low, form.high) != (None, None):
-        return [("q0", "q1", "q2")] * count
-    evens = ["q0", "q2"] * (count // 2) + ["q1"] * (count % 2)
-    odds = ({"q0", "q1", "q2"} - {evens[n], evens[n - 1]} for n in range(count))
-    return [(even, odd, even) for even, (odd,) in zip(evens, odds, strict=True)]

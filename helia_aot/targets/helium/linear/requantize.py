@@ -19,7 +19,6 @@ from helia_aot.targets.helium.linear.fitted_lines import fitted_lines
 GROUP = 8  # Channels that are requantised together.
 LOOK_UP = "const int8_t *: A table that follows the requantising, if there is one."
 _VECTOR = 16
-_WORD_REACH = 508
 _MOST_FACTOR_SHIFT = 11  # With more, the factor's excess would move results that are not ties.
 _TABLE_MIDDLE = 128  # A table is indexed by the result plus this.
 
@@ -69,27 +68,6 @@ class RequantizeForm:
         """For one vector of sums, whose constants are `pitch` bytes apart. None is held."""
         places = enumerate(self.constants)
         return {name: Operand(register, offset + n * pitch, False) for n, name in places}
-
-
-@dataclass(frozen=True)
-class RowWalk:
-    """Where the sums of successive pixels lie."""
-
-    sums_pitch: int  # A pixel's sums are its even channels and then its odd ones.
-    partial_group: bool  # The last group has fewer than 8 channels.
-    pool: tuple[int, int] = (1, 1)  # Each result comes from the largest of this many sums.
-    in_order: bool = False  # The even sums are loaded first, as they are needed first.
-
-    def loads(self, pointer: str) -> list[tuple[int, str]]:
-        """The addresses of a group's even (0) and odd (1) sums, which move on to the next pixel."""
-        half = self.sums_pitch // 2
-        if self.sums_pitch > _WORD_REACH or self.in_order:
-            return [(0, f"[{pointer}], #{half}"), (1, f"[{pointer}], #{half}")]
-        return [(1, f"[{pointer}, #{half}]"), (0, f"[{pointer}], #{self.sums_pitch}")]
-
-    @property
-    def line_pointers(self) -> tuple[str, ...]:
-        return ("r0", "r2", "r4", "r6")[: self.pool[0]]
 
 
 @dataclass(frozen=True)

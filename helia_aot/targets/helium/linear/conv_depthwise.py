@@ -1,0 +1,164 @@
+"""An int8 convolution and the depthwise layer that reads it, as one layer.
+
+The tensor between them never exists. The convolution's sums are requantised straight into the
+planes that the depthwise dot products want, a band of rows at a time.
+"""
+
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from helia_aot.air.graph import Node
+from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, Overlap
+from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
+from helia_aot.aot.operators.linear.int8_layer import Int8Layer
+from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
+from helia_aot.targets.helium import costs
+from helia_aot.targets.helium.linear import band_tasks
+from helia_aot.targets.helium.linear.band_choice import Choice, faster_choices, with_price_of_ram
+from helia_aot.targets.helium.linear.band_feed import feed_of
+from helia_aot.targets.helium.linear.band_planes import QUAD
+from helia_aot.targets.helium.linear.conv_folding import Folded
+from helia_aot.targets.helium.linear.conv_int8 import CONV, Conv
+from helia_aot.targets.helium.linear.conv_tables import conv_tables
+from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
+from helia_aot.targets.helium.linear.requantize import GROUP, Scaling, scaling_of
+
+assert CONV.descriptor
+_KERNEL = replace(CONV, key="conv_to_planes", struct_kind=None, descriptor=None).taking(
+    **CONV.descriptor.members
+    | {"output": f"const uint16_t *: A script for each chunk. {band_tasks.SCRIPT}"},
+    scaled_padding="int32_t: What the rest of the requantising turns into the zero point.",
+    four_planes="int32_t[4]: Their offsets.",
+    band=band_tasks.BAND,
+)
+
+
+class DepthwiseKernel(Int8Layer, DepthwiseConvolution):
+    """A lowered form of an int8 depthwise layer."""
+
+    def cycles(self) -> int:
+        raise NotImplementedError
+
+    def overlap(self, input_index: int) -> Overlap:
+        raise NotImplementedError
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        return scaling_of(self.requantization, self.folded_bias, adds_bias=True)
+
+    @property
+    def finish(self) -> PixelFinish:
+        return PixelFinish.of(self.scaling)
+
+    def takes_table(self) -> bool:
+        return True
+
+    def takes_padding(self) -> bool:
+        return True
+
+    def fused_after(self, producer: AotOperator) -> Node | None:
+        if not (isinstance(producer, Conv) and self._can_follow(producer)):
+            return None
+        node, own = producer.node, self.node.budget
+        # An output that must start below the input takes RAM, as scratch does.
+        ram = self.compute_scratch_size() + max(0, -(self.overlap(0).at_most or 0))
+        alone = own.price(self.cycles(), costs.DEPTHWISE_CODE, 0)
+        apart = producer.folded.cost() + with_price_of_ram(alone, ram, own)
+        free = min(max(node.budget.free_scratch, ram), own.headroom + costs.BAND_FREE_SCRATCH)
+        budget = replace(node.budget, free_scratch=free)
+        choices = faster_choices(producer, self.axes, self.finish, alone)
+        best = min(choices, key=lambda choice: choice.price(budget), default=None)
+        if not best or best.price(budget) >= apart:
+            return None
+        fusion = Fusion(producer, self, best)
+        return Node(costs.CONV_THEN_DEPTHWISE, [node.input()], self.node.outputs, fusion, node.id)
+
+    def _can_follow(self, convolution: Conv) -> bool:
+        """Padding passes through the convolution's table, which must be able to give it."""
+        channels, source, layer = (
+            convolution.channels,
+            self.node.input(),
+            convolution.requantization,
+        )
+        results = (
+            layer.table and np.frombuffer(layer.table, np.int8)[layer.low + 128 : layer.high + 129]
+        )
+        return (
+            channels == self.channels == source.shape[3]
+            and channels in range(GROUP, costs.MOST_CHANNELS + 1, QUAD)
+            and source.shape[0] == 1
+            and convolution.node.epilogue.pool == (1, 1)
+            and (results is None or source.zero_point in results)
+        )
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """The options of a fused node."""
+
+    convolution: Conv
+    depthwise: DepthwiseKernel
+    choice: Choice
+
+
+class ConvThenDepthwise(AotOperator):
+    TYPES = (costs.CONV_THEN_DEPTHWISE,)
+    CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # The planes and the sums are there, on every CPU.
+
+    @property
+    def _fusion(self) -> Fusion:
+        return self.node.options
+
+    def macs(self) -> int:
+        return self._fusion.convolution.macs() + self._fusion.depthwise.macs()
+
+    def compute_scratch_size(self) -> int:
+        return self._fusion.choice.scratch_bytes
+
+    def overlap(self, input_index: int) -> Overlap:
+        """A tile must end before what any later chunk reads."""
+        band, sums = self._fusion.choice.band, self._fusion.choice.sums
+        reads = conv_tables(sums.plan, sums.plan.tiling.geometry.channels).reads
+        later_reads = np.minimum.accumulate(reads[::-1])[::-1][1:].tolist()
+        rooms = (
+            read - (task.row * band.tile.width + band.tile.pixels) * band.channels
+            for read, tasks in zip(later_reads, band.tasks, strict=False)
+            for task in tasks
+            if task.row is not None
+        )
+        return Overlap(at_most=min(rooms, default=self.node.input().nbytes))
+
+    def kernel_calls(self) -> list[KernelCall]:
+        depthwise, choice, scratch = self._fusion.depthwise, self._fusion.choice, self.ctx["buf"]
+        assert scratch
+        band, convolution = choice.band, copy(self._fusion.convolution)
+        folded = convolution.folded = Folded(convolution, choice.sums.fold)
+        tasks = band_tasks.BandTasks(band, choice.batch, depthwise, depthwise.scaling)
+        scripts, sums = tasks.scripts(), Address(scratch, band.planes_bytes)
+        starts = [*accumulate((2 * len(script) for script in scripts[:-1]), initial=0)]
+        call = convolution.call(range(folded.channels), choice.sums.plan)
+        form = call.helper.values["finish"].form
+        helper = _KERNEL.specialised(
+            f"k{self._fusion.convolution.rows.shape[1]}_c{band.channels}",
+            **call.helper.values,
+            feed=feed_of(band.planes, band.strip_pitch, band.channels, form),
+            ends_chunk=band_tasks.ENDS_CHUNK,
+            has_tasks=band_tasks.HAS_TASKS,
+            run_tasks=tasks.helper(),
+        )
+        padding = depthwise.node.input().zero_point
+        if form.looks_up:
+            padding = call.fields["look_up"].tolist().index(padding)
+        fields = {
+            "ctx": {"buf": sums},
+            "output": np.concatenate(scripts).astype(np.uint16),
+            "table": conv_tables(choice.sums.plan, folded.channels).with_outputs(starts),
+            "scaled_padding": padding << (form.fraction_bits or 0),
+            "four_planes": [n * band.plane_pitch for n in range(QUAD)],
+            "band": tasks.fields(scratch, sums),
+        }
+        return [KernelCall(helper, {**call.fields, **fields})]
