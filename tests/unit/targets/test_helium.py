@@ -17,10 +17,13 @@ BUILDS = [
 ]
 
 
-def kernel_values(cases, build, template):
+def built(cases, build):
     compiler = toolchain.zig("cortex-m55") if build == "zig" else None
-    module = check(cases, "host" if build == "host" else "cortex-m55", compiler=compiler)
-    helpers = (kernel.helper for kernel in module.kernels)
+    return check(cases, "host" if build == "host" else "cortex-m55", compiler=compiler)
+
+
+def kernel_values(cases, build, template):
+    helpers = (kernel.helper for kernel in built(cases, build).kernels)
     return [helper.values for helper in helpers if helper.template == template]
 
 

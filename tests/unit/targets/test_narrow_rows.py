@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.support.batch import TARGETS, check, seeds, templates_of
+from tests.support.batch import seeds, templates_of
 from tests.support.model_builder import options
 from tests.support.wide_layers import DynamicRangeStack, HalfStack
+from tests.unit.targets.test_helium import BUILDS, built
 
 
 def random_row(rng, kind):
@@ -28,8 +29,8 @@ def extreme_sums(rng):
     return replace(stack.case(), runs=runs)
 
 
-@pytest.mark.parametrize("target", TARGETS[1:3])
-def test_results_equal_tflite_micro(target):
+@pytest.mark.parametrize("build", BUILDS)
+def test_results_equal_tflite_micro(build):
     cases = [random_row(rng, kind) for kind in (HalfStack, DynamicRangeStack) for rng in seeds(7)]
-    module = check([*cases, extreme_sums(np.random.default_rng(0))], target)
+    module = built([*cases, extreme_sums(np.random.default_rng(0))], build)
     assert "weighted_f32" not in templates_of(module)

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
-from tests.support.batch import TARGETS, Case, check, seeds
+from tests.support.batch import Case, seeds
 from tests.support.model_builder import GraphBuilder, options
+from tests.unit.targets.test_helium import BUILDS, built
 
 EXPORTS = Path(__file__).parents[2] / "keras_exports"
 OPTIONS = {"ADD": "Add", "SUB": "Sub", "MUL": "Mul"}
@@ -52,11 +53,11 @@ def kinds_in(model, cpu=Cpu.CORTEX_M55):
     return [layer.node.type for layer in module.layers]
 
 
-@pytest.mark.parametrize("target", TARGETS[1:3])
-def test_chains_equal_tflite_micro(target):
+@pytest.mark.parametrize("build", BUILDS)
+def test_chains_equal_tflite_micro(build):
     values = np.append(np.linspace(-20, 20, 4001), [-np.inf, -1e30, 1e-30, 1e30, np.inf])
     functions = [alone(kind, values.astype("float32")) for kind in ("LOGISTIC", "TANH")]
-    module = check([*functions, *map(random_chain, seeds(20))], target)
+    module = built([*functions, *map(random_chain, seeds(20))], build)
     assert sum(layer.node.type == "FLOAT_CHAIN" for layer in module.layers) > 20
 
 
