@@ -31,3 +31,10 @@ def test_a_uint8_dense_layer_rounds_as_litert_does(tmp_path):
     np.save(tmp_path / "x.npy", rng.integers(124, 133, (50, 4)).astype(np.uint8))
     findings = on_host(tmp_path / "old.tflite", tmp_path / "x.npy")
     assert (findings.failures, findings.runs, findings.largest_difference) == ([], 50, 0)
+
+
+def test_results_of_a_loop_that_nothing_reads_are_not_compared(tmp_path):
+    """LiteRT leaves them unwritten. Its int8 activations make `verify` look at each layer."""
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).normal(0, 1, (3, 12, 3)))
+    findings = on_host(FLEX.with_name("bidirectional_lstm_dynrange.tflite"), tmp_path / "x.npy")
+    assert findings.failures == [] and findings.largest_difference > 1e-5

@@ -111,7 +111,8 @@ class Diagnosis:
     def _against_litert(self, history: Sequence[Arrays]) -> Iterator[Difference]:
         self.litert.restart(keep_tensors=True)
         interpreter, main = Interpreter(self.model), self.model.main
-        results = (tensor for node in main.nodes for tensor in node.outputs)
+        used = {*main.consumers(), *main.outputs}  # LiteRT leaves a loop's other results unwritten.
+        results = (tensor for node in main.nodes for tensor in node.outputs if tensor in used)
         in_file = {t: t.file_index for t in results if t.file_index is not None}
         for inputs in history:
             self.litert.run([inputs])
@@ -179,7 +180,7 @@ def _judge(node: Node, ours: np.ndarray, theirs: np.ndarray) -> Difference | Non
 
 
 def _amount(node: Node, apart: float) -> str:
-    if node.output.dtype is DType.FLOAT32:
+    if any(tensor.dtype is DType.FLOAT32 for tensor in node.outputs):
         return f"{apart:.2g}"
     return f"{apart:.0f} step{'' if apart == 1 else 's'}"
 
