@@ -1,4 +1,4 @@
-"""Makes fewer and longer calls of a float recurrent step, since short ones are mostly set-up."""
+"""Makes fewer and longer calls of a recurrent step, since short ones are mostly set-up."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 from helia_aot.air.builder import Builder
 from helia_aot.air.enums import Activation, DType, OpType
 from helia_aot.air.graph import Graph, Node, Tensor
+from helia_aot.air.layout import TENSOR_ALIGNMENT
 from helia_aot.air.options import FullyConnectedOptions
 from helia_aot.aot.operators.linear.float_layers import DenseFloat, is_stored_as_halves
 from helia_aot.registry import RegistryContext
@@ -94,7 +95,7 @@ def merge_gates(graph: Graph, registry: RegistryContext) -> None:
         for node in graph.nodes:
             if node.type == kind and (parts := _parts_read(node, producers, registry)):
                 places = tuple((part.row, part.start - parts[0].start) for part in parts)
-                groups[node.options, places].append((parts, node))
+                groups[node.options, node.output.quant, places].append((parts, node))
         order = {node: index for index, node in enumerate(graph.nodes)}
         merged: dict[Node, list[Node]] = {}
         for group in groups.values():
@@ -108,7 +109,7 @@ def _parts_read(
     node: Node, producers: dict[Tensor, Node], registry: RegistryContext
 ) -> list[Part] | None:
     shape = (1, node.output.size)
-    if node.output.dtype is not DType.FLOAT32 or node.touches_state:
+    if node.output.nbytes % TENSOR_ALIGNMENT or node.touches_state:  # Parts would need copying.
         return None
     inputs = node.present_inputs
     parts = [part for t in inputs if t.shape == shape and (part := as_part(t, producers, registry))]

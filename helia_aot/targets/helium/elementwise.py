@@ -25,16 +25,18 @@ BYTE_PRODUCT = map_routine(
 )
 _VECTOR_BITS = 128
 _LONGEST_UNROLLED = 32  # Elements in a row. Starting a row's loop costs as much as 12 of them.
+_LEAST_PAIRED_SUM = 256  # Elements. With fewer, saving more registers costs what pairs gain.
+_MOST_PAIRED_HEADROOM = 7  # The top half of a sum must hold a bit of its fraction.
 _MOST_INNER_SHIFT = 15  # With more, the inner factor's excess would move what is not a tie.
 _LARGEST_DIFFERENCE = 255 << 7
 
 
-def _in_pairs(call: KernelCall) -> KernelCall | None:
+def _in_pairs(call: KernelCall, **variant: int) -> KernelCall | None:
     """In pairs of 16-bit lanes, which needs rows of an even length."""
     if call.fields["row"] % 2 or call.fields["count"] % 2:
         return None
     values = {**call.helper.values, "map": replace(call.helper.values["map"], lane_bits=16)}
-    return replace(call, helper=call.helper.specialised("pairs", **values))
+    return replace(call, helper=call.helper.specialised("pairs", **values, **variant))
 
 
 def _with_rows_unrolled(call: KernelCall) -> KernelCall:
@@ -52,7 +54,11 @@ class ByteSum(quantized.QuantizedSum):
 
     def call(self) -> KernelCall:
         call = super().call()
-        return _with_rows_unrolled(call) if call.helper.template == "affine_sum" else call
+        if call.helper.template != quantized.AFFINE_SUM.key:
+            return call
+        headroom = call.fields["headroom"]
+        is_long = self.node.output.size >= _LEAST_PAIRED_SUM and headroom <= _MOST_PAIRED_HEADROOM
+        return _with_rows_unrolled((is_long and _in_pairs(call, headroom=headroom)) or call)
 
 
 class _ByteProduct(quantized.Scaled):

@@ -20,18 +20,11 @@ BUILDS = [
 
 
 def dense_layers(rng):
-    shapes = (
-        (128, 24),
-        (114, 104),
-        (128, 20),
-        (260, 64),
-        (40, 7),
-        (300, 2),
-        (16, 192),
-        (20, 40),
-        (7, 48),
+    depths, counts = (
+        (128, 114, 128, 260, 40, 150, 300, 16, 20, 7),
+        (24, 104, 20, 64, 7, 13, 2, 192, 40, 48),
     )
-    for depth, channels in shapes:
+    for depth, channels in zip(depths, counts, strict=True):
         yield Case(int8(rng.integers(1 << 30), depth).dense(channels).build())
 
 
@@ -93,6 +86,17 @@ def joined_pixels(rng):
         yield Case(g.build())
 
 
+def averages_of_two(rng):
+    for dtype, channels in ("int8", 21), ("int16", 12):
+        g, quant = GraphBuilder(), random_quant(rng, dtype)
+        table = options(
+            "Pool2D", padding=VALID, strideH=1, strideW=2, filterHeight=1, filterWidth=2
+        )
+        source, output = g.input((1, 3, 8, channels), dtype, quant), (1, 3, 4, channels)
+        g.op("AVERAGE_POOL_2D", [source], g.output(output, dtype, quant), table)
+        yield Case(g.build())
+
+
 def cases_of(family, count):
     return [case for rng in seeds(count) for case in family(rng)]
 
@@ -140,3 +144,9 @@ def test_short_softmax_rows_stay_in_registers(build):
 def test_many_short_pixels_are_copied_with_their_steps_built_in(build):
     kernels = kernel_values(cases_of(joined_pixels, 1), build, "copy_pixels")
     assert {kernel["in_turn"] for kernel in kernels} == {1, 2, None}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_an_average_of_two_rounds_away_from_zero(build):
+    kernels = kernel_values(cases_of(averages_of_two, 1), build, "pool")
+    assert {(kernel["unrolled"], kernel["narrow"]) for kernel in kernels} == {((1, 2), False)}

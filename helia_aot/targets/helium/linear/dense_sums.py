@@ -94,10 +94,9 @@ def dense_sums_calls(
     """Leaves bias + rows · source at SUMS_OFFSET in `scratch`, as int32. It needs whole fours."""
     vectors = np.pad(rows, ((0, 0), (0, -rows.shape[1] % VECTOR))).reshape(len(rows), -1, VECTOR)
     bias, sums = bias.astype(np.int32), Address(scratch, SUMS_OFFSET)
-    if len(rows) <= _HELD_SUMS:
-        fields = {"biases": bias, "weights": vectors.swapaxes(0, 1).copy(), "sums": sums}
-        helper = FEW_SUMS.specialised(f"c{len(rows)}", channels=len(rows))
-        return [KernelCall(helper, fields | {"vectors": vectors.shape[1], "input": source})]
+    if len(rows) <= _HELD_SUMS * (2 if vectors.shape[1] > _HELD_VECTORS else 1):
+        parts = np.array_split(range(len(rows)), ceil_div(len(rows), _HELD_SUMS))
+        return [_few_sums(source, vectors, bias, part, scratch) for part in parts]
     spare = -len(rows) % _QUAD
     vectors, passes = np.pad(vectors, ((0, spare), (0, 0), (0, 0))), _passes(*rows.shape)
     start = np.pad(bias, (0, spare)) if bias.any() or len(passes) > 1 else None
@@ -121,6 +120,19 @@ def dense_sums_calls(
         calls.append(KernelCall(DENSE_SUMS.specialised(f"x{one.vectors}", **variant), arguments))
         done += one.vectors * count
     return calls
+
+
+def _few_sums(
+    source: Tensor, vectors: np.ndarray, bias: np.ndarray, channels: np.ndarray, scratch: Tensor
+) -> KernelCall:
+    fields = {
+        "biases": bias[channels],
+        "weights": vectors[channels].swapaxes(0, 1).copy(),
+        "sums": Address(scratch, SUMS_OFFSET + _WORD * int(channels[0])),
+        "vectors": vectors.shape[1],
+        "input": source,
+    }
+    return KernelCall(FEW_SUMS.specialised(f"c{len(channels)}", channels=len(channels)), fields)
 
 
 def _passes(channels: int, depth: int) -> list[Pass]:
