@@ -7,28 +7,19 @@ shares each vector of weights instead, which is then loaded and widened only onc
 ReLU, a block instead branches past the row of weights of each input that is 0.
 """
 
-from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from helia_aot.arithmetic import ceil_div, even_share
-from helia_aot.targets.helium import costs
+from helia_aot.targets.helium.linear.float_tiles import LANES, REGISTERS, SHORT_ROW, Tile, best_tile
 from helia_aot.targets.portable.linear.float_layers import FloatKernel
 from helia_aot.targets.portable.linear.walked import Product
 
-LANES = 4
-_REGISTERS = 8
-_MOST_PIXELS = 6  # The other two registers take weights.
-_LDRD_REACH = 1020
-_WORTH_A_TILE = 0.88  # Of the cycles. A tile takes more code, and its output runs further ahead.
-_TILE_PRICE = 200  # Cycles in each call, for saving more registers and for some 300 bytes of code.
 _MOST_UNROLLED = 80  # Multiply-adds, of 8 bytes each, spent on writing out short rows of taps.
 _FEWEST_SKIPPED = 2.5  # Vectors of weights for each input, on average, that pay for its branches.
 _MOST_UNSKIPPED = 2 * LANES  # Channels. Branching past so few takes as long as multiplying.
-_SHORT_ROW = 12  # Values. Longer rows hide the cost of starting their loop.
 
 
 @dataclass(frozen=True)
@@ -60,32 +51,6 @@ class Block:
         return ceil_div(self.channels, LANES)
 
 
-@dataclass(frozen=True)
-class Tile:
-    pixels: int
-    pixel_step: int  # In bytes of input.
-    values: int  # In a whole row of taps.
-    tap_step: int  # In bytes, in a depthwise layer.
-    is_all: bool  # No pixel is left over, so the kernel needs no blocks.
-
-    @property
-    def input_vectors(self) -> list[tuple[int, list[tuple[int, int]]]]:
-        """For each in a depthwise row: the bytes to the next, and the (pixel, tap) that use it."""
-        uses = defaultdict(list)
-        for pixel, tap in np.ndindex(self.pixels, self.values):
-            uses[pixel * self.pixel_step + tap * self.tap_step].append((pixel, tap))
-        places = sorted(uses)
-        ends = pairwise([*places, self.values * self.tap_step])
-        return [(following - place, uses[place]) for place, following in ends]
-
-    @property
-    def unroll(self) -> int:
-        """The values in one turn of its loop."""
-        if self.values <= _SHORT_ROW:
-            return self.values
-        return next(count for count in (2, 3, 5, 1) if self.values % count == 0)
-
-
 def can_skip_zeros(product: Product) -> bool:
     return (
         product.zeros * ceil_div(product.channels, LANES) >= _FEWEST_SKIPPED
@@ -97,42 +62,16 @@ def can_skip_zeros(product: Product) -> bool:
 
 def writes_last(product: Product) -> bool:
     """Whether all of the input is read before any output is written: one pixel, in one block."""
-    is_one_block = product.channels <= LANES * (_REGISTERS - 1) and not product.is_depthwise
+    is_one_block = product.channels <= LANES * (REGISTERS - 1) and not product.is_depthwise
     return is_one_block and product.walk.is_lone and product.walk.pool == (1, 1)
 
 
 def choose_tile(product: Product) -> Tile | None:
-    """For the stretch of whole windows in the middle of each row."""
-    walk, weights = product.walk, product.weights
-    has_gaps = product.tap_step and not product.is_depthwise
-    if has_gaps or product.channels == 1 or not isinstance(weights, np.ndarray):
+    """With float32 weights, skipping zeros gains more than a tile."""
+    weights = product.weights
+    if not isinstance(weights, np.ndarray) or (weights.itemsize == 4 and can_skip_zeros(product)):
         return None
-    widening = 2 * (weights.itemsize < 4)
-    if can_skip_zeros(product) and not widening:  # Tiles gain most by sharing that.
-        return None
-    middle = max(walk.columns, key=lambda stretch: stretch.count)
-    values, rows = middle.taps * product.depth, max(stretch.taps for stretch in walk.rows)
-    vectors = ceil_div(product.channels, LANES)
-    products = rows * values * vectors
-    each = 2 + (2 if product.is_depthwise else widening)  # A depthwise product takes two loads.
-    alone = costs.FLOAT_PIXEL + costs.FLOAT_ROW * rows + 5 * vectors + products * each
-
-    def cycles(pixels: int) -> float:
-        setup = vectors * (costs.FLOAT_TILE + 3 * pixels + costs.FLOAT_ROW * rows)
-        tiles, left_over = divmod(middle.count, pixels)
-        return tiles * (setup + products * (2 * pixels + widening)) + left_over * alone
-
-    reach = (_LDRD_REACH - 4 * _SHORT_ROW) // max(walk.pixel_step, 1) + 1
-    # A depthwise tile holds a row's weights and one vector of input.
-    most = min(_MOST_PIXELS, _REGISTERS - 1 - values if product.is_depthwise else reach)
-    fewest = 1 + max((one.count for one in walk.columns if one.taps != middle.taps), default=1)
-    counts = (n for n in range(fewest, most + 1) if n % walk.pool[1] == 0)
-    pixels = min(counts, key=cycles, default=0)
-    price = _TILE_PRICE / sum(stretch.count for stretch in walk.rows)
-    if not pixels or cycles(pixels) + price >= _WORTH_A_TILE * alone * middle.count:
-        return None
-    is_all = len(walk.columns) == 1 and middle.count % pixels == 0
-    return Tile(pixels, walk.pixel_step, values, product.tap_step, is_all)
+    return best_tile(product, weights.itemsize)
 
 
 class LaneKernel(FloatKernel):
@@ -176,7 +115,7 @@ class LaneKernel(FloatKernel):
             product.is_tall
             and not self._sums_across
             and (product.is_depthwise or not product.tap_step)
-            and max(rows.values()) <= _SHORT_ROW
+            and max(rows.values()) <= SHORT_ROW
             and sum(rows.values()) * sum(block.vectors for block in blocks) <= _MOST_UNROLLED
         )
         return rows if short else {}
@@ -188,7 +127,7 @@ def channel_blocks(channels: int, group: int, spare: int, fewest: bool) -> list[
     A block is made of whole groups of channels, and leaves `spare` registers for its operands.
     Each block tests every input for 0 again, so a kernel that skips zeros wants the `fewest`.
     """
-    most = (_REGISTERS - spare) * LANES // group
+    most = (REGISTERS - spare) * LANES // group
     balanced = group * even_share(ceil_div(channels, group), most)
     exact = (size for size in range(most * group, 4 * LANES - 1, -group) if channels % size == 0)
     size = balanced if fewest else next(exact, balanced)
@@ -202,7 +141,7 @@ def _full_blocks(product: Product) -> list[Block] | None:
 
     Up to 36 channels, that takes 200 bytes more than two equal blocks, which only an image repays.
     """
-    size, shape = LANES * (_REGISTERS - 1), product.source.shape
+    size, shape = LANES * (REGISTERS - 1), product.source.shape
     count, rest = divmod(product.channels, size)
     pays = count > 1 or (count == 1 and len(shape) == 4 and min(shape[1:3]) > 1)
     if not (pays and 0 < rest <= _MOST_UNSKIPPED and product.weights.dtype == np.float32):

@@ -15,8 +15,8 @@ class _Tiled(portable.WalkedFloatLayer):
     def overlap(self, input_index: int) -> Overlap | None:
         if writes_last(self.product):
             return Overlap(at_most=self.node.input().nbytes)
-        tile = choose_tile(self.product)
-        return self.product.walk.overlap(tile.pixels if tile else 1)
+        tile, walk = choose_tile(self.product), self.product.walk
+        return tile.overlap(walk) if tile else walk.overlap()
 
 
 class FloatDense(_Tiled, portable.FloatDense):

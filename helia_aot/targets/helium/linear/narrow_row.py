@@ -16,7 +16,8 @@ import numpy as np
 from helia_aot.aot.operators import CTX, KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.float_layers import FloatLayer
 from helia_aot.arithmetic import align_up, even_share
-from helia_aot.targets.helium.linear.float_kernel import LANES, can_skip_zeros, channel_blocks
+from helia_aot.targets.helium.linear.float_kernel import can_skip_zeros, channel_blocks
+from helia_aot.targets.helium.linear.float_tiles import LANES
 from helia_aot.targets.portable.linear.float_layers import clamp_form
 from helia_aot.targets.portable.linear.walked import Product
 
