@@ -7,7 +7,7 @@ from helia_aot.targets.helium.linear.conv_windows import Bias
 from packager.native import toolchain
 from tests.support.batch import Case, check
 from tests.support.int8_layers import Stack
-from tests.support.model_builder import VALID, GraphBuilder, options
+from tests.support.model_builder import SAME, VALID, GraphBuilder, options
 from tests.support.wide_layers import DynamicRangeStack, FloatStack, HalfStack
 
 BUILDS = [
@@ -116,10 +116,13 @@ def test_pixels_share_float_weights_in_tiles(build):
         FloatStack(rng, (1, 9, 19, 72)).conv(72, (3, 3), (2, 2), groups=None),
         FloatStack(rng, (1, 1, 90, 8)).conv(8, (1, 3), dilation=(1, 2), groups=None),
         HalfStack(rng, (2, 3, 2, 40)).conv(30, (1, 1)),
+        FloatStack(rng, (1, 30, 3, 1)).conv(8, (4, 3), padding=SAME).pool((3, 3)),
+        DynamicRangeStack(rng, (2, 21, 10, 2)).conv(30, (6, 5), (2, 2), padding=SAME),
     ]
     kernels = kernel_values([stack.case() for stack in stacks], build, "weighted_f32")
     assert {kernel["stored"] for kernel in kernels} == {"float16", "int8", "float32"}
     assert all(kernel["tile"] for kernel in kernels)
+    assert sum(kernel["tile"].row is not None for kernel in kernels) == 2
 
 
 def nearest(dtype, channels, width):
