@@ -75,6 +75,8 @@ def tile_of(window: Window, sums_pitch: int) -> Tile:
         )
         # The last step leaves the other two registers free for the next pair's first weights.
         registers = ("q6", "q7") if (index == last if last else pair % 2) else ("q4", "q5")
+        if window.holds_constants:
+            registers = f"q{4 + 2 * pair % 3}", f"q{4 + (2 * pair + 1) % 3}"
         offsets = (VECTOR * (2 * len(steps) + channel) - lead for channel in (0, 1))
         addresses = (f"[r7, #{at}]" if is_still else f"[r7], #{VECTOR}" for at in offsets)
         steps.append(Step(tuple(zip(registers, addresses, strict=True)), operands))
@@ -107,7 +109,10 @@ def idle_lane_fills(window: Window) -> list[str]:
             offset = pixel * (window.pixel_step or 0) + insert.source - window.pointers[0]
             code.append(f"ldr{suffix} {scalar}, [{pointer}, #{offset}]")
             code.append(f"vmov.{8 * insert.size} {host}[{insert.lane // insert.size}], {scalar}")
-        code += [f"vpst; vdupt.32 {last}, r9"] * bool(window.bias_lanes)
+        if window.holds_constants:
+            code.append(f"vpsel {last}, q7, {last}")
+        elif window.bias_lanes:
+            code.append(f"vpst; vdupt.32 {last}, r9")
     return code
 
 

@@ -41,7 +41,7 @@ class Tiling:
         moves = pixels * (2 if window.bias is Bias.FIRST else 1)
         slots = pairs * (window.products + 2 * vectors + max(pixels * vectors - HELD, 0) + moves)
         start = min(pixels * vectors, HELD) + len(window.pointers) - 1
-        start += 2 * pixels * (len(window.inserts) + bool(window.bias_lanes))
+        start += pixels * (2 * (len(window.inserts) + bool(window.bias_lanes)) - window.holds_constants)
         start += costs.TILE_ENTRY * (pixels if window.pixel_step is None else 1)
         busy = 2 * pairs * window.products
         if window.unrolled:  # Some of its start can hide among the products.
@@ -53,8 +53,10 @@ class Tiling:
         return cycles * len(window.pass_offsets) * penalty + pixels * self._gather_cycles
 
     @property
-    def _gather_cycles(self) -> int:
-        per_copy = 2 if self.geometry.run_length <= 4 else 4  # A word, or a vector.
+    def _gather_cycles(self) -> float:
+        """Two aligned words share a store, and a vector takes two cycles each way."""
+        per_word = 1.5 if self.window.gather_pitch == 4 else 2
+        per_copy = per_word if self.geometry.run_length <= 4 else 4
         return (costs.GATHER_PIXEL + self._copies * per_copy) * bool(self.window.gather_pitch)
 
     @property

@@ -89,6 +89,11 @@ class Window:
         return max([self.bias_lanes, *(one.size for one in self.inserts if one.is_blend)])
 
     @property
+    def holds_constants(self) -> bool:
+        """Whether q7 is free for those of the bias lanes."""
+        return self.bias_lanes > 0 and len(self.vector_offsets) == 1
+
+    @property
     def reach(self) -> int:
         return 508 if self.aligned else 127
 
