@@ -30,10 +30,10 @@ TILE_ENTRY = 2  # To find a tile's input, or a pixel's, in the table.
 TILE_HIDDEN = 4  # Instructions of a start that fit idle slots, where the loop has any.
 TILE_LOOP, TILE_RUN_AHEAD = 12, 5  # Round a loop over channels; more if it starts an extra turn.
 GROUP_START, TABLE = 14, 7  # To start requantising a group of channels; to look up 8 results.
-LONE_LIST, LONE_START, LONE_PAIR = 6, 42, 4  # For each chunk, pass and pair of a lone pixel.
-LONE_CODE, LONE_LOOP_CODE = 80, 30
+LONE_LIST, LONE_START, LONE_PAIR = 6, 55, 4  # For each chunk, pass and pair of a lone pixel.
+PRODUCT_CODE, LONE_CODE, LONE_LOOP_CODE = 8, 80, 30
 PAD_BYTE, TRANSPOSE_BYTE, COPY_START = 0.25, 2, 400  # The start includes the price of its flash.
-USUAL_BUDGET = Budget(free_scratch=4096, cycles_per_flash_byte=2)
+USUAL_BUDGET = Budget(free_scratch=2048, cycles_per_flash_byte=1)
 GATHER_CODE, COPY_CODE = 60, 16
 PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 10  # For 8 channels of a depthwise tile.
 PLANES_MASK, PLANES_LOOP_CODE = 10, 280  # More for a masked vector; a second transposing loop.

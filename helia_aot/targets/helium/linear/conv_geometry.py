@@ -33,13 +33,18 @@ class ConvGeometry:
 
     @property
     def tap_steps(self) -> Pair:
-        """From one tap to the next below and beside it, in a clipped window."""
-        rows, columns = self.clipped or (None, None)
-        return (
-            (self.lines[1] // rows.stride, self.columns[1] // columns.stride)
-            if rows and columns
-            else (0, 0)
-        )
+        """From one tap to the next below it and beside it. Only a clipped window needs them."""
+        if not self.clipped:
+            return 0, 0
+        return self.lines[1] // self.clipped[0].stride, self.columns[1] // self.clipped[1].stride
+
+    def cut(self, axis: int, pixel: int) -> Pair:
+        """How many of a pixel's taps along an axis are skipped, before the image and after it."""
+        if not self.clipped:
+            return 0, 0
+        along = self.clipped[axis]
+        start = pixel * along.stride - along.pads[0]
+        return max(-start, 0), max(start + along.taps - along.length, 0)
 
     @property
     def sums_pitch(self) -> int:

@@ -108,7 +108,7 @@ class Conv(ConvInt8):
             lone=[(loop.window, conv_tile.lone_tile_of(loop)) for loop in tables.lone_loops],
             has_lone=tiling.has_lone,
             has_edges=bool(geometry.clipped),
-            may_be_empty=tables.least_tiles == 0,
+            may_be_empty=not all(chunk.tiles for chunk in tables.kinds),
             compact=geometry.budget.compact,
             copies=conv_tile.patch_copies(geometry, window),
             pattern=int(bias_lanes.PATTERN.view("<i4")[0]),
@@ -122,7 +122,6 @@ class Conv(ConvInt8):
         order = folded.order(block, finish)
         bias = np.resize(scaling.bias, len(folded.filters))
         biases = np.array([(bias + self._skipped(cut))[order] for cut in tables.cuts])
-        biases = biases[[0] * (conv_tables.bias_copies(window) - 1) + [*range(len(biases))]]
         fields: dict[str, Any] = {
             "weights": self._packed(
                 tiling, folded.filters[order].reshape(len(order), -1), bias[order]

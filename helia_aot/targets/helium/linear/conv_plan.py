@@ -7,20 +7,21 @@ multiplies a few 16-byte vectors of each pixel's window.
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, lru_cache
 from itertools import product
 
 from helia_aot.air.options import Pair
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium import TARGET, costs
+from helia_aot.targets.helium.linear.conv_chunks import Chunk, Span, span_of
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv_lone import UNCUT
 from helia_aot.targets.helium.linear.conv_tiling import Tiling, tilings_for
 from helia_aot.targets.helium.linear.conv_windows import VECTOR, even_sizes
 
-_CHUNK_ENTRIES, _LONE_ENTRIES = 3, 8  # In the table.
+CHUNK_ENTRIES, _LONE_ENTRIES = 3, 8  # In the table.
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,8 @@ class ConvPlan:
         if not tiling.follows_lines or geometry.clipped:
             return True
         # Sums follow each other with no gap, so only a chunk's last pixel can be left over.
-        return not (
-            geometry.overhang[1] or width % self._unit or (tiling.has_lone and self.chunk[0] > 1)
-        )
+        has_gaps = width % self._unit or (tiling.has_lone and self.chunk[0] > 1)
+        return not (has_gaps or geometry.overhang[1])
 
     def spans(self, axis: int) -> list[range]:
         """The outputs of each chunk along an axis. The last may start early, for whole tiles."""
@@ -58,9 +58,7 @@ class ConvPlan:
     @property
     def _pixels(self) -> int:
         pixels = math.prod(self.chunk) * math.prod(self.tiling.geometry.pool)
-        if self.tiling.has_lone:  # At an edge, a pixel with no partner shares a pass with a spare.
-            return pixels + bool(self.tiling.geometry.clipped)
-        return align_up(pixels, self.tiling.window.pixels)
+        return pixels if self.tiling.has_lone else align_up(pixels, self.tiling.window.pixels)
 
     @property
     def sums_bytes(self) -> int:
@@ -72,50 +70,45 @@ class ConvPlan:
         patches = self._pixels * (window.pixel_step or 0) + VECTOR if window.gather_pitch else 0
         return self.sums_bytes + patches
 
-    @cached_property
-    def _sizes(self) -> Counter[Pair]:
-        """How many of an image's chunks have each size."""
-        lines, columns = (Counter(map(len, self.spans(axis))) for axis in (0, 1))
-        return Counter({(y, x): lines[y] * columns[x] for y, x in product(lines, columns)})
-
-    def _lone_pixels(self) -> int:
-        """That an image has left over, besides those at its edges."""
+    def _kinds(self) -> Iterator[tuple[Chunk, int]]:
+        """Each kind of chunk, and how many there are."""
         geometry = self.tiling.geometry
-        if not geometry.clipped:
-            return sum(n * (x * geometry.pool[1] % 2) for (_, x), n in self._sizes.items())
-        rows, columns = geometry.clipped
-        first, last = (ceil_div(pad, columns.stride) for pad in columns.pads)
-        inner = range(first, columns.outputs - last)
-        ends = ((s.start * geometry.pool[1], s.stop * geometry.pool[1]) for s in self.spans(1))
-        odd = sum(len(range(max(a, inner.start), min(b, inner.stop))) % 2 for a, b in ends)
-        return odd * (rows.outputs - sum(ceil_div(pad, rows.stride) for pad in rows.pads))
+        lines, columns = (_span_kinds(geometry, axis, *self.spans(axis)) for axis in (0, 1))
+        for y, x in product(lines, columns):
+            yield Chunk(self.tiling, y, x), geometry.images[0] * lines[y] * columns[x]
 
     def cost(self) -> float:
         tiling, geometry, window = self.tiling, self.tiling.geometry, self.tiling.window
-        cycles, entries = 0.0, _CHUNK_ENTRIES * self._sizes.total() * geometry.images[0]
-        for size, count in self._sizes.items():
-            pixels = math.prod(size) * math.prod(geometry.pool)
-            tiles = pixels / 2 if tiling.has_lone else ceil_div(pixels, window.pixels)
-            start = costs.CHUNK_START + costs.GATHER_START * bool(window.gather_pitch)
-            start += costs.CHUNK_RUN_AHEAD * window.runs_ahead
-            start += costs.LONE_LIST * tiling.has_lone + tiling.finish.cycles(math.prod(size))
-            cycles += count * (start + tiles * tiling.tile_cycles)
-            entries += int(tiles) + pixels * (not tiling.follows_lines)
-        flash = tiling.flash
-        if tiling.has_lone:
-            lone = tiling.edges + Counter({UNCUT: self._lone_pixels()})
-            cycles += sum(
-                n * (tiling.lone_cycles(c) - tiling.tile_cycles / 2) for c, n in lone.items()
+        start = costs.CHUNK_START + costs.CHUNK_RUN_AHEAD * window.runs_ahead
+        start += costs.GATHER_START * bool(window.gather_pitch) + costs.LONE_LIST * tiling.has_lone
+        cycles, entries, passes = 0.0, 0, []
+        for chunk, count in self._kinds():
+            pixels = len(chunk.lines.pixels) * len(chunk.columns.pixels)
+            lone = chunk.lone if tiling.has_lone else []
+            tiles = len(chunk.tiles) if lone else ceil_div(pixels, window.pixels)
+            work = tiles * tiling.tile_cycles + sum(one.loop.cycles(geometry.pairs) for one in lone)
+            cycles += count * (
+                start + work + tiling.finish.cycles(pixels // math.prod(geometry.pool))
             )
-            flash += tiling.lone_flash(UNCUT in lone)
-            entries += _LONE_ENTRIES * lone.total()
-        cycles *= geometry.images[0]
+            entries += count * CHUNK_ENTRIES + tiles + pixels * (not tiling.follows_lines)
+            passes += lone
+        cuts = {cut for one in passes for _, cut in one.pixels} - {None, UNCUT}
+        flash = tiling.flash + costs.LONE_CODE * tiling.has_lone + geometry.sums_pitch * len(cuts)
+        flash += sum(loop.flash for loop in {one.loop for one in passes})
+        flash += 2 * (entries + _LONE_ENTRIES * len(passes))
         # Even scratch that the budget calls free may be the model's peak.
-        cycles *= (
-            1
-            + costs.FREE_SCRATCH_PRICE * self.scratch_bytes * geometry.budget.gain_per_scratch_byte
-        )
-        return geometry.budget.price(cycles, flash + 2 * entries, self.scratch_bytes)
+        price = costs.FREE_SCRATCH_PRICE * geometry.budget.gain_per_scratch_byte
+        scratch = self.scratch_bytes
+        return geometry.budget.price(cycles * (1 + price * scratch), flash, scratch)
+
+
+@lru_cache(maxsize=4096)
+def _span_kinds(geometry: ConvGeometry, axis: int, *spans: range) -> Counter[Span]:
+    """Only at an edge do spans of one length differ."""
+    if geometry.clipped or geometry.overhang[axis]:
+        return Counter(span_of(geometry, axis, span)[1] for span in spans)
+    lengths = Counter(map(len, spans))
+    return Counter({span_of(geometry, axis, range(n))[1]: count for n, count in lengths.items()})
 
 
 @cache

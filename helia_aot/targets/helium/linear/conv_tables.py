@@ -1,176 +1,109 @@
-"""The offsets that lead an int8 convolution through its chunks and tiles.
+"""The offsets that lead an int8 convolution through its chunks. Like chunks share one list."""
 
-Where a pool hangs over an edge, the nearest pixel takes the place of each missing one, which leaves
-the maximum as it is. Chunks that are alike share one list of work.
-"""
-
-from dataclasses import dataclass, field
-from functools import cache
+import math
+from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
 
-from helia_aot.air.options import Pair
 from helia_aot.arithmetic import align_up
-from helia_aot.targets.helium.linear.conv_lone import (
-    UNCUT,
-    Cut,
-    LoneLoop,
-    LonePass,
-    cut_at,
-    lone_passes,
-)
-from helia_aot.targets.helium.linear.conv_plan import ConvPlan
-from helia_aot.targets.helium.linear.conv_windows import Window
+from helia_aot.targets.helium.linear.conv_chunks import Chunk, span_of
+from helia_aot.targets.helium.linear.conv_lone import UNCUT, Cut, LoneLoop, LonePass
+from helia_aot.targets.helium.linear.conv_plan import CHUNK_ENTRIES, ConvPlan
 
 LAYOUT = (
     "(input, output, list) for each chunk, and then the lists, each that many entries after its "
     "chunk's. A list has a count and each window's input, if they are gathered; a count of tiles "
     "and each one's (input of one or both pixels, sums if there are edges), with one spare; any "
-    "passes over other pixels, up to a loop of 0, as (loop, weights, and for one or both pixels: "
-    "input, sums, biases or 1 for the sums so far); and the count of outputs."
+    "passes over other pixels, up to a loop of 0, as (loop, weights, and for one pixel, or two if "
+    "there are edges: input, sums, biases or 1 for the sums so far); and the count of outputs."
 )
 SUMS_SO_FAR = 1
 
 
 @dataclass(frozen=True)
-class _Span:
-    """A chunk along one axis. Under each place of each pool is a pixel, counted from the first."""
-
-    pixels: tuple[int, ...]
-    cuts: tuple[Pair, ...]  # Each one's taps in the padding, before and after.
-
-
-@dataclass
 class ConvTables:
-    plan: ConvPlan
-    reads: list[int] = field(default_factory=list)  # The lowest input offset of each chunk.
-    outputs: list[range] = field(default_factory=list)  # Each chunk's, in pixels.
-    lone_loops: list[LoneLoop] = field(default_factory=list)  # Numbered from 1.
-    cuts: list[Cut] = field(default_factory=lambda: [UNCUT])  # In the order of their biases.
-    least_tiles: int = 1  # In a chunk, if it is under 1.
-    entries: np.ndarray = field(init=False)
+    chunks: list[Chunk]
+    reads: list[int]  # The lowest input offset of each.
+    outputs: list[range]  # Each one's, in pixels.
+    output_pitch: int
+
+    @cached_property
+    def kinds(self) -> list[Chunk]:
+        return [*dict.fromkeys(self.chunks)]
+
+    @cached_property
+    def lone_loops(self) -> list[LoneLoop]:
+        """The table numbers them from 1."""
+        return [*dict.fromkeys(one.loop for chunk in self.kinds for one in chunk.lone)]
+
+    @cached_property
+    def cuts(self) -> list[Cut]:
+        """For each set of biases. A first pass reads one for each pixel if later ones follow it."""
+        window = self.chunks[0].tiling.window
+        met = (cut for chunk in self.kinds for one in chunk.lone for _, cut in one.pixels)
+        edges = dict.fromkeys(cut for cut in met if cut and cut != UNCUT)
+        return [UNCUT] * (window.pixels if len(window.pass_offsets) > 1 else 1) + [*edges]
+
+    @cached_property
+    def entries(self) -> np.ndarray:
+        lists = [*map(self._list, self.kinds)]
+        starts = dict(zip(self.kinds, np.cumsum([0, *map(len, lists)]), strict=False))
+        later_records = CHUNK_ENTRIES * np.arange(len(self.chunks))[::-1]
+        outputs = [pixels.start * self.output_pitch for pixels in self.outputs]
+        records = self.reads, outputs, later_records + [starts[chunk] for chunk in self.chunks]
+        entries = np.concatenate([np.transpose(records).reshape(-1), *lists])
+        return entries.astype(np.uint16 if entries.max() < 2**16 else np.uint32)
 
     def with_outputs(self, offsets: list[int]) -> np.ndarray:
         """The entries, for a kernel that has its own use for each chunk's output."""
         entries = self.entries.copy()
-        entries[1 : 3 * len(offsets) : 3] = offsets
+        entries[1 : CHUNK_ENTRIES * len(offsets) : CHUNK_ENTRIES] = offsets
         return entries
 
-    def work(self, lines: _Span, columns: _Span, origin: int) -> list[int]:
-        """A chunk's list. Its first window starts at `origin` from the first byte that it reads."""
-        tiling = self.plan.tiling
-        geometry, window = tiling.geometry, tiling.window
-        # The order of the sums is [pool line, line, column].
-        order = np.arange(len(lines.pixels)).reshape(-1, geometry.pool[0]).T.reshape(-1)
-        starts = np.take(lines.pixels, order)[:, None] * geometry.lines[1]
-        sources = (origin + starts + np.array(columns.pixels) * geometry.columns[1]).reshape(-1)
-        outputs = len(sources) // (geometry.pool[0] * geometry.pool[1])
-        gathered, lone = [], []
-        if window.gather_pitch:
-            gathered = [len(sources), *sources]
-            sources = np.arange(len(sources)) * (window.pixel_step or 0)
-        if tiling.has_lone:
-            cuts = [(lines.cuts[line], cut) for line in order for cut in columns.cuts]
-            firsts = _neighbours(cuts, columns.pixels)
-            slots = sorted(set(range(len(cuts))) - {*firsts, *(at + 1 for at in firsts)})
-            lone = [*self._lone([(slot, cuts[slot], sources[slot]) for slot in slots]), 0]
-        else:
-            firsts = [*range(0, len(sources), window.pixels)]
-            sources = np.resize(sources, align_up(len(sources), window.pixels))
-        listed = range(window.pixels if window.pixel_step is None else 1)
-        tiles = [
-            [
-                *(sources[at + n] for n in listed),
-                *[at * geometry.sums_pitch] * bool(geometry.clipped),
-            ]
-            for at in firsts
-        ]
-        self.least_tiles = min(self.least_tiles, len(tiles))
-        entries = [entry for tile in tiles + tiles[:1] for entry in tile]
-        return [*gathered, len(tiles), *entries, *lone, outputs]
-
-    def _lone(self, pixels: list[tuple[int, Cut, int]]) -> list[int]:
-        """The passes over some pixels, each given as its place among the sums, cut and input."""
-        geometry, window = self.plan.tiling.geometry, self.plan.tiling.window
-        takers: dict[LonePass, list[tuple[int, int, int]]] = {}
-        for slot, cut, source in pixels:
-            start = (_place(self.cuts, cut) + bias_copies(window) - 1) * geometry.sums_pitch
-            for one in lone_passes(geometry, window, cut):
-                taker = source + one.source, slot * geometry.sums_pitch, start
-                takers.setdefault(one, []).append(taker)
-                start = SUMS_SO_FAR
+    def _list(self, chunk: Chunk) -> list[int]:
+        tiling, sources = chunk.tiling, chunk.sources - _skipped_bytes(chunk)
+        geometry, window, count = tiling.geometry, tiling.window, len(sources)
         entries = []
-        for one in sorted(takers, key=lambda one: one.weights):
-            count, waiting = one.loop.window.pixels, takers[one]
-            spare = waiting[-1][0], self.plan.sums_bytes - geometry.sums_pitch, 0
-            for at in range(0, len(waiting), count):
-                entries += [1 + _place(self.lone_loops, one.loop), one.weights]
-                entries += [entry for taker in [*waiting[at:], spare][:count] for entry in taker]
+        if window.gather_pitch:
+            entries += [count, *sources]
+            sources = np.arange(count) * (window.pixel_step or 0)
+        sources = np.resize(sources, align_up(count, window.pixels))  # Repeats fill the last tile.
+        entries.append(len(chunk.tiles))
+        for first in chunk.tiles + chunk.tiles[:1]:
+            entries += sources[first:][: window.pixels if window.pixel_step is None else 1].tolist()
+            entries += [first * geometry.sums_pitch] * bool(geometry.clipped)
+        for one in chunk.lone:
+            entries += self._lone_entries(chunk, one, sources)
+        return [*entries, *[0] * tiling.has_lone, count // math.prod(geometry.pool)]
+
+    def _lone_entries(self, chunk: Chunk, one: LonePass, sources: np.ndarray) -> list[int]:
+        geometry = chunk.tiling.geometry
+        entries = [1 + self.lone_loops.index(one.loop), one.weights]
+        for slot, cut in (one.pixels[0], one.pixels[-1])[: 2 if geometry.clipped else 1]:
+            start = self.cuts.index(cut) * geometry.sums_pitch if cut else SUMS_SO_FAR
+            entries += [sources[slot] + one.source, slot * geometry.sums_pitch, start]
         return entries
-
-
-def bias_copies(window: Window) -> int:
-    """Later passes start from each pixel's own sums, so the first reads a bias for each too."""
-    return window.pixels if len(window.pass_offsets) > 1 else 1
 
 
 @cache
 def conv_tables(plan: ConvPlan, output_pitch: int) -> ConvTables:
-    geometry, tables = plan.tiling.geometry, ConvTables(plan)
-    (images, image_step), lines, columns = geometry.images, geometry.lines[0], geometry.columns[0]
-    line, pixel = geometry.tap_steps
-    corner = -sum(
-        axis.pads[0] * step
-        for axis, step in zip(geometry.clipped or (), (line, pixel), strict=False)
-    )
-    bands, pieces = ([(s, *_span(plan, axis, s)) for s in plan.spans(axis)] for axis in (0, 1))
-    lists: dict[tuple[_Span, _Span], list[int]] = {}
-    kinds = []
+    geometry, tables = plan.tiling.geometry, ConvTables([], [], [], output_pitch)
+    (images, image_step), lines, columns = geometry.images, geometry.lines, geometry.columns
+    padding = sum(geometry.cut(axis, 0)[0] * geometry.tap_steps[axis] for axis in (0, 1))
+    bands, pieces = ([(s, *span_of(geometry, n, s)) for s in plan.spans(n)] for n in (0, 1))
     for image, (ys, y, down), (xs, x, across) in product(range(images), bands, pieces):
-        first = (image * lines + ys.start) * columns + xs.start
+        chunk = Chunk(plan.tiling, down, across)
+        window = image * image_step + y * lines[1] + x * columns[1] - padding
+        first = (image * lines[0] + ys.start) * columns[0] + xs.start
+        tables.chunks.append(chunk)
+        tables.reads.append(window + _skipped_bytes(chunk))
         tables.outputs.append(range(first, first + len(ys) * len(xs)))
-        window = image * image_step + corner + y * geometry.lines[1] + x * geometry.columns[1]
-        # A window that starts above the image, or left of it, is read only from its first real tap.
-        skipped = down.cuts[0][0] * line + across.cuts[0][0] * pixel
-        tables.reads.append(window + skipped)
-        kinds.append((down, across))
-        if kinds[-1] not in lists:
-            lists[kinds[-1]] = tables.work(down, across, -skipped)
-    places = dict(zip(lists, np.cumsum([0, *map(len, lists.values())]), strict=False))
-    records = [
-        (read, outputs.start * output_pitch, places[kind] + 3 * (len(kinds) - 1 - index))
-        for index, (read, outputs, kind) in enumerate(
-            zip(tables.reads, tables.outputs, kinds, strict=True)
-        )
-    ]
-    entries = np.concatenate([np.reshape(records, -1), *lists.values()])
-    tables.entries = entries.astype(np.uint16 if entries.max() < 2**16 else np.uint32)
     return tables
 
 
-def _span(plan: ConvPlan, axis: int, outputs: range) -> tuple[int, _Span]:
-    """Its first pixel, and the rest."""
-    geometry = plan.tiling.geometry
-    count, _ = (geometry.lines, geometry.columns)[axis]
-    pool, overhang = geometry.pool[axis], geometry.overhang[axis]
-    places = np.arange(outputs.start * pool, outputs.stop * pool) - overhang // 2
-    pixels = places.clip(0, count * pool - overhang - 1).tolist()
-    clipped = geometry.clipped
-    cuts = tuple(cut_at(clipped[axis], pixel) if clipped else (0, 0) for pixel in pixels)
-    return pixels[0], _Span(tuple(pixel - pixels[0] for pixel in pixels), cuts)
-
-
-def _neighbours(cuts: list[Cut], columns: tuple[int, ...]) -> list[int]:
-    """The first of each two places that a tile can take."""
-    firsts = [-2]
-    for at in range(len(cuts) - 1):
-        x = at % len(columns)
-        is_pair = columns[x + 1 : x + 2] == (columns[x] + 1,) and cuts[at] == cuts[at + 1] == UNCUT
-        firsts += [at] * (is_pair and at > firsts[-1] + 1)
-    return firsts[1:]
-
-
-def _place(known: list, item: object) -> int:
-    known += [item] * (item not in known)
-    return known.index(item)
+def _skipped_bytes(chunk: Chunk) -> int:
+    """From the start of a chunk's first window to its first tap that lies in the image."""
+    line, pixel = chunk.tiling.geometry.tap_steps
+    return chunk.lines.cuts[0][0] * line + chunk.columns.cuts[0][0] * pixel

@@ -1,23 +1,14 @@
 """The loops that an int8 convolution could have, and what each costs whatever the chunk."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv_finish import Finish, finishes
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_lone import (
-    LONE_HELD,
-    UNCUT,
-    Cut,
-    cut_at,
-    lone_passes,
-)
 from helia_aot.targets.helium.linear.conv_tile import HELD
 from helia_aot.targets.helium.linear.conv_windows import VECTOR, Bias, Window, windows_for
 
@@ -41,7 +32,8 @@ class Tiling:
         moves = pixels * (2 if window.bias is Bias.FIRST else 1)
         slots = pairs * (window.products + 2 * vectors + max(pixels * vectors - HELD, 0) + moves)
         start = min(pixels * vectors, HELD) + len(window.pointers) - 1
-        start += pixels * (2 * (len(window.inserts) + bool(window.bias_lanes)) - window.holds_constants)
+        fills = 2 * len(window.inserts) + 2 * bool(window.bias_lanes) - window.holds_constants
+        start += pixels * fills
         start += costs.TILE_ENTRY * (pixels if window.pixel_step is None else 1)
         busy = 2 * pairs * window.products
         if window.unrolled:  # Some of its start can hide among the products.
@@ -64,39 +56,12 @@ class Tiling:
         return len(self.geometry.run_starts) * ceil_div(self.geometry.run_length, VECTOR)
 
     @cached_property
-    def edges(self) -> Counter[Cut]:
-        """How many pixels of an image have each kind of cut."""
-        axes = self.geometry.clipped or ()
-        counts = [Counter(cut_at(axis, at) for at in range(axis.outputs)) for axis in axes]
-        cuts = (cut for cut in product(*counts) if cut and cut != UNCUT)
-        return Counter({(y, x): counts[0][y] * counts[1][x] for y, x in cuts})
-
-    def _lone_windows(self, cut: Cut) -> list[Window]:
-        return [one.loop.window for one in lone_passes(self.geometry, self.window, cut)]
-
-    def lone_cycles(self, cut: Cut) -> float:
-        """For one pixel."""
-        cycles = 0.0
-        for window in self._lone_windows(cut):
-            vectors = len(window.vector_offsets)
-            alone = 2 * max(vectors - LONE_HELD, 0) + costs.LONE_PAIR
-            per_pair = 2 * window.products if window.pixels > 1 else 4 * vectors + alone
-            cycles += (costs.LONE_START + self.geometry.pairs * per_pair) / window.pixels
-        return cycles
-
-    def lone_flash(self, has_leftovers: bool) -> int:
-        cuts = [*self.edges, *[UNCUT] * has_leftovers]
-        windows = {window for cut in cuts for window in self._lone_windows(cut)}
-        code = sum(costs.LONE_LOOP_CODE + 8 * w.products * w.pixels for w in windows)
-        return costs.LONE_CODE + code + self.geometry.sums_pitch * len(self.edges)
-
-    @cached_property
     def flash(self) -> int:
         """Without what lone pixels take."""
         window, pairs = self.window, self.geometry.pairs
         loops = pairs if window.unrolled else 1 if window.runs_ahead else 2
-        code = 8 * (window.products * loops + window.pixels * len(window.inserts))
-        code += 8 * self.finish.slots
+        code = costs.PRODUCT_CODE * (window.products * loops + window.pixels * len(window.inserts))
+        code += 2 * 4 * self.finish.slots  # Its loop has a copy too.
         if window.gather_pitch:
             code += costs.GATHER_CODE + costs.COPY_CODE * self._copies
         weights = 2 * pairs * len(window.pass_offsets) * len(window.vector_offsets) * VECTOR

@@ -22,7 +22,7 @@ _POINTERS = 3  # Registers for a tile's input.
 _MOST_PASS_VECTORS = 36
 STRD_REACH = 1020
 _LDR_REACH = range(-255, 4096)
-_LARGEST_PATCH = 128  # What an immediate offset reaches.
+_LARGEST_PATCH = 252  # What immediate offsets reach from its middle.
 _WORD = 4
 VECTOR = 16
 
