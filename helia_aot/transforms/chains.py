@@ -71,6 +71,8 @@ class Link:
             return None
         if isinstance(operator, Pool | Convolution) and not row_axis(source):  # Rows are images.
             return None
+        if isinstance(operator, Elementwise) and source.size > node.output.size:  # It reads parts.
+            return None
         reach = reach_of(node, {source: _rows(source)}, like)
         keeps_rows = reach and reach.output == _rows(node.output)
         return cls(operator, source, reach) if reach and keeps_rows else None

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
-from tests.support.batch import Case, seeds
+from helia_aot.transforms.chains import Link
+from tests.support.batch import Case, check, seeds
 from tests.support.model_builder import GraphBuilder, options
 from tests.unit.targets.test_helium import BUILDS, built
 
@@ -73,3 +74,25 @@ def test_a_final_logistic_keeps_the_precise_routine():
     total = apply(g, "ADD", [g.input([4], "float32")] * 2, g.tensor([4], "float32"))
     g.op("LOGISTIC", [total], g.output([4], "float32"))
     assert kinds_in(g.build()) == ["ADD", "LOGISTIC"]
+
+
+@pytest.mark.parametrize("gains, expected", [(1, "LOOKUP"), (8, "FLOAT_CHAIN")])
+def test_a_chain_between_bytes_may_still_become_a_table(gains, expected):
+    g, shape = GraphBuilder(), (1, 8)
+    real = g.op("DEQUANTIZE", [g.input(shape, "int8", (0.05, 3))], g.tensor(shape, "float32"))
+    opened = g.op("LOGISTIC", [real], g.tensor(shape, "float32"))
+    gains = g.constant(np.linspace(1, 2, gains), "float32")
+    scaled = apply(g, "MUL", [opened, gains], g.tensor(shape, "float32"))
+    g.op("QUANTIZE", [scaled], g.output(shape, "int8", (0.01, -128)))
+    assert expected in [layer.node.type for layer in check([Case(g.build())], "host").layers]
+
+
+def test_a_chain_on_parts_of_a_row_does_not_run_in_bands():
+    g, shape = GraphBuilder(), (1, 200)
+    gate, value = g.tensor(shape, "float32"), g.tensor(shape, "float32")
+    operands = [g.constant(1, "int32"), g.input((1, 400), "float32")]
+    g.op("SPLIT", operands, [gate, value], options("Split", numSplits=2))
+    opened = g.op("LOGISTIC", [gate], g.tensor(shape, "float32"))
+    apply(g, "MUL", [opened, value], g.output(shape, "float32"))
+    (chain,) = compile_model(load_model(g.build()), CompileOptions()).layers
+    assert chain.node.type == "FLOAT_CHAIN" and Link.of(chain) is None

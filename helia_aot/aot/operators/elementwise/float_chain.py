@@ -36,7 +36,7 @@ class FloatChain(Elementwise):
     VARIADIC = True
 
     def compute(self, *values: np.ndarray) -> np.ndarray:
-        results: list[Any] = []
+        results, size = list[Any](), self.node.output.size
         for step in self.node.options:
             if step.operands:
                 formula = (
@@ -44,7 +44,8 @@ class FloatChain(Elementwise):
                 )
                 results.append(formula(*(results[place] for place in step.operands)))
             elif step.kind == INPUT:
-                results.append(values[step.value].ravel()[step.start :][: self.node.output.size])
+                is_part, whole = self.inputs[step.value].size > size, values[step.value]
+                results.append(whole[:, step.start : step.start + size] if is_part else whole)
             else:
                 results.append(step.value)
         return results[-1]
