@@ -12,7 +12,7 @@ from tests.unit.targets.test_helium import BUILDS, built
 
 
 def random_row(rng, kind):
-    channels = int(rng.choice([8, 13, 24, 30, 57, 128, 131]))
+    channels = int(rng.choice([13, 16, 24, 30, 57, 128, 131]))
     depth = int(rng.integers(16, 140)) + 1024 // channels
     stack = kind(rng, (1, depth))
     if rng.random() < 0.5:

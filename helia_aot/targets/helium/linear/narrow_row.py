@@ -15,7 +15,7 @@ import numpy as np
 
 from helia_aot.aot.operators import CTX, KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.float_layers import FloatLayer
-from helia_aot.arithmetic import align_up, even_share
+from helia_aot.arithmetic import align_up, ceil_div, even_share
 from helia_aot.targets.helium.linear.float_kernel import can_skip_zeros, channel_blocks
 from helia_aot.targets.helium.linear.float_tiles import LANES
 from helia_aot.targets.portable.linear.float_layers import clamp_form
@@ -31,7 +31,8 @@ NARROW_ROW = KernelHelper("narrow_row_f32", headers=("float_math", "float_half")
     ctx=CTX.field("For int8, a chunk of the input as integers."),
 )
 _MOST_IN_CHUNK = 64  # Values. More would be rounded more coarsely, and take more RAM.
-_FEWEST_CHANNELS, _LEAST_DEPTH = 8, 16  # With less, the set-up takes what is saved.
+_FEWEST_VECTORS, _LEAST_DEPTH = 3, 16  # With less, the set-up takes what is saved.
+_FEWEST_ODD_VECTORS = 13  # With fewer, so does the idle half of the last pair.
 _HALF_EXPONENTS, _SUBNORMAL_BITS = 16, 10  # float16 is below 2^16, and 2^10 lifts each subnormal.
 _EXPONENT_SHORTFALL = 127 - 15
 
@@ -44,13 +45,15 @@ class NarrowRow:
     @classmethod
     def of(cls, product: Product) -> "NarrowRow | None":
         weights = product.weights
-        is_large = product.channels >= _FEWEST_CHANNELS and product.depth >= _LEAST_DEPTH
-        if not (is_large and product.walk.is_lone and isinstance(weights, np.ndarray)):
+        if not (product.walk.is_lone and isinstance(weights, np.ndarray)):
             return None
-        can_lift = weights.itemsize == 2 and abs(weights).max() < 2 ** (
-            _HALF_EXPONENTS - _SUBNORMAL_BITS
-        )
-        return cls(product, weights) if weights.dtype == np.int8 or can_lift else None
+        vectors = ceil_div(product.channels, LANES)
+        if weights.dtype == np.float16:
+            can_lift = abs(weights).max() < 2 ** (_HALF_EXPONENTS - _SUBNORMAL_BITS)
+            pays = can_lift and (vectors % 2 == 0 or vectors >= _FEWEST_ODD_VECTORS)
+        else:
+            pays = weights.dtype == np.int8 and vectors >= _FEWEST_VECTORS
+        return cls(product, weights) if pays and product.depth >= _LEAST_DEPTH else None
 
     @property
     def _is_int8(self) -> bool:
