@@ -8,9 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.descriptor import CTX, Descriptor
-from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
+from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv_depthwise import DepthwiseKernel
@@ -18,7 +19,8 @@ from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import LOOK_UP, Scaling, scaling_of
 
 BY_LANES = "DEPTHWISE_CONV_2D_BY_LANES"
-MOST_TAPS = 9  # Each takes a pointer.
+_MOST_POINTERS = 9  # One for each tap. With more taps, one pointer walks along them.
+_MOST_TAPS = 27  # Whose weights and biases a load can reach.
 _RUN = Descriptor(
     "lanes_run",
     "Neighbouring outputs. A window with taps in the padding is a run by itself.",
@@ -27,13 +29,15 @@ _RUN = Descriptor(
     padded="uint16_t: A bit for each tap that lies in the padding.",
 )
 _KERNEL = KernelHelper("depthwise_lanes", headers=("fixed_point", "requantize", _RUN)).taking(
-    taps=f"int32_t[{MOST_TAPS}]: Their offsets in a window.",
+    taps=f"int32_t[{_MOST_POINTERS}]: Their offsets in a window. If a pointer walks, the first two "
+    "and then its step from the last tap to the next group.",
     input="const int8_t *",
     output="int8_t *: Written in whole groups of 16, each pixel over the excess of the last.",
     runs="const int32_t *: Each is a lanes_run_t. A count of 0 ends them.",
     ctx=CTX.field("A pixel of zero points, if there is padding."),
     input_zero_point="int32_t",
-    weights="const int32_t *: For each group: biases, [tap][16], and 16 of each constant.",
+    weights="const int32_t *: For each group: biases, [tap][16], and 16 of each constant. "
+    "It points at the first constants.",
     zero_point="int32_t",
     groups="uint32_t",
     input_skip="int32_t: From the end of a window's last group to the next window.",
@@ -49,8 +53,15 @@ class DepthwiseByLanes(DepthwiseKernel):
     CTX_BUF_USAGE = CtxBufUsage.CONDITIONAL  # depthwise_lanes reads padding from it, on every CPU.
 
     def is_feasible(self) -> bool:
-        """Two weights of -128 would overflow 16 bits."""
-        return self.rows.shape[1] <= MOST_TAPS and self.rows.min() > -128
+        """Two weights of -128 would overflow 16 bits. A walk needs even steps and no padding."""
+        is_line = 1 in self.weights.shape[1:3] and not self.is_padded
+        return (
+            self.rows.shape[1] <= (_MOST_TAPS if is_line else _MOST_POINTERS)
+            and self.rows.min() > -128
+        )
+
+    def takes_padding(self) -> bool:
+        return self.rows.shape[1] <= _MOST_POINTERS
 
     @property
     def _groups(self) -> int:
@@ -111,21 +122,32 @@ class DepthwiseByLanes(DepthwiseKernel):
     def kernel_calls(self) -> list[KernelCall]:
         taps, whole = self.rows.shape[1], VECTOR * self._groups
         scaling, padded = scaling_of(self.requantization, self.folded_bias), self.ctx_buf_required()
+        offsets, walks = (
+            (self._windows[0][0] - self._windows[0][0, 0]).tolist(),
+            taps > _MOST_POINTERS,
+        )
+        offsets = [*offsets[:2], VECTOR - offsets[-1]] if walks else offsets
+        packed = Tensor.constant(self.weights.name, self._packed(scaling))
         fields = {
-            "taps": (self._windows[0][0] - self._windows[0][0, 0]).tolist(),
+            "taps": offsets,
             "input": self.node.input(),
             "output": self.node.output,
             "runs": np.array([*self._runs, (0, 0)], np.int32),
             "ctx": self.ctx,
             "input_zero_point": self.node.input().zero_point,
-            "weights": self._packed(scaling),
+            "weights": Address(packed, VECTOR * (4 + taps)),
             "groups": self._groups,
             "input_skip": self._step - whole,
             "output_skip": self.channels - whole,
         }
-        pointers = {f"r{tap}": f"taps.{tap}" for tap in range(taps)}
+        registers = {f"r{n}": f"taps.{n}" for n in range(len(offsets))}
         helper = _KERNEL.specialised(
-            f"k{taps}", pointers=pointers, form=scaling.form, padded=padded
+            f"k{taps}",
+            taps=taps,
+            walks=walks,
+            registers=registers,
+            form=scaling.form,
+            padded=padded,
         )
         return [KernelCall(helper, fields | scaling.fields)]
 
