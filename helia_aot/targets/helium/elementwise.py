@@ -25,7 +25,8 @@ BYTE_PRODUCT = map_routine(
 )
 _VECTOR_BITS = 128
 _LONGEST_UNROLLED = 32  # Elements in a row. Starting a row's loop costs as much as 12 of them.
-_LEAST_PAIRED_SUM = 256  # Elements. With fewer, saving more registers costs what pairs gain.
+_LEAST_PAIRED_SUM = 256  # Elements in a loop. With fewer, starting it costs what pairs gain.
+_LEAST_NARROWED = 16  # The same, for a QUANTIZE of int16.
 _MOST_PAIRED_HEADROOM = 7  # The top half of a sum must hold a bit of its fraction.
 _MOST_INNER_SHIFT = 15  # With more, the inner factor's excess would move what is not a tie.
 _LARGEST_DIFFERENCE = 255 << 7
@@ -39,12 +40,16 @@ def _in_pairs(call: KernelCall, **variant: int) -> KernelCall | None:
     return replace(call, helper=call.helper.specialised("pairs", **values, **variant))
 
 
+def _row_vectors(call: KernelCall) -> int | None:
+    """If the rows are short and fill their vectors, so that they need no loop of their own."""
+    row = call.fields["row"]
+    vectors, rest = divmod(row * call.helper.values["map"].lane_bits, _VECTOR_BITS)
+    return None if row > _LONGEST_UNROLLED or rest or call.fields["count"] % row else vectors
+
+
 def _with_rows_unrolled(call: KernelCall) -> KernelCall:
-    """A row then needs no loop of its own, if it is short and fills its vectors."""
-    helper, row = call.helper, call.fields["row"]
-    loop = helper.values["map"]
-    vectors, rest = divmod(row * loop.lane_bits, _VECTOR_BITS)
-    if row > _LONGEST_UNROLLED or rest or call.fields["count"] % row:
+    helper, vectors = call.helper, _row_vectors(call)
+    if not vectors:
         return call
     return replace(call, helper=helper.specialised("rows", **helper.values, row_vectors=vectors))
 
@@ -57,8 +62,10 @@ class ByteSum(quantized.QuantizedSum):
         if call.helper.template != quantized.AFFINE_SUM.key:
             return call
         headroom = call.fields["headroom"]
-        is_long = self.node.output.size >= _LEAST_PAIRED_SUM and headroom <= _MOST_PAIRED_HEADROOM
-        return _with_rows_unrolled((is_long and _in_pairs(call, headroom=headroom)) or call)
+        paired = _in_pairs(call, headroom=headroom) if headroom <= _MOST_PAIRED_HEADROOM else None
+        if paired and call.fields["count" if _row_vectors(paired) else "row"] >= _LEAST_PAIRED_SUM:
+            call = paired
+        return _with_rows_unrolled(call)
 
 
 class _ByteProduct(quantized.Scaled):
@@ -97,7 +104,8 @@ class Narrowing(conversions.Requantize):
     def call(self) -> KernelCall:
         call = super().call()
         fits_lanes = self.node.output.dtype is DType.INT8 and not self.node.input().zero_point
-        return (fits_lanes and _in_pairs(call)) or call
+        is_long = self.node.output.size >= _LEAST_NARROWED
+        return (fits_lanes and is_long and _in_pairs(call)) or call
 
 
 class ByteProduct(_ByteProduct, Product):

@@ -1,5 +1,6 @@
 """The int8 recurrent layers, with Helium's matrix product."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,13 +21,14 @@ from helia_aot.targets.portable.recurrent import lstm, svdf
 SVDF_STEP = KernelHelper("svdf_step", headers=("fixed_point",)).taking(
     sums="int32_t *: The filters' features on entry, and the units' sums on return.",
     features="void *: Working memory.",
-    memory="void *: From the newest value to the oldest. Short ones lie side by side in pairs.",
+    memory="void *: From the newest value to the oldest. Some filters lie side by side.",
     weights="const void *: In the same order.",
     biases="const int32_t *",
     multiplier="int32_t",
     zero_point="int32_t",
 )
-_MOST_UNROLLED = 4  # Vectors in the memory of a unit.
+_MOST_UNROLLED = 6  # Vectors in the memory of a unit.
+_CARRIED = 4  # Bytes that a shift of a vector can take in.
 
 
 class Step(LaneSums, lstm.Step):
@@ -58,8 +60,9 @@ class Int8Svdf(LaneSums, svdf.Int8Svdf):
         weights, rank, sums = self.node.input(2).values, self.node.options.rank, self.sums_place()
         (filters, length), memory_bytes = weights.shape, weights[0].nbytes
         into_memory, into_output = map(Gain.of, self.multipliers)
-        unrolls = self.units % 2 == 0 and rank * ceil_div(memory_bytes, VECTOR) <= _MOST_UNROLLED
-        side_by_side = 2 if unrolls and rank == 1 and 2 * memory_bytes <= VECTOR else 1
+        shares_vector = rank == 1 and self.units % 2 == 0 and 2 * memory_bytes <= VECTOR
+        side_by_side = 2 if shares_vector else math.gcd(rank, _CARRIED // memory.dtype.size)
+        vectors = ceil_div(rank, side_by_side) * ceil_div(side_by_side * memory_bytes, VECTOR)
         helper = SVDF_STEP.specialised(
             memory.dtype,
             size=memory.dtype.size,
@@ -67,7 +70,7 @@ class Int8Svdf(LaneSums, svdf.Int8Svdf):
             units=self.units,
             rank=rank,
             length=length,
-            unrolls=unrolls,
+            unrolls=vectors <= _MOST_UNROLLED,
             side_by_side=side_by_side,
         )
         reach = -memory.dtype.limits[0] * np.abs(self.time_weights.astype(np.int64)).sum(axis=1)

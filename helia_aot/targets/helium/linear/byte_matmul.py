@@ -39,10 +39,11 @@ class ByteMatmul:
     layer: MatmulInt8
 
     @property
-    def is_feasible(self) -> bool:
+    def suits(self) -> bool:
+        """With one row, the channels' terms would cost as much as its products."""
         layer = self.layer
         fits = layer.depth <= _MOST_DEPTH and layer.channels <= _MOST_CHANNELS
-        return fits and Gain.of(layer.multiplier).shift <= 0
+        return fits and layer.node.output.shape[-2] > 1 and Gain.of(layer.multiplier).shift <= 0
 
     @property
     def scratch_bytes(self) -> int:

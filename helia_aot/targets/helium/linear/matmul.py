@@ -1,4 +1,4 @@
-"""BATCH_MATMUL of integers. The kernel of the int16 layers takes whatever `byte_matmul` cannot."""
+"""BATCH_MATMUL of integers. The kernel of the int16 layers takes what `byte_matmul` does not."""
 
 from functools import cached_property
 
@@ -17,7 +17,7 @@ class Int8Matmul(MatmulInt8):
     @cached_property
     def in_bytes(self) -> ByteMatmul | None:
         kernel = ByteMatmul(self)
-        return kernel if self.left.dtype is DType.INT8 and kernel.is_feasible else None
+        return kernel if self.left.dtype is DType.INT8 and kernel.suits else None
 
     @cached_property
     def product(self) -> Int16Product:
