@@ -133,6 +133,7 @@ class BlockOptions:
 class SvdfOptions:
     rank: int
     activation: Activation = Activation.NONE
+    shares_memory: bool = False  # With another node, or as an output, so its order matters.
 
 
 @dataclass(frozen=True)

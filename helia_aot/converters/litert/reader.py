@@ -26,7 +26,7 @@ from helia_aot.converters.litert.op_parsers import (
 from helia_aot.converters.litert.tensor_lists import restore_list_updates
 from helia_aot.converters.litert.tensors import complete_tensor, declare_tensor, signature
 from helia_aot.converters.litert.unsigned import make_activations_signed
-from helia_aot.converters.litert.variables import resolve_variables
+from helia_aot.converters.litert.variables import mark_shared_memories, resolve_variables
 from helia_aot.errors import CompileError, InputShapeError, Obstacle, Unsupported
 
 _OPERATOR_NAMES = {v: k for k, v in vars(tflite.BuiltinOperator).items() if isinstance(v, int)}
@@ -166,6 +166,7 @@ class _Reader:
         self._open_graphs.append(index)
         graph = _GraphReader(self, source, index).graph()
         self._open_graphs.pop()
+        mark_shared_memories(graph)
         return graph
 
 

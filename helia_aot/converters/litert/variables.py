@@ -1,7 +1,11 @@
 """Turns resource variables into state tensors, and drops their handles."""
 
+from collections import Counter
+from dataclasses import replace
+
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Graph, Model, Node, Tensor
+from helia_aot.air.options import SvdfOptions
 
 _Handles = dict[Tensor, str]  # Each handle's variable.
 
@@ -9,6 +13,15 @@ _Handles = dict[Tensor, str]  # Each handle's variable.
 def resolve_variables(model: Model) -> None:
     """A node whose handle cannot be traced keeps it, and its operator then refuses it."""
     _resolve(model.main, {}, {})
+
+
+def mark_shared_memories(graph: Graph) -> None:
+    """An SVDF may keep its memory in any order, unless something else sees it."""
+    uses = Counter(graph.outputs + [tensor for node in graph.nodes for tensor in node.outputs])
+    for node in graph.nodes:
+        is_shared = any(tensor.is_state and uses[tensor] > 1 for tensor in node.outputs)
+        if is_shared and isinstance(node.options, SvdfOptions):
+            node.options = replace(node.options, shares_memory=True)
 
 
 def _resolve(graph: Graph, handles: _Handles, states: dict[str, Tensor]) -> None:

@@ -12,6 +12,7 @@ from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.elementwise.scaled import Sum
 from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.fixed_point import INT32_MAX
+from helia_aot.targets.helium.copies import VECTOR_BYTES
 from helia_aot.targets.helium.linear.one_scale import HEADERS, ONE_SCALE, one_scale, scale_fields
 
 BYTE_PRODUCT = map_routine(
@@ -23,7 +24,6 @@ BYTE_PRODUCT = map_routine(
     inner_multiplier="int32_t: With the factor, it rescales what a squared difference takes off.",
     inner_factor="int32_t",
 )
-_VECTOR_BITS = 128
 _LONGEST_UNROLLED = 32  # Elements in a row. Starting a row's loop costs as much as 12 of them.
 _LEAST_PAIRED_SUM = 256  # Elements in a loop. With fewer, starting it costs what pairs gain.
 _LEAST_NARROWED = 16  # The same, for a QUANTIZE of int16.
@@ -43,7 +43,7 @@ def _in_pairs(call: KernelCall, **variant: int) -> KernelCall | None:
 def _row_vectors(call: KernelCall) -> int | None:
     """If the rows are short and fill their vectors, so that they need no loop of their own."""
     row = call.fields["row"]
-    vectors, rest = divmod(row * call.helper.values["map"].lane_bits, _VECTOR_BITS)
+    vectors, rest = divmod(row * call.helper.values["map"].lane_bits, 8 * VECTOR_BYTES)
     return None if row > _LONGEST_UNROLLED or rest or call.fields["count"] % row else vectors
 
 

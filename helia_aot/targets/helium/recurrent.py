@@ -11,8 +11,8 @@ from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.recurrent.base import row_of
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.fixed_point import Gain, wrap32
+from helia_aot.targets.helium.copies import VECTOR_BYTES
 from helia_aot.targets.helium.linear.dense_int8 import requantize_call
-from helia_aot.targets.helium.linear.dense_sums import VECTOR
 from helia_aot.targets.helium.linear.lane_sums import LaneSums
 from helia_aot.targets.helium.linear.one_scale import one_scale
 from helia_aot.targets.helium.linear.requantize import GROUP
@@ -56,13 +56,15 @@ class Int8Svdf(LaneSums, svdf.Int8Svdf):
         return -self.units % GROUP
 
     def kernel_calls(self) -> list[KernelCall]:
+        if self.node.options.shares_memory:
+            return super().kernel_calls()
         source, output, memory = self.node.input(), self.node.output, self.memory
         weights, rank, sums = self.node.input(2).values, self.node.options.rank, self.sums_place()
         (filters, length), memory_bytes = weights.shape, weights[0].nbytes
         into_memory, into_output = map(Gain.of, self.multipliers)
-        shares_vector = rank == 1 and self.units % 2 == 0 and 2 * memory_bytes <= VECTOR
+        shares_vector = rank == 1 and self.units % 2 == 0 and 2 * memory_bytes <= VECTOR_BYTES
         side_by_side = 2 if shares_vector else math.gcd(rank, _CARRIED // memory.dtype.size)
-        vectors = ceil_div(rank, side_by_side) * ceil_div(side_by_side * memory_bytes, VECTOR)
+        vectors = ceil_div(rank, side_by_side) * ceil_div(side_by_side * memory_bytes, VECTOR_BYTES)
         helper = SVDF_STEP.specialised(
             memory.dtype,
             size=memory.dtype.size,

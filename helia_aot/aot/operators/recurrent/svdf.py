@@ -81,6 +81,10 @@ class FloatSvdf(Svdf):
         weights = DType.FLOAT32, DType.INT8
         return weights, weights, (DType.FLOAT32,), (DType.FLOAT32,)
 
+    @rule("No other layer has its memory, and that is no output", "Give it a memory of its own.")
+    def own_memory(self) -> object:
+        return f"{self.memory.name!r} elsewhere" if self.node.options.shares_memory else None
+
     def _real(self, index: int) -> np.ndarray:
         return dequantize(self.node.input(index).values, self.node.input(index))
 

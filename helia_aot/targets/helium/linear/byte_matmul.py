@@ -14,7 +14,7 @@ from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.matmul import MatmulInt8
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.fixed_point import Gain, activation_range, wrap32
-from helia_aot.targets.helium.linear.dense_sums import VECTOR
+from helia_aot.targets.helium.copies import VECTOR_BYTES
 from helia_aot.targets.helium.linear.one_scale import HEADERS, ONE_SCALE, one_scale, scale_fields
 from helia_aot.targets.helium.linear.requantize import GROUP
 
@@ -57,7 +57,7 @@ class ByteMatmul:
         sums = int(bias.min()) - reach, int(bias.max()) + reach
         constant = depth * left.zero_point * right.zero_point
         scaling = one_scale(Gain.of(layer.multiplier), sums, ends, constant)
-        vectors = ceil_div(depth, VECTOR)
+        vectors = ceil_div(depth, VECTOR_BYTES)
         in_loop = GROUP * (2 if vectors == 1 else 1) if channels * vectors > _MOST_UNROLLED else 0
         helper = BYTE_MATMUL.specialised(
             f"k{depth}_c{channels}",

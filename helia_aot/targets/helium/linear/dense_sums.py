@@ -14,9 +14,9 @@ from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.targets.helium.copies import VECTOR_BYTES
 
 SUMS_OFFSET = 8
-VECTOR = 16
 _HELD_VECTORS = 7  # The eighth register takes the weights.
 _HELD_SUMS = 7  # A dot product goes to an even register, and lr counts the loop.
 _WORD = 4
@@ -47,17 +47,18 @@ class Run:
     pair: int  # Of those in one turn of the loop.
     vectors: tuple[int, ...]
     turns_over: bool  # The other pair of sums is complete, so it is stored and refilled.
+    swaps: bool = False  # Its vector must first be loaded.
 
 
 @dataclass(frozen=True)
 class Pass:
     vectors: int
-    last_bytes: int = VECTOR  # Of weights, for the last vector.
+    last_bytes: int = VECTOR_BYTES  # Of weights, for the last vector.
 
     @property
     def shares_last(self) -> bool:
         """Whether one load has a pair's last weights. That needs the input's last vector twice."""
-        return 2 * self.last_bytes <= VECTOR and self.vectors < _HELD_VECTORS
+        return 2 * self.last_bytes <= VECTOR_BYTES and self.vectors < _HELD_VECTORS
 
     @property
     def runs(self) -> list[Run]:
@@ -68,7 +69,7 @@ class Pass:
         runs = []
         for pair, held, other in (0, seventh, eighth), (2, eighth, seventh):
             runs += [Run(pair, (*always, held), True), Run(pair + 1, (*always, held), False)]
-            runs += [Run(pair, (other,), False), Run(pair + 1, (other,), True)]
+            runs += [Run(pair, (other,), False, swaps=True), Run(pair + 1, (other,), True)]
         return runs
 
     @property
@@ -78,9 +79,9 @@ class Pass:
 
     def weight_steps(self) -> list[int]:
         """From each load of weights to the next."""
-        sizes = [VECTOR] * (self.vectors - 1) + [self.last_bytes]
+        sizes = [VECTOR_BYTES] * (self.vectors - 1) + [self.last_bytes]
         places = [
-            2 * (run.pair * sum(sizes) + vector * VECTOR) + side * sizes[vector]
+            2 * (run.pair * sum(sizes) + vector * VECTOR_BYTES) + side * sizes[vector]
             for run in self.runs
             for vector in run.vectors
             for side in range(1 if self.shares_last and vector == self.vectors - 1 else 2)
@@ -92,7 +93,9 @@ def dense_sums_calls(
     source: Tensor, rows: np.ndarray, bias: np.ndarray, scratch: Tensor
 ) -> list[KernelCall]:
     """Leaves bias + rows · source at SUMS_OFFSET in `scratch`, as int32. It needs whole fours."""
-    vectors = np.pad(rows, ((0, 0), (0, -rows.shape[1] % VECTOR))).reshape(len(rows), -1, VECTOR)
+    vectors = np.pad(rows, ((0, 0), (0, -rows.shape[1] % VECTOR_BYTES))).reshape(
+        len(rows), -1, VECTOR_BYTES
+    )
     bias, sums = bias.astype(np.int32), Address(scratch, SUMS_OFFSET)
     if len(rows) <= _HELD_SUMS * (2 if vectors.shape[1] > _HELD_VECTORS else 1):
         parts = np.array_split(range(len(rows)), ceil_div(len(rows), _HELD_SUMS))
@@ -105,15 +108,15 @@ def dense_sums_calls(
     for one, alike in groupby(passes):
         count = len([*alike])
         taken = vectors[:, done : done + one.vectors * count]
-        taken = taken.reshape(-1, 2, count, one.vectors, VECTOR).transpose(2, 0, 3, 1, 4)
-        kept = np.ones((one.vectors, 2, VECTOR), bool)
+        taken = taken.reshape(-1, 2, count, one.vectors, VECTOR_BYTES).transpose(2, 0, 3, 1, 4)
+        kept = np.ones((one.vectors, 2, VECTOR_BYTES), bool)
         kept[-1, :, one.last_bytes :] = False
         arguments = {
             "start": sums if calls else start,
             "weights": np.ascontiguousarray(taken[:, :, kept]),
             "ctx": {"buf": scratch},
             "turns": len(vectors) // one.channels,
-            "input": Address(source, done * VECTOR),
+            "input": Address(source, done * VECTOR_BYTES),
             "passes": count,
         }
         variant = {"one_pass": one, "repeats": count > 1, "from_zero": start is None}
@@ -137,12 +140,12 @@ def _few_sums(
 
 def _passes(channels: int, depth: int) -> list[Pass]:
     """As few as can be, and of nearly one length."""
-    total, longest = ceil_div(depth, VECTOR), Pass(_HELD_VECTORS + 1)
+    total, longest = ceil_div(depth, VECTOR_BYTES), Pass(_HELD_VECTORS + 1)
     is_one_long = total == longest.vectors and align_up(channels, _QUAD) % longest.channels == 0
     count = 1 if is_one_long else ceil_div(total, _HELD_VECTORS)
     passes = [Pass(len(part)) for part in np.array_split(range(total), count)]
-    unused = -depth % VECTOR // _WORD * _WORD
-    trimmed = Pass(passes[-1].vectors, VECTOR - unused)
+    unused = -depth % VECTOR_BYTES // _WORD * _WORD
+    trimmed = Pass(passes[-1].vectors, VECTOR_BYTES - unused)
     is_smaller = unused * channels > max(_LEAST_TRIMMED, channels * depth // 32)
     if is_smaller or (trimmed.shares_last and unused * channels > _LEAST_TRIMMED // 2):
         passes[-1] = trimmed

@@ -4,7 +4,7 @@ import pytest
 from helia_aot.compiler import load_model
 from helia_aot.errors import CompileError
 from packager.native import toolchain
-from tests.support.batch import TARGETS, Case, check, seeds
+from tests.support.batch import TARGETS, Case, check, seeds, templates_of
 from tests.support.model_builder import RELU, GraphBuilder, options
 from tests.support.oracles import litert, tflm
 from tests.unit.aot.operators.test_reduction import pick
@@ -166,6 +166,18 @@ def test_an_svdf_with_a_short_memory_is_refused():
     g.graph.tensors[g.graph.operators[0].inputs[4]].shape[1] -= 1
     with pytest.raises(CompileError, match="in place of"):
         load_model(g.build())
+
+
+def svdf_that_shows_its_memory(dtype):
+    g, runs = svdf(np.random.default_rng(4), dtype, dtype, dtype)
+    g.graph.outputs.append(g.graph.operators[0].inputs[4])
+    return Case(g.build(), runs[:3])
+
+
+def test_an_svdf_memory_that_is_an_output_keeps_its_order_or_is_refused():
+    assert "svdf_weigh" in templates_of(check([svdf_that_shows_its_memory("int8")], "host"))
+    with pytest.raises(CompileError, match="memory of its own"):
+        load_model(svdf_that_shows_its_memory("float32").model)
 
 
 def rnn(rng):
