@@ -5,6 +5,7 @@ every second channel, or every fourth. A pixel's sums lie in as many planes, in 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Finish:
         channels = np.take(block, np.add.outer(starts, lanes), mode="clip")
         return np.stack([scaling.constants[name][channels] for name in self.form.constants], axis=1)
 
-    @property
+    @cached_property
     def slots(self) -> int:
         """To requantise one group of one output."""
         form, taps = self.form, self.pool[0] * self.pool[1]

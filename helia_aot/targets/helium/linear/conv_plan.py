@@ -7,9 +7,9 @@ multiplies a few 16-byte vectors of each pixel's window.
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from itertools import product
 
 from helia_aot.air.options import Pair
@@ -47,13 +47,9 @@ class ConvPlan:
 
     def spans(self, axis: int) -> list[range]:
         """The outputs of each chunk along an axis. The last may start early, for whole tiles."""
-        geometry, size = self.tiling.geometry, self.chunk[axis]
-        count, _ = (geometry.lines, geometry.columns)[axis]
-        last = align_up((count - 1) % size + 1, self._unit if axis else 1)
-        return [
-            *(range(at, at + size) for at in range(0, count - size, size)),
-            range(count - last, count),
-        ]
+        (size, whole), (last, _) = self._sizes(axis)
+        end, _ = (self.tiling.geometry.lines, self.tiling.geometry.columns)[axis]
+        return [*(range(n * size, (n + 1) * size) for n in range(whole)), range(end - last, end)]
 
     @property
     def _pixels(self) -> int:
@@ -70,45 +66,54 @@ class ConvPlan:
         patches = self._pixels * (window.pixel_step or 0) + VECTOR if window.gather_pitch else 0
         return self.sums_bytes + patches
 
-    def _kinds(self) -> Iterator[tuple[Chunk, int]]:
-        """Each kind of chunk, and how many there are."""
-        geometry = self.tiling.geometry
-        lines, columns = (_span_kinds(geometry, axis, *self.spans(axis)) for axis in (0, 1))
-        for y, x in product(lines, columns):
-            yield Chunk(self.tiling, y, x), geometry.images[0] * lines[y] * columns[x]
+    def _sizes(self, axis: int) -> list[Pair]:
+        """(outputs, count) for the whole chunks along an axis, and for the last."""
+        geometry, size = self.tiling.geometry, self.chunk[axis]
+        count, _ = (geometry.lines, geometry.columns)[axis]
+        whole, rest = divmod(count - 1, size)
+        return [(size, whole), (align_up(rest + 1, self._unit if axis else 1), 1)]
 
     def cost(self) -> float:
         tiling, geometry, window = self.tiling, self.tiling.geometry, self.tiling.window
         start = costs.CHUNK_START + costs.CHUNK_RUN_AHEAD * window.runs_ahead
         start += costs.GATHER_START * bool(window.gather_pitch) + costs.LONE_LIST * tiling.has_lone
-        cycles, entries, passes = 0.0, 0, []
-        for chunk, count in self._kinds():
-            pixels = len(chunk.lines.pixels) * len(chunk.columns.pixels)
-            lone = chunk.lone if tiling.has_lone else []
-            tiles = len(chunk.tiles) if lone else ceil_div(pixels, window.pixels)
-            work = tiles * tiling.tile_cycles + sum(one.loop.cycles(geometry.pairs) for one in lone)
-            cycles += count * (
-                start + work + tiling.finish.cycles(pixels // math.prod(geometry.pool))
-            )
-            entries += count * CHUNK_ENTRIES + tiles + pixels * (not tiling.follows_lines)
-            passes += lone
-        cuts = {cut for one in passes for _, cut in one.pixels} - {None, UNCUT}
-        flash = tiling.flash + costs.LONE_CODE * tiling.has_lone + geometry.sums_pitch * len(cuts)
-        flash += sum(loop.flash for loop in {one.loop for one in passes})
-        flash += 2 * (entries + _LONE_ENTRIES * len(passes))
+        cycles, flash = self._lone_costs() if tiling.has_lone else (0.0, 0)
+        sizes: Counter[int] = Counter()
+        for (lines, down), (columns, across) in product(self._sizes(0), self._sizes(1)):
+            sizes[lines * columns] += geometry.images[0] * down * across
+        for outputs, count in (+sizes).items():
+            pixels = outputs * math.prod(geometry.pool)
+            tiles = pixels / 2 if tiling.has_lone else ceil_div(pixels, window.pixels)
+            cycles += count * (start + tiles * tiling.tile_cycles + tiling.finish.cycles(outputs))
+            flash += 2 * (count * CHUNK_ENTRIES + int(tiles) + pixels * (not tiling.follows_lines))
         # Even scratch that the budget calls free may be the model's peak.
         price = costs.FREE_SCRATCH_PRICE * geometry.budget.gain_per_scratch_byte
         scratch = self.scratch_bytes
-        return geometry.budget.price(cycles * (1 + price * scratch), flash, scratch)
+        return geometry.budget.price(cycles * (1 + price * scratch), tiling.flash + flash, scratch)
+
+    def _lone_costs(self) -> tuple[float, int]:
+        """The cycles that lone pixels take more than tiles would, and their flash."""
+        tiling, geometry = self.tiling, self.tiling.geometry
+        cycles, passes = 0.0, []
+        for lines, down in _span_kinds(geometry, 0, self.spans(0)).items():
+            for columns, across in _span_kinds(geometry, 1, self.spans(1)).items():
+                chunk = Chunk(tiling, lines, columns)
+                untiled = len(lines.pixels) * len(columns.pixels) / 2 - len(chunk.tiles)
+                extra = sum(one.loop.cycles(geometry.pairs) for one in chunk.lone)
+                cycles += down * across * (extra - untiled * tiling.tile_cycles)
+                passes += chunk.lone
+        cuts = {cut for one in passes for _, cut in one.pixels} - {None, UNCUT}
+        flash = costs.LONE_CODE + sum(loop.flash for loop in {one.loop for one in passes})
+        flash += geometry.sums_pitch * len(cuts) + 2 * _LONE_ENTRIES * len(passes)
+        return geometry.images[0] * cycles, flash
 
 
-@lru_cache(maxsize=4096)
-def _span_kinds(geometry: ConvGeometry, axis: int, *spans: range) -> Counter[Span]:
-    """Only at an edge do spans of one length differ."""
-    if geometry.clipped or geometry.overhang[axis]:
-        return Counter(span_of(geometry, axis, span)[1] for span in spans)
-    lengths = Counter(map(len, spans))
-    return Counter({span_of(geometry, axis, range(n))[1]: count for n, count in lengths.items()})
+def _span_kinds(geometry: ConvGeometry, axis: int, spans: list[range]) -> Counter[Span]:
+    """Only the first two and the last two are taken to be near an edge."""
+    kinds = Counter(span_of(geometry, axis, span)[1] for span in {*spans[:2], *spans[-2:]})
+    if len(spans) > 4:
+        kinds[span_of(geometry, axis, spans[2])[1]] += len(spans) - 4
+    return kinds
 
 
 @cache

@@ -85,10 +85,12 @@ def tilings_for(geometry: ConvGeometry) -> Iterator[Tiling]:
         Bias.LAST: replace(geometry.form, constants=("bias", *geometry.form.constants)),
     }
     pool = geometry.pool[0], geometry.pool[1] * geometry.folds
+    has_odd_pixel = geometry.columns[0] * geometry.pool[1] % 2 and geometry.pool[0] == 1
+    has_odd_pixel = has_odd_pixel and not geometry.clipped
     for window in windows_for(geometry):
         is_plain = window.bias is Bias.FIRST and not window.inserts and window.pixels == 2
         for finish in finishes(forms[window.bias], geometry.channels, pool):
             tiling = Tiling(geometry, window, finish, has_lone=bool(geometry.clipped))
             yield tiling
-            if is_plain and tiling.follows_lines and geometry.pool[0] == 1 and not tiling.has_lone:
+            if is_plain and tiling.follows_lines and has_odd_pixel:
                 yield replace(tiling, has_lone=True)
