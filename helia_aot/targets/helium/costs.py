@@ -33,7 +33,7 @@ GROUP_START, TABLE = 14, 7  # To start requantising a group of channels; to look
 LONE_LIST, LONE_START, LONE_PAIR = 6, 55, 4  # For each chunk, pass and pair of a lone pixel.
 PRODUCT_CODE, LONE_CODE, LONE_LOOP_CODE = 8, 80, 30
 PAD_BYTE, TRANSPOSE_BYTE, COPY_START = 0.25, 2, 400  # The start includes the price of its flash.
-USUAL_BUDGET = Budget(free_scratch=2048, cycles_per_flash_byte=1)
+USUAL_SCRATCH, USUAL_SCRATCH_SHARE, USUAL_FLASH_PRICE = 2048, 0.5, 1  # Before a layer has a budget.
 GATHER_CODE, COPY_CODE = 60, 16
 PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 10  # For 8 channels of a depthwise tile.
 PLANES_MASK, PLANES_LOOP_CODE = 10, 280  # More for a masked vector; a second transposing loop.

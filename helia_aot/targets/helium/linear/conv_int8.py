@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from helia_aot.air.budget import Budget
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node
 from helia_aot.air.window_geometry import Axis
@@ -173,4 +174,6 @@ def _cost(nodes: list[Node]) -> float:
     *copies, last = nodes
     rates: dict[str, float] = {OpType.PAD: costs.PAD_BYTE, OpType.TRANSPOSE: costs.TRANSPOSE_BYTE}
     moved = sum(costs.COPY_START + rates[n.type] * n.output.size for n in copies if n.type in rates)
-    return moved + cheapest_folding(Conv(replace(last, budget=costs.USUAL_BUDGET))).cost()
+    scratch = max(costs.USUAL_SCRATCH, int(costs.USUAL_SCRATCH_SHARE * last.output.size))
+    budget = Budget(free_scratch=scratch, cycles_per_flash_byte=costs.USUAL_FLASH_PRICE)
+    return moved + cheapest_folding(Conv(replace(last, budget=budget))).cost()
