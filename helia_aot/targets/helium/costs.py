@@ -38,10 +38,15 @@ GATHER_CODE, COPY_CODE = 60, 16
 PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 10  # For 8 channels of a depthwise tile.
 PLANES_MASK, PLANES_LOOP_CODE = 10, 280  # More for a masked vector; a second transposing loop.
 PLANES_TABLE, PLANES_OUTPUT_CODE = 36, 90  # For each vector of a plane; each output of a line.
-BAND_TURN, BAND_QUAD, BAND_BLOCK = 2, 7, 22
-BAND_GROUP, BAND_BATCH, BAND_TASK = 22, 50, 20
+BAND_TURN, BAND_QUAD, BAND_BLOCK = (
+    2,
+    7,
+    22,
+)  # Besides the sums, in a fused layer's loops.
+BAND_GROUP, BAND_BATCH, BAND_TASK = 22, 50, 20  # To start each, in a fused depthwise layer.
 BAND_FREE_SCRATCH = 7168  # Bytes, besides its headroom. More saves little, and raises the peak.
-BAND_CODE, BAND_QUAD_CODE, DEPTHWISE_CODE = 600, 64, 900
+BAND_CODE, BAND_QUAD_CODE = 600, 64
+PLANES_CODE, LANES_CODE, LANES_TAP_CODE = 600, 280, 36
 LANES_RUN, LANES_PIXEL, LANES_GROUP, LANES_TAP = 16, 20, 32, 9  # A group has 16 channels.
 FLOAT_PIXEL, FLOAT_TILE, FLOAT_ROW = 26, 14, 8  # To start each, besides the work on its sums.
 

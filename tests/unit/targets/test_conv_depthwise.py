@@ -43,7 +43,8 @@ def leaky(stack):
 
 def band_values(stacks, build, monkeypatch):
     """Of each routine that makes tiles, when every pair is fused whatever it costs."""
-    monkeypatch.setattr(costs, "DEPTHWISE_CODE", 10**9)
+    for code in "PLANES_CODE", "LANES_CODE":
+        monkeypatch.setattr(costs, code, 10**9)
     compiler = toolchain.zig("cortex-m55") if build == "zig" else None
     cases = [Case(stack.build()) for stack in stacks]
     module = check(cases, "host" if build == "host" else "cortex-m55", compiler=compiler)
@@ -65,6 +66,8 @@ def test_each_kind_of_planes_equals_tflite(build, monkeypatch):
         leaky(depthwise(expanded(2, 9, 16, 24), stride=(2, 2))),
         depthwise(padded(expanded(3, 8, 10, 8), (1, 1), (1, 1)), stride=(2, 2), padding=VALID),
         depthwise(expanded(4, 1, 27, 132), taps=(1, 9)),
+        depthwise(expanded(6, 1, 45, 24).pool((1, 2), SAME), taps=(1, 5)),
+        depthwise(expanded(7, 18, 1, 16), stride=(2, 1)),
         depthwise(expanded(5, 15, 1, 16), taps=(15, 1), padding=VALID),
     ]
     kernels = band_values(stacks, build, monkeypatch)

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
+from typing import cast
 
 from helia_aot.air.budget import Budget
 from helia_aot.air.options import Pair
@@ -72,7 +73,7 @@ def faster_choices(
 
 def _with_free_scratch(geometry: ConvGeometry) -> ConvGeometry:
     """Only a choice's whole scratch has a price, so one search serves any share of RAM."""
-    budget = replace(geometry.budget, free_scratch=0, free_overall=0, headroom=0)
+    budget = replace(geometry.budget, free_scratch=0, free_overall=0, headroom=0, zeros=0)
     return replace(geometry, budget=replace(budget, gain_per_scratch_byte=0))
 
 
@@ -84,28 +85,26 @@ def _choices(
     finish: PixelFinish,
 ) -> list[Choice]:
     """Each takes more scratch than the one before, and costs less."""
-    unfolded = geometries[0][1]
-    channels, found = unfolded.channels, []
+    channels, budget = geometries[0][1].channels, geometries[0][1].budget
     tilings = [(fold, one) for fold, geometry in geometries for one in _tilings(geometry, channels)]
-    largest = min(TARGET.costs.most_scratch // (4 * channels), rows.length * columns.length)
+    if not tilings:
+        return []
+    feed = cast(FinishToPlanes, tilings[0][1].finish)  # All have the same pool and table.
+    fitting = TARGET.costs.most_scratch // (4 * channels * feed.pool[1])
+    largest, found = max(1, min(fitting, rows.length * columns.length)), []
 
     @cache
     def best_sums(chunk: int) -> Sums | None:
-        ways = (_sums(fold, tiling, chunk) for fold, tiling in tilings)
+        ways = (_sums(fold, tiling, chunk * channels) for fold, tiling in tilings)
         return min(filter(None, ways), key=lambda sums: sums.cost, default=None)
 
-    for planes in planes_for(
-        rows,
-        columns,
-    ):
-        if not has_pointers_for(planes, channels, unfolded.form):
-            continue
+    for planes in (one for one in planes_for(rows, columns) if has_pointers_for(one, feed)):
         chunks = range(planes.block_pixels, largest + planes.block_pixels, planes.block_pixels)
         for tile, chunk in product(tiles_for(planes, finish), chunks):
             band = Band(tile, chunk, channels)
             if (sums := best_sums(chunk)) and band.is_in_reach:
                 for batch in batches_for(channels):
-                    cost = unfolded.budget.price(band.cycles(batch, finish), band.flash, 0)
+                    cost = budget.price(band.cycles(batch, finish), band.flash, 0)
                     found.append(Choice(sums, band, batch, sums.cost + cost))
     kept: list[Choice] = []
     for choice in sorted(found, key=lambda choice: (choice.scratch_bytes, choice.cost)):
@@ -118,15 +117,15 @@ def _tilings(geometry: ConvGeometry, plane_count: int) -> list[Tiling]:
     return best_of_each_kind(
         replace(tiling, finish=FinishToPlanes(**vars(tiling.finish), plane_count=plane_count))
         for tiling in tilings_for(geometry)
-        if tiling.finish.vectors == 2
+        if tiling.finish.vectors == 2 and tiling.finish.pool[0] == 1
     )
 
 
-def _sums(fold: Pair, tiling: Tiling, chunk: int) -> Sums | None:
-    """If the tiling can make chunks of so many pixels, each after the last."""
+def _sums(fold: Pair, tiling: Tiling, results: int) -> Sums | None:
+    """If the tiling can make chunks of so many results, each after the last."""
     geometry = tiling.geometry
     (images, _), (lines, _), (columns, _) = geometry.images, geometry.lines, geometry.columns
-    windows, spare = divmod(chunk, math.prod(fold))
+    windows, spare = divmod(results, tiling.finish.channels)
     shape = (1, windows) if lines == 1 or windows < columns else (windows // columns, columns)
     if spare or images > 1 or math.prod(shape) != windows or (lines > 1 and columns % shape[1]):
         return None

@@ -1,14 +1,14 @@
 """How a convolution finishes its sums when they go to planes, as `band_planes` lays those out."""
 
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import chain
 
 import numpy as np
 
 from helia_aot.targets.helium.linear.band_planes import QUAD, WORD_REACH, Planes
 from helia_aot.targets.helium.linear.conv_finish import Finish
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
-from helia_aot.targets.helium.linear.requantize import GROUP, Operand, RequantizeForm, Scaling
+from helia_aot.targets.helium.linear.requantize import GROUP, Operand, Scaling
 
 _POINTERS = ("r0", "r1", "r2", "r4", "r6")  # To a block's sums. A table takes the last.
 _JOINED = (0, 2, 1, 3)  # The bytes of a quad, in the order in which narrowing takes them.
@@ -25,7 +25,10 @@ def plane_order(channels: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class FinishToPlanes(Finish):
-    """Its `channels` are those of all the pixels that one window makes."""
+    """Its `channels` are those of all the pixels that one window makes.
+
+    Each pixel comes from neighbouring sums, so a pool has only one line.
+    """
 
     plane_count: int
 
@@ -39,17 +42,23 @@ class FinishToPlanes(Finish):
         order = np.resize(plane_order(self.plane_count), self.plane_count + QUAD).reshape(-1, QUAD)
         return np.stack([scaling.constants[name][order] for name in self.form.constants], axis=1)
 
+    @property
+    def slots(self) -> int:
+        """`Band` counts the code."""
+        return 0
+
     def cycles(self, outputs: int) -> int:
-        """To load and scale the sums. `Band` counts the rest."""
-        return outputs * self.channels // QUAD * (1 + len(self.form.constants))
+        """To load, pool and scale the sums. `Band` counts the rest."""
+        return outputs * self.channels // QUAD * (2 * self.pool[1] - 1 + len(self.form.constants))
 
 
 @dataclass(frozen=True)
 class FedQuad:
     offset: int  # In a plane, from the block's start.
     pixels: tuple[int | None, ...]
-    loads: tuple[str | None, ...]  # Of their sums, in the order in which they are joined.
+    loads: tuple[tuple[str, ...], ...]  # Of their sums, in the order in which they are joined.
     registers: tuple[str, ...]
+    spare: str  # For the later sums of a pool.
 
 
 @dataclass(frozen=True)
@@ -67,44 +76,54 @@ class Feed:
         return QUAD * len(self.quads) > self.pixels
 
 
-def has_pointers_for(planes: Planes, channels: int, form: RequantizeForm) -> bool:
-    return len(_sources(planes, channels)[0]) <= len(_POINTERS) - form.looks_up
+@dataclass(frozen=True)
+class _Source:
+    pointer: int
+    offset: int | None  # None for the pointer's first load, which steps it on to the next planes.
+
+    @property
+    def address(self) -> str:
+        name = _POINTERS[self.pointer]
+        return f"[{name}], #{VECTOR}" if self.offset is None else f"[{name}, #{self.offset}]"
 
 
-def _sources(planes: Planes, channels: int) -> tuple[list[int], dict[int, tuple[int, int | None]]]:
-    """Where each pointer starts in a block's sums; and for each pixel, a pointer and an offset.
+def has_pointers_for(planes: Planes, finish: FinishToPlanes) -> bool:
+    return len(_sources(planes, finish)[0]) <= len(_POINTERS) - finish.form.looks_up
 
-    A pointer's first load has none, and steps it on to the next four channels.
-    """
+
+def _sources(planes: Planes, finish: FinishToPlanes) -> tuple[list[int], dict[int, _Source]]:
+    """Where each pointer starts in a block's sums, and where each pixel's lie before pooling."""
     starts: list[int] = []
-    sources: dict[int, tuple[int, int | None]] = {}
-    for pixel in (quad.pixels[byte] for quad in planes.quads for byte in _JOINED):
-        if pixel is not None:
-            offsets = enumerate(4 * channels * pixel - start - VECTOR for start in starts)
-            near = next(((n, offset) for n, offset in offsets if abs(offset) <= WORD_REACH), None)
-            sources[pixel] = near or (len(starts), None)
-            starts += [] if near else [4 * channels * pixel]
+    sources: dict[int, _Source] = {}
+    pooled = (_pooled(quad.pixels[byte], finish) for quad in planes.quads for byte in _JOINED)
+    for pixel in chain(*pooled):
+        at = 4 * finish.plane_count * pixel
+        offsets = enumerate(at - start - VECTOR for start in starts)
+        near = next((_Source(*one) for one in offsets if abs(one[1]) <= WORD_REACH), None)
+        sources[pixel] = near or _Source(len(starts), None)
+        starts += [] if near else [at]
     return starts, sources
 
 
-def feed_of(planes: Planes, strip_pitch: int, channels: int, form: RequantizeForm) -> Feed:
+def _pooled(pixel: int | None, finish: Finish) -> range:
+    taps = finish.pool[1]
+    return range(0) if pixel is None else range(pixel * taps, (pixel + 1) * taps)
+
+
+def feed_of(planes: Planes, strip_pitch: int, finish: FinishToPlanes) -> Feed:
+    form = finish.form
     operands = form.loaded_into("q6", 0, VECTOR)
     if "left" not in operands:
         operands = {name: Operand(f"q{6 - n}", 0, True) for n, name in enumerate(form.constants)}
+    taken = {operand.register for operand in operands.values()}
     # Results take turns in two registers, so that a quad can start before the last is stored.
-    is_tight = len({one.register for one in operands.values()}) > 2
-    results, others = cycle(("q0", "q3")), ("q1", "q2", "q1" if is_tight else "q4")
-    (starts, sources), quads = _sources(planes, channels), []
-
-    def address(pixel: int) -> str:
-        index, offset = sources[pixel]
-        pointer = _POINTERS[index]
-        return f"[{pointer}], #{VECTOR}" if offset is None else f"[{pointer}, #{offset}]"
-
-    for quad in planes.quads:
-        pixels = (quad.pixels[byte] for byte in _JOINED)
-        loads = tuple(None if pixel is None else address(pixel) for pixel in pixels)
+    results, others = ("q0", "q3"), ("q1", "q2", "q1" if "q4" in taken else "q4")
+    (starts, sources), quads = _sources(planes, finish), []
+    for index, quad in enumerate(planes.quads):
+        pools = (_pooled(quad.pixels[byte], finish) for byte in _JOINED)
+        loads = tuple(tuple(sources[pixel].address for pixel in pool) for pool in pools)
+        spare = results[(index + 1) % 2] if "q5" in taken else "q5"
         offset = quad.strip * strip_pitch + quad.offset
-        quads.append(FedQuad(offset, quad.pixels, loads, (next(results), *others)))
+        quads.append(FedQuad(offset, quad.pixels, loads, (results[index % 2], *others), spare))
     pointers = dict(zip(_POINTERS, starts, strict=False))
     return Feed(planes.block_pixels, planes.strips * strip_pitch, pointers, operands, (*quads,))

@@ -125,10 +125,11 @@ class Band:
 
     @property
     def flash(self) -> int:
-        """Of its code and its script."""
+        """Of its code, script and weights."""
         blocks, fills, tiles = self._counts
         code = costs.BAND_CODE + costs.BAND_QUAD_CODE * len(self.planes.quads) + 4 * self.tile.slots
-        return code + 2 * blocks + 4 * (fills + tiles)
+        per_channel = VECTOR + 2 // self.tile.channels
+        return code + 2 * blocks + 4 * (fills + tiles) + self.channels * per_channel
 
 
 def batches_for(channels: int) -> list[int]:

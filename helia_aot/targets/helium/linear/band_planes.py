@@ -43,7 +43,9 @@ class Planes:
 
     @property
     def pitch(self) -> int:
-        return QUAD if self.has_strips else self.columns.length + max(self.columns.pads)
+        """Neighbouring rows share their padding, as long as no two taps then share a lane."""
+        columns = self.columns
+        return QUAD if self.has_strips else max(columns.length + max(columns.pads), columns.span)
 
     @property
     def strips(self) -> int:

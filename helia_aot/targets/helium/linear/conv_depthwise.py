@@ -43,6 +43,10 @@ class DepthwiseKernel(Int8Layer, DepthwiseConvolution):
     def cycles(self) -> int:
         raise NotImplementedError
 
+    def flash(self) -> int:
+        """Of its code, tables and weights."""
+        raise NotImplementedError
+
     def overlap(self, input_index: int) -> Overlap:
         raise NotImplementedError
 
@@ -66,7 +70,7 @@ class DepthwiseKernel(Int8Layer, DepthwiseConvolution):
         node, own = producer.node, self.node.budget
         # An output that must start below the input takes RAM, as scratch does.
         ram = self.compute_scratch_size() + max(0, -(self.overlap(0).at_most or 0))
-        alone = own.price(self.cycles(), costs.DEPTHWISE_CODE, 0)
+        alone = own.price(self.cycles(), self.flash(), 0)
         apart = producer.folded.cost() + with_price_of_ram(alone, ram, own)
         free = min(max(node.budget.free_scratch, ram), own.headroom + costs.BAND_FREE_SCRATCH)
         budget = replace(node.budget, free_scratch=free)
@@ -78,22 +82,13 @@ class DepthwiseKernel(Int8Layer, DepthwiseConvolution):
         return Node(costs.CONV_THEN_DEPTHWISE, [node.input()], self.node.outputs, fusion, node.id)
 
     def _can_follow(self, convolution: Conv) -> bool:
-        """Padding passes through the convolution's table, which must be able to give it."""
-        channels, source, layer = (
-            convolution.channels,
-            self.node.input(),
-            convolution.requantization,
-        )
-        results = (
-            layer.table and np.frombuffer(layer.table, np.int8)[layer.low + 128 : layer.high + 129]
-        )
-        return (
-            channels == self.channels == source.shape[3]
-            and channels in range(GROUP, costs.MOST_CHANNELS + 1, QUAD)
-            and source.shape[0] == 1
-            and convolution.node.epilogue.pool == (1, 1)
-            and (results is None or source.zero_point in results)
-        )
+        source, layer = self.node.input(), convolution.requantization
+        if layer.table:  # The padding passes through it too.
+            results = np.frombuffer(layer.table, np.int8)[layer.low + 128 : layer.high + 129]
+            if source.zero_point not in results:
+                return False
+        is_same = source.shape[0] == 1 and convolution.channels == source.shape[3] == self.channels
+        return is_same and self.channels in range(GROUP, costs.MOST_CHANNELS + 1, QUAD)
 
 
 @dataclass(frozen=True)
@@ -141,23 +136,23 @@ class ConvThenDepthwise(AotOperator):
         scripts, sums = tasks.scripts(), Address(scratch, band.planes_bytes)
         starts = [*accumulate((2 * len(script) for script in scripts[:-1]), initial=0)]
         call = convolution.call(range(folded.channels), choice.sums.plan)
-        form = call.helper.values["finish"].form
+        finish = call.helper.values["finish"]
         helper = _KERNEL.specialised(
             f"k{self._fusion.convolution.rows.shape[1]}_c{band.channels}",
             **call.helper.values,
-            feed=feed_of(band.planes, band.strip_pitch, band.channels, form),
+            feed=feed_of(band.planes, band.strip_pitch, finish),
             ends_chunk=band_tasks.ENDS_CHUNK,
             has_tasks=band_tasks.HAS_TASKS,
             run_tasks=tasks.helper(),
         )
         padding = depthwise.node.input().zero_point
-        if form.looks_up:
+        if finish.form.looks_up:
             padding = call.fields["look_up"].tolist().index(padding)
         fields = {
             "ctx": {"buf": sums},
             "output": np.concatenate(scripts).astype(np.uint16),
             "table": conv_tables(choice.sums.plan, folded.channels).with_outputs(starts),
-            "scaled_padding": padding << (form.fraction_bits or 0),
+            "scaled_padding": padding << (finish.form.fraction_bits or 0),
             "four_planes": [n * band.plane_pitch for n in range(QUAD)],
             "band": tasks.fields(scratch, sums),
         }

@@ -15,8 +15,7 @@ from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.int8_layer import DepthwiseInt8
 from helia_aot.aot.operators.linear.tile_overlap import tile_overlap
 from helia_aot.arithmetic import ceil_div
-from helia_aot.targets.helium import TARGET
-from helia_aot.targets.helium.costs import WORD_PLANES, WORTH_OWN_KERNEL
+from helia_aot.targets.helium import TARGET, costs
 from helia_aot.targets.helium.linear.conv_depthwise import DepthwiseKernel
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
@@ -83,7 +82,7 @@ class Depthwise(DepthwiseInt8):
         elif spare:
             nodes = [rewrites.padded(source, [(0, 0), (0, 0), (0, 0), (0, spare)])]
         source = nodes[0].output if nodes else source
-        last = replace(node, type=WORD_PLANES, inputs=[source, *node.inputs[1:]])
+        last = replace(node, type=costs.WORD_PLANES, inputs=[source, *node.inputs[1:]])
         by_lanes = replace(node if depth == self.channels else last, type=BY_LANES)
         planes, lanes = DepthwiseByWords(last), DepthwiseByLanes(by_lanes)
         small = depth == 1 or (not as_it_is and depth * self.rows.shape[1] <= _SMALL_WINDOW)
@@ -99,7 +98,7 @@ class Depthwise(DepthwiseInt8):
 class DepthwiseByWords(DepthwiseKernel):
     """The input may have spare channels after the real ones, to make a multiple of four."""
 
-    TYPES = (WORD_PLANES,)
+    TYPES = (costs.WORD_PLANES,)
     CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # depthwise_s8 keeps planes and sums there, on every CPU.
 
     @cached_property
@@ -115,6 +114,9 @@ class DepthwiseByWords(DepthwiseKernel):
         groups, longer = ceil_div(self.channels, GROUP), self.finish.slots - PixelFinish.LEAST_SLOTS
         pixels = self.node.output.size // self.channels
         return self.node.input().shape[0] * self._plan.cycles(groups) + pixels * groups * longer
+
+    def flash(self) -> int:
+        return costs.PLANES_CODE + self._plan.flash(ceil_div(self.channels, GROUP))
 
     def is_feasible(self) -> bool:
         rows, columns = self.axes
@@ -135,7 +137,7 @@ class DepthwiseByWords(DepthwiseKernel):
         plan, loads = self._plan, line_loads(self._plan)
         compact, tiles = self.node.budget.compact, self._tiles
         form = self.scaling.form
-        is_large = self.node.output.size >= WORTH_OWN_KERNEL and not compact
+        is_large = self.node.output.size >= costs.WORTH_OWN_KERNEL and not compact
         helper = DEPTHWISE.specialised(
             f"k{self.rows.shape[1]}",
             form=form,

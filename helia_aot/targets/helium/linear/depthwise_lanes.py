@@ -103,6 +103,10 @@ class DepthwiseByLanes(DepthwiseKernel):
         )
         return pixels * per_pixel + len(self._runs) * (costs.LANES_RUN + 3 * taps)
 
+    def flash(self) -> int:
+        per_tap = costs.LANES_TAP_CODE + VECTOR * self._groups
+        return costs.LANES_CODE + self.rows.shape[1] * per_tap + _RUN.size * len(self._runs)
+
     def ctx_buf_required(self) -> bool:
         return bool(self._windows[1].any())
 

@@ -189,14 +189,16 @@ class DepthwisePlan:
         masked_vectors = min(strips, sum(map(bool, self.columns.pads))) * self.plane_vectors
         return bands * groups * (strips * per_group + costs.PLANES_MASK * masked_vectors)
 
-    def cost(self, groups: int, budget: Budget) -> float:
+    def flash(self, groups: int) -> int:
         (bands, strips), vectors = self.tiles, len(self.vector_offsets)
         tables = min(bands, 3) * min(strips, 3) * self.plane_vectors * costs.PLANES_TABLE
         flash = tables + 12 * bands * strips + groups * GROUP * VECTOR * vectors
-        flash += self.line_outputs * (costs.PLANES_OUTPUT_CODE + 32 * vectors)
+        return flash + self.line_outputs * (costs.PLANES_OUTPUT_CODE + 32 * vectors)
+
+    def cost(self, groups: int, budget: Budget) -> float:
         # A later strip still needs the input, so the output runs a whole tile ahead of it.
-        lead = self.output_extent * groups * GROUP if strips > 1 else 0
-        return budget.price(self.cycles(groups), flash, self.scratch_bytes, lead)
+        lead = self.output_extent * groups * GROUP if self.tiles[1] > 1 else 0
+        return budget.price(self.cycles(groups), self.flash(groups), self.scratch_bytes, lead)
 
 
 @cache
