@@ -9,6 +9,7 @@ VECTOR_BYTES = 16
 _MOST_UNROLLED_VECTORS = 4
 _LEAST_OWN_ROWS = 48  # That are worth a routine of their own.
 _BYTE_REACH = 127
+_MOST_HALF_STEP = 2**16 // 8  # With more, the offsets of eight lanes would not fit them.
 _WORD = 4
 
 
@@ -18,13 +19,22 @@ def row_kernel(move: Move) -> KernelHelper | None:
     if move.is_fill:
         return rows_kernel("fill_rows", short=True) if move.run <= VECTOR_BYTES else None
     if move.is_by_element:
-        gather, scatter = (step != move.run for step in move.axes[-1][1:])
-        return rows_kernel("copy_lanes", size=move.run, gather=gather, scatter=scatter)
+        return _by_lanes(move)
     if kernel := _with_steps_built_in(move):
         return kernel
     offsets = tuple(range(0, move.run, VECTOR_BYTES))
     is_short = len(offsets) <= _MOST_UNROLLED_VECTORS
     return rows_kernel("copy_short_rows", offsets=offsets) if is_short else None
+
+
+def _by_lanes(move: Move) -> KernelHelper:
+    """Elements that lie a lane apart need no gather or scatter."""
+    size, steps = move.run, move.axes[-1][1:]
+    in_halves = size < _WORD and all(0 <= step <= _MOST_HALF_STEP for step in steps)
+    lane_bytes = _WORD // 2 if in_halves and _WORD not in steps else _WORD
+    reads, writes = ({lane_bytes: "in_lanes", size: "packed"}.get(step, "apart") for step in steps)
+    lanes = VECTOR_BYTES // lane_bytes
+    return rows_kernel("copy_lanes", size=size, lanes=lanes, reads=reads, writes=writes)
 
 
 def _with_steps_built_in(move: Move) -> KernelHelper | None:

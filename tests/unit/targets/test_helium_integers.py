@@ -97,6 +97,15 @@ def averages_of_two(rng):
         yield Case(g.build())
 
 
+def interleavings(rng):
+    for dtype, count in ("int8", 2), ("int8", 3), ("int8", 4), ("int16", 2), ("int16", 5):
+        for shape in (count, rng.integers(9, 30)), (rng.integers(9, 30), count):
+            g, quant = GraphBuilder(), random_quant(rng, dtype)
+            inputs = [g.input(shape, dtype, quant), g.constant([1, 0], "int32")]
+            g.op("TRANSPOSE", inputs, g.output(shape[::-1], dtype, quant))
+            yield Case(g.build())
+
+
 def cases_of(family, count):
     return [case for rng in seeds(count) for case in family(rng)]
 
@@ -150,3 +159,10 @@ def test_many_short_pixels_are_copied_with_their_steps_built_in(build):
 def test_an_average_of_two_rounds_away_from_zero(build):
     kernels = kernel_values(cases_of(averages_of_two, 1), build, "pool")
     assert {(kernel["unrolled"], kernel["narrow"]) for kernel in kernels} == {((1, 2), False)}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_elements_a_lane_apart_need_no_gather(build):
+    kernels = kernel_values(cases_of(interleavings, 1), build, "copy_lanes")
+    for side in "reads", "writes":
+        assert {kernel["lanes"] for kernel in kernels if kernel[side] == "in_lanes"} == {4, 8}
