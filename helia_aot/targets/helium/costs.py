@@ -7,7 +7,7 @@ from dataclasses import replace
 from helia_aot.air.budget import Budget
 from helia_aot.aot.operators.base import AotOperator
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8, Int8Layer
-from helia_aot.targets.costs import TYPICAL_SCRATCH, Costs
+from helia_aot.targets.costs import SPEED_FOR_RAM, TYPICAL_SCRATCH, Costs
 
 WORD_PLANES = "DEPTHWISE_CONV_2D_BY_WORDS"  # The lowered form of an int8 depthwise layer.
 CONV_THEN_DEPTHWISE = "CONV_2D_THEN_DEPTHWISE"
@@ -25,7 +25,9 @@ _MOST_UNROLLED = 320  # Products in one loop, since a loop instruction reaches b
 # What the plans count, in cycles of the model in timing.py, and in bytes of flash.
 UNALIGNED_PENALTY = 1.03  # The model has none, but silicon does.
 CHUNK_START, CHUNK_RUN_AHEAD, GATHER_START, GATHER_PIXEL = 35, 8, 15, 3
-FREE_SCRATCH_PRICE = 0.05  # As a share of the price of any other.
+# Scratch that the budget calls free still has these shares of the price: all of it, and what raises
+# a convolution above the model's largest layer.
+FREE_SCRATCH_PRICE, PEAK_SCRATCH_PRICE = 0.05, 0.15
 TILE_ENTRY = 2  # To find a tile's input, or a pixel's, in the table.
 TILE_HIDDEN = 4  # Instructions of a start that fit idle slots, where the loop has any.
 TILE_LOOP, TILE_RUN_AHEAD = 12, 5  # Round a loop over channels; more if it starts an extra turn.
@@ -33,7 +35,6 @@ GROUP_START, TABLE = 14, 7  # To start requantising a group of channels; to look
 LONE_LIST, LONE_START, LONE_PAIR = 6, 55, 4  # For each chunk, pass and pair of a lone pixel.
 PRODUCT_CODE, LONE_CODE, LONE_LOOP_CODE = 8, 80, 30
 PAD_BYTE, TRANSPOSE_BYTE, COPY_START = 0.25, 2, 400  # The start includes the price of its flash.
-USUAL_SCRATCH, USUAL_SCRATCH_SHARE, USUAL_FLASH_PRICE = 2048, 0.5, 1  # Before a layer has a budget.
 GATHER_CODE, COPY_CODE = 60, 16
 PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 10  # For 8 channels of a depthwise tile.
 PLANES_MASK, PLANES_LOOP_CODE = 10, 280  # More for a masked vector; a second transposing loop.
@@ -49,6 +50,15 @@ BAND_CODE, BAND_QUAD_CODE = 600, 64
 PLANES_CODE, LANES_CODE, LANES_TAP_CODE = 600, 280, 36
 LANES_RUN, LANES_PIXEL, LANES_GROUP, LANES_TAP = 16, 20, 32, 9  # A group has 16 channels.
 FLOAT_PIXEL, FLOAT_TILE, FLOAT_ROW = 26, 14, 8  # To start each, besides the work on its sums.
+
+
+def budget_alone(tensor_bytes: int) -> Budget:
+    """For a choice that comes before the budgets: as if the layer's tensors were all the RAM."""
+    return Budget(
+        free_scratch=max(2 * TYPICAL_SCRATCH, tensor_bytes // 4),
+        gain_per_scratch_byte=SPEED_FOR_RAM / (tensor_bytes + TYPICAL_SCRATCH),
+        cycles_per_flash_byte=1,
+    )
 
 
 class HeliumCosts(Costs):

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from helia_aot.air.budget import Budget
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node
 from helia_aot.air.window_geometry import Axis
@@ -171,9 +170,11 @@ class Conv(ConvInt8):
 
 def _cost(nodes: list[Node]) -> float:
     """Of a convolution and the copies before it, while the model's own prices are not yet known."""
-    *copies, last = nodes
-    rates: dict[str, float] = {OpType.PAD: costs.PAD_BYTE, OpType.TRANSPOSE: costs.TRANSPOSE_BYTE}
-    moved = sum(costs.COPY_START + rates[n.type] * n.output.size for n in copies if n.type in rates)
-    scratch = max(costs.USUAL_SCRATCH, int(costs.USUAL_SCRATCH_SHARE * last.output.size))
-    budget = Budget(free_scratch=scratch, cycles_per_flash_byte=costs.USUAL_FLASH_PRICE)
-    return moved + cheapest_folding(Conv(replace(last, budget=budget))).cost()
+    *others, last = nodes
+    copies = [node for node in others if node.type != OpType.RESHAPE]
+    is_signal = 1 in last.input().shape[1:3]  # Its padding is only filled in round it.
+    rates: dict[str, float] = {OpType.PAD: 0 if is_signal else costs.PAD_BYTE}
+    moved = sum(rates.get(n.type, costs.TRANSPOSE_BYTE) * n.output.size for n in copies)
+    budget = costs.budget_alone(last.input().size + last.output.size)
+    convolution = cheapest_folding(Conv(replace(last, budget=budget)))
+    return costs.COPY_START * len(copies) + moved + convolution.cost()

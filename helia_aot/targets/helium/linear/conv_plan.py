@@ -86,10 +86,11 @@ class ConvPlan:
             tiles = pixels / 2 if tiling.has_lone else ceil_div(pixels, window.pixels)
             cycles += count * (start + tiles * tiling.tile_cycles + tiling.finish.cycles(outputs))
             flash += 2 * (count * CHUNK_ENTRIES + int(tiles) + pixels * (not tiling.follows_lines))
-        # Even scratch that the budget calls free may be the model's peak.
-        price = costs.FREE_SCRATCH_PRICE * geometry.budget.gain_per_scratch_byte
-        scratch = self.scratch_bytes
-        return geometry.budget.price(cycles * (1 + price * scratch), tiling.flash + flash, scratch)
+        budget, scratch = geometry.budget, self.scratch_bytes
+        paid = costs.FREE_SCRATCH_PRICE * scratch
+        paid += costs.PEAK_SCRATCH_PRICE * max(0, scratch - budget.headroom)
+        cycles *= 1 + paid * budget.gain_per_scratch_byte
+        return budget.price(cycles, tiling.flash + flash, scratch)
 
     def _lone_costs(self) -> tuple[float, int]:
         """The cycles that lone pixels take more than tiles would, and their flash."""
