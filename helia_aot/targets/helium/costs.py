@@ -46,6 +46,7 @@ BAND_TURN, BAND_QUAD, BAND_BLOCK = (
 )  # Besides the sums, in a fused layer's loops.
 BAND_GROUP, BAND_BATCH, BAND_TASK = 22, 50, 20  # To start each, in a fused depthwise layer.
 BAND_FREE_SCRATCH = 7168  # Bytes, besides its headroom. More saves little, and raises the peak.
+SHALLOW_CHUNK, SHALLOW_BLOCK, SHALLOW_TURN, SHALLOW_QUAD, SHALLOW_CODE = 22, 26, 2, 10, 200
 BAND_CODE, BAND_QUAD_CODE = 600, 64
 PLANES_CODE, LANES_CODE, LANES_TAP_CODE = 600, 280, 36
 LANES_RUN, LANES_PIXEL, LANES_GROUP, LANES_TAP = 16, 20, 32, 9  # A group has 16 channels.

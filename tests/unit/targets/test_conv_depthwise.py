@@ -1,5 +1,7 @@
 """On Helium, a convolution writes the planes of the depthwise layer that follows it."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,6 @@ from helia_aot.rules import Kernel, OperatorRule, Rules
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.band_tile import Join
 from packager.native import toolchain
-from tests.support import int8_layers
 from tests.support.batch import Case, check
 from tests.support.int8_layers import Stack
 from tests.support.model_builder import SAME, VALID, GraphBuilder, options
@@ -19,6 +20,17 @@ BUILDS = [
     pytest.param("zig", marks=[pytest.mark.qemu, pytest.mark.slow]),
 ]
 FUSED = costs.CONV_THEN_DEPTHWISE
+
+
+class Usual(np.random.Generator):
+    """Always makes a stack's first choice: ordinary scales, and a zero point of -128."""
+
+    def choice(self, among):
+        return among[0]
+
+
+def rectified(*shape):
+    return Stack(GraphBuilder(), Usual(np.random.PCG64(0)), (1, *shape))
 
 
 def expanded(seed, height, width, channels, taps=(1, 1)):
@@ -41,16 +53,18 @@ def leaky(stack):
     return stack.add("LEAKY_RELU", [], stack.shape, (0.03, -90), slope)
 
 
-def band_values(stacks, build, monkeypatch):
-    """Of each routine that makes tiles, when every pair is fused whatever it costs."""
+def kernel_values(stacks, build, monkeypatch):
+    """By template, when every pair is fused whatever it costs."""
     for code in "PLANES_CODE", "LANES_CODE":
         monkeypatch.setattr(costs, code, 10**9)
     compiler = toolchain.zig("cortex-m55") if build == "zig" else None
     cases = [Case(stack.build()) for stack in stacks]
     module = check(cases, "host" if build == "host" else "cortex-m55", compiler=compiler)
     assert [layer.node.type for layer in module.layers].count(FUSED) == len(stacks)
-    helpers = (kernel.helper for kernel in module.kernels)
-    return [helper.values for helper in helpers if helper.template == "depthwise_band"]
+    found = defaultdict(list)
+    for kernel in module.kernels:
+        found[kernel.helper.template].append(kernel.helper.values)
+    return found
 
 
 def compiled(stack, *rules):
@@ -70,18 +84,21 @@ def test_each_kind_of_planes_equals_tflite(build, monkeypatch):
         depthwise(expanded(7, 18, 1, 16), stride=(2, 1)),
         depthwise(expanded(5, 15, 1, 16), taps=(15, 1), padding=VALID),
     ]
-    kernels = band_values(stacks, build, monkeypatch)
+    kernels = kernel_values(stacks, build, monkeypatch)["depthwise_band"]
     assert {view.join for kernel in kernels for view in kernel["views"]} == {None, *Join}
     assert {kernel["window"].first_column is None for kernel in kernels} == {False, True}
 
 
 @pytest.mark.parametrize("build", BUILDS)
-def test_after_a_relu_one_patch_serves_four_windows(build, monkeypatch):
-    monkeypatch.setattr(int8_layers, "activation_quant", lambda rng: (0.05, -128))
-    shapes = (12, 24, 16), (6, 6, 28)
-    stacks = [depthwise(expanded(seed, *shape)) for shape in shapes for seed in range(2)]
-    partners = {kernel["partner"] for kernel in band_values(stacks, build, monkeypatch)}
-    assert partners >= {1, 24}
+def test_the_faster_forms_after_a_relu_equal_tflite(build, monkeypatch):
+    stacks = [
+        depthwise(rectified(12, 24, 8).conv(16, (1, 1))),
+        depthwise(rectified(6, 6, 8).conv(28, (1, 1))),
+        depthwise(rectified(5, 48, 12).conv(36, (1, 1)), stride=(2, 2)),
+    ]
+    kernels = kernel_values(stacks, build, monkeypatch)
+    assert {kernel["partner"] for kernel in kernels["depthwise_band"]} >= {1, 24}
+    assert {kernel["rows"] for kernel in kernels["shallow_to_planes"]} == {1, 2}
 
 
 def test_the_tensor_between_the_layers_takes_no_ram():

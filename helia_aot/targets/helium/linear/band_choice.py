@@ -1,47 +1,61 @@
 """Chooses how a convolution and the depthwise layer after it would run as one."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import product
-from typing import cast
+from typing import Protocol
 
 from helia_aot.air.budget import Budget
+from helia_aot.air.graph import Tensor
 from helia_aot.air.options import Pair
 from helia_aot.air.window_geometry import Axis
-from helia_aot.targets.helium import TARGET, costs
-from helia_aot.targets.helium.linear.band_feed import FinishToPlanes, has_pointers_for
+from helia_aot.aot.operators.kernel_runtime import KernelCall
+from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.band_plan import Band, batches_for
-from helia_aot.targets.helium.linear.band_planes import planes_for
+from helia_aot.targets.helium.linear.band_planes import Planes
+from helia_aot.targets.helium.linear.band_shallow import shallow_feeders
+from helia_aot.targets.helium.linear.band_sums import sums_feeders
+from helia_aot.targets.helium.linear.band_tasks import BandTasks
 from helia_aot.targets.helium.linear.band_tile import tiles_for
 from helia_aot.targets.helium.linear.conv_folding import foldings
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv_int8 import Conv
-from helia_aot.targets.helium.linear.conv_plan import ConvPlan, best_of_each_kind
-from helia_aot.targets.helium.linear.conv_tiling import Tiling, tilings_for
 from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
 
 
-@dataclass(frozen=True)
-class Sums:
-    """How the convolution makes them."""
+class Feeder(Protocol):
+    """A way for the convolution to fill the planes."""
 
-    fold: Pair
-    plan: ConvPlan
-    cost: float  # In cycles, with the price of its flash.
+    @property
+    def planes(self) -> Planes: ...
+
+    @property
+    def chunk(self) -> int:
+        """In pixels."""
+
+    @property
+    def scratch_bytes(self) -> int: ...
+
+    @property
+    def reads(self) -> list[int]:
+        """The lowest input offset of each chunk."""
+
+    def cost(self, band: Band) -> float:
+        """In cycles, with the price of its flash. It is infinite if the band is out of reach."""
+
+    def call(self, convolution: Conv, tasks: BandTasks, scratch: Tensor) -> KernelCall: ...
 
 
 @dataclass(frozen=True)
 class Choice:
-    sums: Sums
+    feeder: Feeder
     band: Band
     batch: int
-    cost: float  # As for the sums.
+    cost: float  # Of both layers, as for the feeder.
 
     @property
     def scratch_bytes(self) -> int:
         """The planes, and then each layer's sums in turn."""
-        sums = max(self.band.sums_bytes(self.batch), self.sums.plan.scratch_bytes)
+        sums = max(self.band.sums_bytes(self.batch), self.feeder.scratch_bytes)
         return self.band.planes_bytes + sums
 
     def price(self, budget: Budget) -> float:
@@ -85,50 +99,18 @@ def _choices(
     finish: PixelFinish,
 ) -> list[Choice]:
     """Each takes more scratch than the one before, and costs less."""
-    channels, budget = geometries[0][1].channels, geometries[0][1].budget
-    tilings = [(fold, one) for fold, geometry in geometries for one in _tilings(geometry, channels)]
-    if not tilings:
-        return []
-    feed = cast(FinishToPlanes, tilings[0][1].finish)  # All have the same pool and table.
-    fitting = TARGET.costs.most_scratch // (4 * channels * feed.pool[1])
-    largest, found = max(1, min(fitting, rows.length * columns.length)), []
-
-    @cache
-    def best_sums(chunk: int) -> Sums | None:
-        ways = (_sums(fold, tiling, chunk * channels) for fold, tiling in tilings)
-        return min(filter(None, ways), key=lambda sums: sums.cost, default=None)
-
-    for planes in (one for one in planes_for(rows, columns) if has_pointers_for(one, feed)):
-        chunks = range(planes.block_pixels, largest + planes.block_pixels, planes.block_pixels)
-        for tile, chunk in product(tiles_for(planes, finish), chunks):
-            band = Band(tile, chunk, channels)
-            if (sums := best_sums(chunk)) and band.is_in_reach:
-                for batch in batches_for(channels):
-                    cost = budget.price(band.cycles(batch, finish), band.flash, 0)
-                    found.append(Choice(sums, band, batch, sums.cost + cost))
+    unfolded, found = geometries[0][1], []
+    feeders: list[Feeder] = [*sums_feeders(dict(geometries), rows, columns)]
+    feeders += shallow_feeders(unfolded, rows, columns)
+    tiles = cache(lambda planes: [*tiles_for(planes, finish)])
+    for feeder in feeders:
+        for band in (Band(tile, feeder.chunk, unfolded.channels) for tile in tiles(feeder.planes)):
+            feeding = feeder.cost(band)
+            for batch in batches_for(band.channels) if band.is_in_reach else ():
+                cost = unfolded.budget.price(band.cycles(batch, finish), band.flash, 0)
+                found.append(Choice(feeder, band, batch, feeding + cost))
     kept: list[Choice] = []
     for choice in sorted(found, key=lambda choice: (choice.scratch_bytes, choice.cost)):
         if not kept or choice.cost < kept[-1].cost:
             kept.append(choice)
     return kept
-
-
-def _tilings(geometry: ConvGeometry, plane_count: int) -> list[Tiling]:
-    return best_of_each_kind(
-        replace(tiling, finish=FinishToPlanes(**vars(tiling.finish), plane_count=plane_count))
-        for tiling in tilings_for(geometry)
-        if tiling.finish.vectors == 2 and tiling.finish.pool[0] == 1
-    )
-
-
-def _sums(fold: Pair, tiling: Tiling, results: int) -> Sums | None:
-    """If the tiling can make chunks of so many results, each after the last."""
-    geometry = tiling.geometry
-    (images, _), (lines, _), (columns, _) = geometry.images, geometry.lines, geometry.columns
-    windows, spare = divmod(results, tiling.finish.channels)
-    shape = (1, windows) if lines == 1 or windows < columns else (windows // columns, columns)
-    if spare or images > 1 or math.prod(shape) != windows or (lines > 1 and columns % shape[1]):
-        return None
-    plan = ConvPlan(tiling, shape)
-    follows_on = plan.is_feasible and plan.spans(1)[-1].start % shape[1] == 0
-    return Sums(fold, plan, plan.cost()) if follows_on else None

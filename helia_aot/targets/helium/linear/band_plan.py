@@ -10,7 +10,7 @@ from functools import cached_property
 
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.band_planes import QUAD, WORD_REACH, Planes
+from helia_aot.targets.helium.linear.band_planes import QUAD, Planes
 from helia_aot.targets.helium.linear.band_tile import Tile
 from helia_aot.targets.helium.linear.conv_windows import VECTOR, overlapping_starts
 from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
@@ -96,40 +96,32 @@ class Band:
 
     @property
     def is_in_reach(self) -> bool:
-        last_quad = self.planes.quads[-1]
-        in_script = self.planes_bytes, self.planes.rows.outputs * self.tile.width
-        is_near = last_quad.strip * self.strip_pitch + last_quad.offset <= WORD_REACH
-        return is_near and max(in_script) <= _MOST_OFFSET
+        """Of the offsets in the script."""
+        return max(self.planes_bytes, self.planes.rows.outputs * self.tile.width) <= _MOST_OFFSET
 
     @cached_property
-    def _counts(self) -> tuple[int, int, int]:
-        """Of blocks, fills and tiles."""
+    def _counts(self) -> tuple[int, int]:
+        """Of fills and tiles."""
         rows = [task.row for tasks in self.tasks for task in tasks]
-        blocks = ceil_div(self.chunks[-1].stop, self.planes.block_pixels)
-        return blocks, rows.count(None), len(rows) - rows.count(None)
+        return rows.count(None), len(rows) - rows.count(None)
 
-    def cycles(self, batch: int, finish: PixelFinish) -> float:
-        """From the convolution's scaled sums on."""
+    def cycles(self, batch: int, finish: PixelFinish) -> int:
+        """Of its tasks."""
         planes, tile, channels = self.planes, self.tile, self.channels
-        blocks, fills, tiles = self._counts
-        padding = QUAD * len(planes.quads) - planes.block_pixels
-        turn = costs.BAND_TURN + costs.BAND_QUAD * len(planes.quads) + padding
-        per_block = costs.BAND_BLOCK + turn * channels // QUAD
+        fills, tiles = self._counts
         per_fill = costs.BAND_TASK + channels * planes.strips * planes.fill_bytes // QUAD
 
         dots = max(tile.slots + costs.BAND_TURN, 2 * tile.channels * tile.pixels) / tile.channels
         group = costs.BAND_GROUP + tile.pixels * finish.slots
         per_tile = costs.BAND_TASK + costs.BAND_BATCH * ceil_div(channels, batch)
         per_tile += int(channels * dots) + ceil_div(channels, GROUP) * group
-        return blocks * per_block + fills * per_fill + tiles * per_tile
+        return fills * per_fill + tiles * per_tile
 
     @property
     def flash(self) -> int:
-        """Of its code, script and weights."""
-        blocks, fills, tiles = self._counts
-        code = costs.BAND_CODE + costs.BAND_QUAD_CODE * len(self.planes.quads) + 4 * self.tile.slots
-        per_channel = VECTOR + 2 // self.tile.channels
-        return code + 2 * blocks + 4 * (fills + tiles) + self.channels * per_channel
+        """Of its code, tasks and weights."""
+        code = costs.BAND_CODE + 4 * self.tile.slots
+        return code + 4 * sum(self._counts) + self.channels * (VECTOR + 2 // self.tile.channels)
 
 
 def batches_for(channels: int) -> list[int]:

@@ -98,10 +98,14 @@ class Planes:
         return align_up(max(-self.window_start(0), self.rows.pads[1] * self.pitch, 1), QUAD)
 
 
+def fits_strips(rows: Axis, columns: Axis) -> bool:
+    return columns.length >= QUAD and columns.span <= _MOST_STRIP_SPAN and rows.span <= QUAD
+
+
 def planes_for(rows: Axis, columns: Axis) -> Iterator[Planes]:
     width, row_by_row = columns.length, Planes(rows, columns, columns.length)
     kinds = [row_by_row] if row_by_row.spare_lanes >= 0 else []
-    if width >= QUAD and columns.span <= _MOST_STRIP_SPAN and rows.span <= QUAD:
+    if fits_strips(rows, columns):
         kinds += [Planes(rows, columns, width, True, n) for n in sorted({0, columns.pads[0]})]
     most_pixels = QUAD * _MOST_QUADS
     for planes in kinds:

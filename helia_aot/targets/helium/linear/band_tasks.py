@@ -33,9 +33,9 @@ BAND = Descriptor(
     zero_point="int32_t",
     look_up=LOOK_UP,
 )
-ENDS_CHUNK, HAS_TASKS, _LAST_TASK = 1, 2, 1 << 15
+_ENDS_CHUNK, _HAS_TASKS, _LAST_TASK = 1, 2, 1 << 15
 SCRIPT = (
-    f"Each block's offset in a plane, plus {ENDS_CHUNK} if it ends a chunk and {HAS_TASKS} if "
+    f"Each block's offset in a plane, plus {_ENDS_CHUNK} if it ends a chunk and {_HAS_TASKS} if "
     f"tasks follow. A task is an offset, plus {_LAST_TASK} if it is the last, and then its tile's "
     "first pixel, or -1 to fill in padding."
 )
@@ -43,6 +43,7 @@ _ROUTINE = KernelHelper(
     "depthwise_band",
     headers=("fixed_point", "requantize"),
     parameters="const {prefix}_band_t *op, const uint16_t *script",
+    returns="const uint16_t *",
     descriptor=BAND,
 )
 
@@ -54,7 +55,11 @@ class BandTasks:
     layer: Int8Layer
     scaling: Scaling
 
-    def helper(self) -> KernelHelper:
+    def caller_values(self) -> dict[str, Any]:
+        """For the template of a routine that follows the script."""
+        return {"ends_chunk": _ENDS_CHUNK, "has_tasks": _HAS_TASKS, "run_tasks": self._helper()}
+
+    def _helper(self) -> KernelHelper:
         band, tile, node = self.band, self.band.tile, self.layer.node
         places = [fetch.source for view in tile.views for fetch in view.fetches if fetch.source]
         reads = [place.strip * band.strip_pitch + place.position for place in places]
@@ -90,22 +95,22 @@ class BandTasks:
         for chunk, tasks in zip(band.chunks, band.tasks, strict=True):
             blocks = map(planes.block_start, chunk[:: planes.block_pixels])
             script = [band.origin + strip * band.strip_pitch + at for strip, at in blocks]
-            script[-1] += ENDS_CHUNK + HAS_TASKS * bool(tasks)
+            script[-1] += _ENDS_CHUNK + _HAS_TASKS * bool(tasks)
             for task in tasks:
                 place = band.origin + task.position + _LAST_TASK * (task is tasks[-1])
                 script += [place, -1 if task.row is None else task.row * band.tile.width]
             scripts.append(script)
         return scripts
 
-    def fields(self, planes: Tensor, sums: Address) -> dict[str, Any]:
+    def fields(self, scratch: Tensor) -> dict[str, Any]:
         node, constants = self.layer.node, self._constants()
         return {
-            "planes": planes,
+            "planes": scratch,
             "output": node.output,
             "channels": self.layer.channels,
             "padding": node.input().zero_point % 256 * 0x01010101,
             "batch": self.batch,
-            "sums": sums,
+            "sums": Address(scratch, self.band.planes_bytes),
             "weights": Address(self._weights(), VECTOR),
             "places": self._places(),
             "constants_end": Address(constants, constants.nbytes),

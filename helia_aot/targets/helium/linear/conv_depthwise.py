@@ -4,37 +4,23 @@ The tensor between them never exists. The convolution's sums are requantised str
 planes that the depthwise dot products want, a band of rows at a time.
 """
 
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 
 from helia_aot.air.graph import Node
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, Overlap
-from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
+from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear import band_tasks
 from helia_aot.targets.helium.linear.band_choice import Choice, faster_choices, with_price_of_ram
-from helia_aot.targets.helium.linear.band_feed import feed_of
 from helia_aot.targets.helium.linear.band_planes import QUAD
-from helia_aot.targets.helium.linear.conv_folding import Folded
-from helia_aot.targets.helium.linear.conv_int8 import CONV, Conv
-from helia_aot.targets.helium.linear.conv_tables import conv_tables
+from helia_aot.targets.helium.linear.band_tasks import BandTasks
+from helia_aot.targets.helium.linear.conv_int8 import Conv
 from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.requantize import GROUP, Scaling, scaling_of
-
-assert CONV.descriptor
-_KERNEL = replace(CONV, key="conv_to_planes", struct_kind=None, descriptor=None).taking(
-    **CONV.descriptor.members
-    | {"output": f"const uint16_t *: A script for each chunk. {band_tasks.SCRIPT}"},
-    scaled_padding="int32_t: What the rest of the requantising turns into the zero point.",
-    four_planes="int32_t[4]: Their offsets.",
-    band=band_tasks.BAND,
-)
 
 
 class DepthwiseKernel(Int8Layer, DepthwiseConvolution):
@@ -116,8 +102,7 @@ class ConvThenDepthwise(AotOperator):
 
     def overlap(self, input_index: int) -> Overlap:
         """A tile must end before what any later chunk reads."""
-        band, sums = self._fusion.choice.band, self._fusion.choice.sums
-        reads = conv_tables(sums.plan, sums.plan.tiling.geometry.channels).reads
+        band, reads = self._fusion.choice.band, self._fusion.choice.feeder.reads
         later_reads = np.minimum.accumulate(reads[::-1])[::-1][1:].tolist()
         rooms = (
             read - (task.row * band.tile.width + band.tile.pixels) * band.channels
@@ -130,30 +115,5 @@ class ConvThenDepthwise(AotOperator):
     def kernel_calls(self) -> list[KernelCall]:
         depthwise, choice, scratch = self._fusion.depthwise, self._fusion.choice, self.ctx["buf"]
         assert scratch
-        band, convolution = choice.band, copy(self._fusion.convolution)
-        folded = convolution.folded = Folded(convolution, choice.sums.fold)
-        tasks = band_tasks.BandTasks(band, choice.batch, depthwise, depthwise.scaling)
-        scripts, sums = tasks.scripts(), Address(scratch, band.planes_bytes)
-        starts = [*accumulate((2 * len(script) for script in scripts[:-1]), initial=0)]
-        call = convolution.call(range(folded.channels), choice.sums.plan)
-        finish = call.helper.values["finish"]
-        helper = _KERNEL.specialised(
-            f"k{self._fusion.convolution.rows.shape[1]}_c{band.channels}",
-            **call.helper.values,
-            feed=feed_of(band.planes, band.strip_pitch, finish),
-            ends_chunk=band_tasks.ENDS_CHUNK,
-            has_tasks=band_tasks.HAS_TASKS,
-            run_tasks=tasks.helper(),
-        )
-        padding = depthwise.node.input().zero_point
-        if finish.form.looks_up:
-            padding = call.fields["look_up"].tolist().index(padding)
-        fields = {
-            "ctx": {"buf": sums},
-            "output": np.concatenate(scripts).astype(np.uint16),
-            "table": conv_tables(choice.sums.plan, folded.channels).with_outputs(starts),
-            "scaled_padding": padding << (finish.form.fraction_bits or 0),
-            "four_planes": [n * band.plane_pitch for n in range(QUAD)],
-            "band": tasks.fields(scratch, sums),
-        }
-        return [KernelCall(helper, {**call.fields, **fields})]
+        tasks = BandTasks(choice.band, choice.batch, depthwise, depthwise.scaling)
+        return [choice.feeder.call(self._fusion.convolution, tasks, scratch)]
