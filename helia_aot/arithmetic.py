@@ -7,7 +7,7 @@ import numpy as np
 Whole = TypeVar("Whole", int, np.ndarray)
 
 
-def ceil_div(value: Whole, divisor: Whole) -> Whole:
+def ceil_div(value: Whole, divisor: Whole | int) -> Whole:
     return -(-value // divisor)
 
 

@@ -20,12 +20,12 @@ class _Pair:
 
 def absorb_padding(graph: Graph, registry: RegistryContext) -> None:
     """Keras and PyTorch put a PAD before many a strided layer. Runs after lowering."""
-    producers = graph.producers()
+    producers, readers = graph.producers(), graph.sole_consumers()
     for node in graph.nodes:
         layer = registry.operator_for(node)
         if not (isinstance(layer, Convolution) and layer.takes_padding() and not layer.is_padded):
             continue
-        before = producers.get(node.input())
+        before = producers.get(node.input()) if node.input() in readers else None
         pad = before and before.type == OpType.PAD and registry.operator_for(before)
         if not isinstance(pad, Pad) or pad.node.input().quant != node.input().quant:
             continue

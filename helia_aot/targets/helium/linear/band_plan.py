@@ -8,16 +8,18 @@ longest band: as the bands move down, each takes the place of the next strip's d
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.band_planes import QUAD, Planes
 from helia_aot.targets.helium.linear.band_tile import Tile
-from helia_aot.targets.helium.linear.conv_windows import VECTOR, overlapping_starts
+from helia_aot.targets.helium.linear.conv_windows import VECTOR, even_sizes, overlapping_starts
 from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.requantize import GROUP
 
 _MOST_OFFSET = 2**15 - 1  # In the script.
-_BATCHES = (64, 32, 16, 8)  # Channels whose sums are all made before any is requantised.
+_MOST_BATCH_GROUPS = 8
 
 
 @dataclass(frozen=True)
@@ -39,41 +41,56 @@ class Band:
         return self.tile.planes
 
     @cached_property
-    def chunks(self) -> list[range]:
-        pixels = range(self.planes.rows.length * self.planes.columns.length)
-        return [pixels[start : start + self.chunk] for start in pixels[:: self.chunk]]
+    def _tops(self) -> np.ndarray:
+        """Each tile's first row of output."""
+        return overlapping_starts(self.planes.rows.outputs, self.tile.rows)
 
     @cached_property
+    def _needed(self) -> np.ndarray:
+        """The rows of input up to each tile's last, with any padding below the image."""
+        rows = self.planes.rows
+        return (self._tops + self.tile.rows - 1) * rows.stride + rows.span - rows.pads[0]
+
+    @cached_property
+    def _due(self) -> np.ndarray:
+        """The chunk after which each tile is made."""
+        rows, columns = self.planes.rows, self.planes.columns
+        return (self._needed.clip(1, rows.length) * columns.length - 1) // self.chunk
+
+    @cached_property
+    def _fills(self) -> tuple[list[Task], list[Task]]:
+        """For any padding above the image, and below it."""
+        planes, height = self.planes, self.planes.rows.length
+        above = [Task(-planes.fill_bytes)] if planes.window_start(0) < 0 else []
+        return above, [Task(height * planes.pitch)] if self._needed[-1] > height else []
+
     def tasks(self) -> list[list[Task]]:
         """Those that follow each chunk."""
-        planes, rows = self.planes, self.planes.rows
-        tasks: list[list[Task]] = [[] for _ in self.chunks]
-        for top in overlapping_starts(rows.outputs, self.tile.rows).tolist():
-            needed = (top + self.tile.rows - 1) * rows.stride + rows.span - rows.pads[0]
-            due = tasks[
-                (max(min(needed, rows.length), 1) * planes.columns.length - 1) // self.chunk
-            ]
-            if top == 0 and planes.window_start(0) < 0:
-                due.append(Task(-planes.fill_bytes))
-            if needed > rows.length and (below := Task(rows.length * planes.pitch)) not in due:
-                due.append(below)
-            due.append(Task(planes.window_start(top), top))
+        tasks: list[list[Task]] = [[] for _ in range(0, self.planes.pixels, self.chunk)]
+        above, below = self._fills
+        tasks[self._due[0]] += above
+        tasks[-1] += below
+        for top, due in zip(self._tops.tolist(), self._due.tolist(), strict=True):
+            tasks[due].append(Task(self.planes.window_start(top), top))
         return tasks
 
     @cached_property
-    def _in_use(self) -> list[range]:
-        """The positions that matter once each chunk is made."""
-        spans: list[range] = []
-        for chunk, tasks in zip(self.chunks[::-1], self.tasks[::-1], strict=True):
-            fills = [task.position + self.planes.fill_bytes for task in tasks if task.row is None]
-            end = max([self.planes.end_of_blocks(chunk.stop), *fills])
-            starts = [self.planes.block_start(chunk.start)[1], *(task.position for task in tasks)]
-            spans.append(range(min(starts + [span.start for span in spans[-1:]]), end))
-        return spans
+    def _in_use(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where the positions that matter start and end, once each chunk is made."""
+        planes, (above, below) = self.planes, self._fills
+        firsts = np.arange(0, planes.pixels, self.chunk)
+        starts = planes.block_start(firsts)[1]
+        ends = planes.end_of_blocks(np.minimum(firsts + self.chunk, planes.pixels))
+        ends[-1] = max([ends[-1], *(task.position + planes.fill_bytes for task in below)])
+        windows = np.append(planes.window_start(self._tops), ends[-1])
+        windows[0] = min([windows[0], *(task.position for task in above)])
+        next_tiles = np.searchsorted(self._due, np.arange(len(firsts)))
+        return np.minimum(starts, windows[next_tiles]), ends
 
     @cached_property
     def strip_pitch(self) -> int:
-        return align_up(max(map(len, self._in_use)), QUAD)
+        starts, ends = self._in_use
+        return align_up(int((ends - starts).max()), QUAD)
 
     @property
     def plane_pitch(self) -> int:
@@ -86,12 +103,12 @@ class Band:
 
     @cached_property
     def planes_bytes(self) -> int:
-        last = self.origin + self._in_use[0].stop - self.strip_pitch
+        last = self.origin + int(self._in_use[1][-1]) - self.strip_pitch
         return align_up(self.channels * self.plane_pitch + last, VECTOR)
 
     def sums_bytes(self, batch: int) -> int:
         """They follow the planes, so they must also cover the two that the loop reads ahead."""
-        sums = 4 * self.tile.pixels * min(batch, align_up(self.channels, GROUP))
+        sums = 4 * self.tile.pixels * batch
         return max(sums, 2 * (self.plane_pitch + VECTOR))
 
     @property
@@ -99,11 +116,10 @@ class Band:
         """Of the offsets in the script."""
         return max(self.planes_bytes, self.planes.rows.outputs * self.tile.width) <= _MOST_OFFSET
 
-    @cached_property
+    @property
     def _counts(self) -> tuple[int, int]:
         """Of fills and tiles."""
-        rows = [task.row for tasks in self.tasks for task in tasks]
-        return rows.count(None), len(rows) - rows.count(None)
+        return sum(map(len, self._fills)), len(self._tops)
 
     def cycles(self, batch: int, finish: PixelFinish) -> int:
         """Of its tasks."""
@@ -125,5 +141,5 @@ class Band:
 
 
 def batches_for(channels: int) -> list[int]:
-    """Largest first. Those larger still would change nothing."""
-    return [batch for batch in _BATCHES if batch < 2 * channels]
+    """A batch is the channels whose sums are all made before any is requantised."""
+    return [GROUP * groups for groups in even_sizes(ceil_div(channels, GROUP), _MOST_BATCH_GROUPS)]

@@ -9,18 +9,19 @@ in its place. A *block* is the quads that one turn of that loop makes.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
 from helia_aot.air.window_geometry import Axis
-from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.arithmetic import Whole, align_up, ceil_div
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
 
 QUAD = 4
 WORD_REACH, BYTE_REACH = 508, 127  # Of the offset in a vector load or store.
 _MOST_QUADS = 6  # In a block.
+_LEAST_RATIO = 1.2  # From one size that a plan tries to the next.
 _MOST_STRIP_SPAN = 3  # A wider window could cross two edges of a patch at once.
 
 
@@ -40,6 +41,10 @@ class Planes:
     block_pixels: int  # Whole rows, or an even share of one.
     has_strips: bool = False
     indent: int = 0  # Columns of padding at the start of the first strip.
+
+    @property
+    def pixels(self) -> int:
+        return self.rows.length * self.columns.length
 
     @property
     def pitch(self) -> int:
@@ -78,16 +83,17 @@ class Planes:
             quads.append(Quad(*place, tuple(pixels[at : at + QUAD])))
         return quads
 
-    def block_start(self, pixel: int) -> tuple[int, int]:
+    def block_start(self, pixel: Whole) -> tuple[Whole, Whole]:
         """The strip and the position of the block that starts at this pixel."""
         row, column = divmod(pixel, self.columns.length)
         return column // QUAD, row * self.pitch
 
-    def end_of_blocks(self, pixels: int) -> int:
+    def end_of_blocks(self, pixels: Whole) -> Whole:
         """The position up to which the blocks of so many pixels write."""
-        return ceil_div(align_up(pixels, self.block_pixels), self.columns.length) * self.pitch
+        written = ceil_div(pixels, self.block_pixels) * self.block_pixels
+        return ceil_div(written, self.columns.length) * self.pitch
 
-    def window_start(self, output_row: int) -> int:
+    def window_start(self, output_row: Whole) -> Whole:
         """The first position that this row of the output reads."""
         row = output_row * self.rows.stride - self.rows.pads[0]
         return row * self.pitch - (0 if self.has_strips else self.columns.pads[0])
@@ -96,6 +102,14 @@ class Planes:
     def fill_bytes(self) -> int:
         """Of padding above the image, and again below it."""
         return align_up(max(-self.window_start(0), self.rows.pads[1] * self.pitch, 1), QUAD)
+
+
+def well_apart(sizes: Iterable[int]) -> list[int]:
+    """Some of these rising sizes. One that is close to the last would hardly change a plan."""
+    kept: list[int] = []
+    for size in sizes:
+        kept += [size] if not kept or size >= kept[-1] * _LEAST_RATIO else []
+    return kept
 
 
 def fits_strips(rows: Axis, columns: Axis) -> bool:

@@ -58,7 +58,7 @@ class ShallowFeeder:
     def cost(self, band: Band) -> float:
         turn = costs.SHALLOW_TURN + costs.SHALLOW_QUAD * self._rows
         per_chunk = band.planes.strips * (costs.SHALLOW_BLOCK + band.channels * turn)
-        cycles = len(band.chunks) * (costs.SHALLOW_CHUNK + per_chunk)
+        cycles = self.planes.pixels // self.chunk * (costs.SHALLOW_CHUNK + per_chunk)
         flash = costs.SHALLOW_CODE + band.channels * (VECTOR + 4 * len(_OPERANDS))
         return self.geometry.budget.price(cycles, flash, 0)
 

@@ -18,7 +18,13 @@ from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET, costs
 from helia_aot.targets.helium.linear.band_feed import FinishToPlanes, feed_of, has_pointers_for
 from helia_aot.targets.helium.linear.band_plan import Band
-from helia_aot.targets.helium.linear.band_planes import QUAD, WORD_REACH, Planes, planes_for
+from helia_aot.targets.helium.linear.band_planes import (
+    QUAD,
+    WORD_REACH,
+    Planes,
+    planes_for,
+    well_apart,
+)
 from helia_aot.targets.helium.linear.band_tasks import BAND, SCRIPT, BandTasks
 from helia_aot.targets.helium.linear.conv_folding import Folded
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
@@ -69,7 +75,7 @@ class SumsFeeder:
         if quads[-1].strip * band.strip_pitch + quads[-1].offset > WORD_REACH:
             return math.inf
         turn = costs.BAND_TURN + costs.BAND_QUAD * len(quads) + QUAD * len(quads) - pixels
-        blocks = ceil_div(band.chunks[-1].stop, pixels)
+        blocks = ceil_div(self.planes.pixels, pixels)
         cycles = blocks * (costs.BAND_BLOCK + turn * band.channels // QUAD)
         flash = costs.BAND_QUAD_CODE * len(quads) + 2 * blocks
         return self.sums.cost + self.sums.plan.tiling.geometry.budget.price(cycles, flash, 0)
@@ -120,7 +126,8 @@ def sums_feeders(
         return min(ways, key=lambda sums: sums.cost, default=None)
 
     for planes in (one for one in planes_for(rows, columns) if has_pointers_for(one, finish)):
-        chunks = range(planes.block_pixels, largest + planes.block_pixels, planes.block_pixels)
+        size = planes.block_pixels
+        chunks = well_apart(range(size, largest + size, size))
         yield from (SumsFeeder(planes, n, sums) for n in chunks if (sums := best_sums(n)))
 
 

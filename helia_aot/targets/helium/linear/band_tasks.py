@@ -25,7 +25,7 @@ BAND = Descriptor(
     output="int8_t *",
     channels="uint32_t",
     padding="uint32_t: The input's zero point, in each byte.",
-    batch="uint32_t: Channels whose sums are made before any is requantised. A power of 2.",
+    batch="uint32_t: Channels whose sums are made before any is requantised.",
     sums="int32_t *",
     weights="const int8_t *: 16 for each plane, after 16 zeros.",
     places="const uint16_t *: Among the sums, for each turn of the loop over the planes.",
@@ -92,7 +92,8 @@ class BandTasks:
     def scripts(self) -> list[list[int]]:
         """One for each chunk."""
         band, planes, scripts = self.band, self.band.planes, []
-        for chunk, tasks in zip(band.chunks, band.tasks, strict=True):
+        for index, tasks in enumerate(band.tasks()):
+            chunk = range(planes.pixels)[index * band.chunk :][: band.chunk]
             blocks = map(planes.block_start, chunk[:: planes.block_pixels])
             script = [band.origin + strip * band.strip_pitch + at for strip, at in blocks]
             script[-1] += _ENDS_CHUNK + _HAS_TASKS * bool(tasks)
@@ -132,7 +133,6 @@ class BandTasks:
         return Tensor.constant("constants", Scaling(self.scaling.form, constants, {}).grouped())
 
     def _places(self) -> np.ndarray:
-        """Batches are counted back from the last group, so only the first may be short."""
         tile, channels = self.band.tile, self.layer.channels
         spare = -channels % GROUP
         groups, slots = np.divmod(spare + np.arange(channels), GROUP)
@@ -140,8 +140,9 @@ class BandTasks:
             slots[:QUAD] = 0, 1, QUAD, QUAD + 1
         if tile.channels == 1:  # The odd channels are loaded first.
             slots ^= QUAD
-        in_batch = np.minimum(groups, (groups - groups[-1] - 1) % (self.batch // GROUP))
-        places = in_batch * 4 * GROUP * tile.pixels + slots * 8 // tile.channels
+        places = (
+            groups % (self.batch // GROUP) * 4 * GROUP * tile.pixels + slots * 8 // tile.channels
+        )
         return places[:: tile.channels].astype(np.uint16)
 
 

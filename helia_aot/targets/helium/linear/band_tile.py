@@ -15,7 +15,7 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import cycle
 
-from helia_aot.targets.helium.linear.band_planes import QUAD, Planes
+from helia_aot.targets.helium.linear.band_planes import QUAD, Planes, well_apart
 from helia_aot.targets.helium.linear.conv_windows import even_sizes
 from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
 
@@ -227,6 +227,6 @@ class Tile:
 
 def tiles_for(planes: Planes, finish: PixelFinish) -> Iterator[Tile]:
     """Pairs of pixels are requantised together, which takes four registers."""
-    for rows in even_sizes(planes.rows.outputs, _MOST_PIXELS // planes.columns.outputs):
+    for rows in well_apart(even_sizes(planes.rows.outputs, _MOST_PIXELS // planes.columns.outputs)):
         tiles = (Tile(planes, rows, n) for n in ((2, 1) if finish.is_roomy else (2,)))
         yield from (tile for tile in tiles if tile.is_possible)

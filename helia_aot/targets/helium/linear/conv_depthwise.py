@@ -106,7 +106,7 @@ class ConvThenDepthwise(AotOperator):
         later_reads = np.minimum.accumulate(reads[::-1])[::-1][1:].tolist()
         rooms = (
             read - (task.row * band.tile.width + band.tile.pixels) * band.channels
-            for read, tasks in zip(later_reads, band.tasks, strict=False)
+            for read, tasks in zip(later_reads, band.tasks(), strict=False)
             for task in tasks
             if task.row is not None
         )
