@@ -60,6 +60,10 @@ def test_a_deep_convolution_skips_its_padding_and_sums_an_odd_pixel_alone(build)
     assert all(kernel["lone"] for kernel in kernels)
 
 
+def test_a_window_for_two_pixels_is_never_wider_than_a_line():
+    check([Case(int8(0, 14, 2, 1).conv(1, (3, 3)).build())], "host")
+
+
 @pytest.mark.parametrize("build", BUILDS)
 def test_a_small_depthwise_map_keeps_its_channels_in_the_lanes(build):
     stacks = [int8(seed, 6, 6, 47).conv(47, (3, 3), (2, 2), groups=None) for seed in range(6)]

@@ -130,7 +130,9 @@ def cheapest_folding(layer: ConvInt8) -> Folded:
 
 
 def foldings(layer: ConvInt8) -> list[Folded]:
-    return [Folded(layer, fold) for fold in ((1, 1), *_folds(layer))]
+    """Where lines share a border, a window wider than a line would cover some bytes twice."""
+    wider = (Folded(layer, fold) for fold in _folds(layer))
+    return [Folded(layer), *(one for one in wider if (np.diff(one.window_bytes) > 0).all())]
 
 
 def _folds(layer: ConvInt8) -> Iterator[Pair]:
