@@ -9,8 +9,8 @@ from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.aot.operators.linear.weighted import Convolution, WeightedLayer
 
 # How many percent of speed 1% more of the model's memory must buy.
-SPEED_FOR_RAM = 0.35
-SPEED_FOR_FLASH = 0.18
+SPEED_FOR_RAM = 0.3
+SPEED_FOR_FLASH = 0.15
 TYPICAL_SCRATCH = 1024  # Bytes that any layer may take without paying for them.
 
 

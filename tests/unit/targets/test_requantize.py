@@ -28,16 +28,17 @@ def test_a_fitted_line_equals_the_reference_at_every_possible_sum():
     assert fitted >= 25
 
 
-def stepping_layer(rng, scales, activation):
+def stepping_layer(rng, scales, activation, channels=64):
     """Each channel's bias is at a step, and the input moves its sum a little to either side."""
-    g, scales = GraphBuilder(), np.float32(np.resize(scales, 64) * rng.uniform(0.6, 1, 64))
+    g = GraphBuilder()
+    scales = np.float32(np.resize(scales, channels) * rng.uniform(0.6, 1, channels))
     zero_point = -128 if activation else 9
-    biases = np.rint((rng.integers(-128, 127, 64) - zero_point + 0.5) / scales)
-    quant = scales, np.zeros(64, int), 0
-    weights = g.constant(np.ones((64, 1, 1, 1)), "int8", quant)
+    biases = np.rint((rng.integers(-128, 127, channels) - zero_point + 0.5) / scales)
+    quant = scales, np.zeros(channels, int), 0
+    weights = g.constant(np.ones((channels, 1, 1, 1)), "int8", quant)
     operands = g.input((1, 1, 8, 1), "int8", (1.0, 0)), weights, g.constant(biases, "int32", quant)
     table = options("Conv2D", strideH=1, strideW=1, fusedActivationFunction=activation)
-    g.op("CONV_2D", operands, g.output((1, 1, 8, 64), "int8", (1.0, zero_point)), table)
+    g.op("CONV_2D", operands, g.output((1, 1, 8, channels), "int8", (1.0, zero_point)), table)
     runs = np.int8([[-3, -2, -1, 0, 1, 2, 3, 4], [-128, -127, -60, -9, 9, 60, 126, 127]])
     return Case(g.build(), [[run.reshape(1, 1, 8, 1)] for run in runs])
 
@@ -51,3 +52,10 @@ def test_every_form_steps_where_tflite_micro_does(target):
     kinds = {(form.is_fitted, form.fixes_ties, "left" in form.constants) for form in forms}
     assert len(kinds) == 5
     assert {form.saturates for form in forms} == {False, True}
+
+
+@pytest.mark.qemu
+def test_sixteen_channels_are_stored_at_any_pitch():
+    """So many channels take two calls, and each pixel starts in the middle of a word."""
+    module = check([stepping_layer(np.random.default_rng(0), [0.01], 1, 258)], "cortex-m55")
+    assert 4 in {kernel.helper.values["finish"].vectors for kernel in module.kernels}

@@ -19,7 +19,7 @@ from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear import bias_lanes, conv_tables, conv_tile
 from helia_aot.targets.helium.linear.conv_folding import Folded, can_clip, cheapest_folding
 from helia_aot.targets.helium.linear.conv_lone import Cut
-from helia_aot.targets.helium.linear.conv_plan import ConvPlan
+from helia_aot.targets.helium.linear.conv_plan import CHUNK_ENTRIES, ConvPlan
 from helia_aot.targets.helium.linear.conv_tiling import Tiling
 from helia_aot.targets.helium.linear.conv_windows import VECTOR, Bias
 from helia_aot.targets.helium.linear.requantize import LOOK_UP, scaling_of
@@ -47,7 +47,7 @@ class Conv(ConvInt8):
     CTX_BUF_USAGE = CtxBufUsage.REQUIRED  # conv_s8 keeps sums and patches there, on every CPU.
 
     def lower(self) -> list[Node] | None:
-        """Where a first node copies the input to another form, that must repay the copy."""
+        """A padded or interleaved copy of the input is made only if it repays its cost."""
         if can_clip(self) and self.node.options.pads:  # A band of a layer that skips its padding.
             return None
         nodes = lower_convolution(self, _SHALLOW)
@@ -122,10 +122,9 @@ class Conv(ConvInt8):
         order = folded.order(block, finish)
         bias = np.resize(scaling.bias, len(folded.filters))
         biases = np.array([(bias + self._skipped(cut))[order] for cut in tables.cuts])
+        rows = folded.filters[order].reshape(len(order), -1)
         fields: dict[str, Any] = {
-            "weights": self._packed(
-                tiling, folded.filters[order].reshape(len(order), -1), bias[order]
-            ),
+            "weights": self._packed(tiling, rows, bias[order]),
             "bias": biases.astype(np.int32).reshape(-1) if window.bias is Bias.FIRST else None,
             "ctx": self.ctx,
             "sums_bytes": plan.sums_bytes,
@@ -134,7 +133,7 @@ class Conv(ConvInt8):
             "constants": finish.constants(scaling, block),
             **scaling.fields,
             "table": table,
-            "chunks_bytes": 3 * table.itemsize * len(tables.reads),
+            "chunks_bytes": CHUNK_ENTRIES * table.itemsize * len(tables.chunks),
         }
         return KernelCall(helper, fields)
 

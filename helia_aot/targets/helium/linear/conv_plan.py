@@ -87,8 +87,9 @@ class ConvPlan:
             cycles += count * (start + tiles * tiling.tile_cycles + tiling.finish.cycles(outputs))
             flash += 2 * (count * CHUNK_ENTRIES + int(tiles) + pixels * (not tiling.follows_lines))
         budget, scratch = geometry.budget, self.scratch_bytes
-        paid = costs.FREE_SCRATCH_PRICE * scratch
-        paid += costs.PEAK_SCRATCH_PRICE * max(0, scratch - budget.headroom)
+        free = min(scratch, budget.free_scratch)
+        paid = costs.FREE_SCRATCH_PRICE * free
+        paid += costs.PEAK_SCRATCH_PRICE * max(0, free - budget.headroom)
         cycles *= 1 + paid * budget.gain_per_scratch_byte
         return budget.price(cycles, tiling.flash + flash, scratch)
 
