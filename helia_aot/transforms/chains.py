@@ -88,6 +88,9 @@ class Link:
         if isinstance(self.operator, Pool):  # It works out its own padding.
             window = replace(self.operator.axes[row_axis(self.source) - 1], length=len(needed))
             return (window.pads, window.outputs) == (pads, len(rows))
+        if isinstance(self.operator, Convolution) and row_axis(self.source) == 2:
+            # A kernel that skips its padding needs lines that are longer than its window.
+            return len(needed) > self.operator.axes[1].taps
         return len(needed) > 0
 
     def node_for(self, source: Tensor, rows: range) -> Node:

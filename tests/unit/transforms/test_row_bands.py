@@ -69,6 +69,12 @@ def test_the_largest_tensor_never_exists_whole(make, kind):
     assert compile_model(model, CompileOptions()).ram_bytes < largest
 
 
+@pytest.mark.parametrize("length", [14, 22])
+def test_a_band_of_a_signal_is_longer_than_a_window_that_skips_its_padding(length):
+    stack = int8_stack(np.random.default_rng(0), (1, 1, length, 32))
+    check([case_of(stack.conv(512, (1, 9)).conv(16, (1, 1)))], "host")
+
+
 def test_repeated_channels_never_exist_whole():
     model = load_model(depth_multiplier(int8_stack, np.random.default_rng(0)).build())
     repeated = 4 * model.main.inputs[0].nbytes
