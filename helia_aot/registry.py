@@ -44,8 +44,12 @@ class RegistryContext:
         return bound
 
     def may_merge(self, first: Node, second: Node) -> bool:
-        """Not if the user's rules tell the two apart."""
-        return not self._selection or self._selection.treats_alike(first, second)
+        """Not if a plug-in runs either, or if the user's rules tell the two apart."""
+        are_ours = self.is_built_in(first) and self.is_built_in(second)
+        return are_ours and (not self._selection or self._selection.treats_alike(first, second))
+
+    def is_built_in(self, node: Node) -> bool:
+        return _is_ours(type(self.operator_for(node)))
 
     def _target_of(self, node: Node) -> Target:
         """Where assembly has no twin in C, a node that must run as C takes the portable classes."""
@@ -67,7 +71,7 @@ class RegistryContext:
         if not is_custom:
             return bool(candidates)
         has_parser = op_type in self.parsers
-        is_ours = any(one.__module__.startswith(f"{__package__}.") for one in candidates)
+        is_ours = any(map(_is_ours, candidates))
         return (
             bool(candidates) and op_type not in OpType.__members__ and (has_parser or not is_ours)
         )
@@ -94,3 +98,7 @@ class RegistryContext:
             f"its inputs are {found or 'missing'}, but it is implemented for: {known}",
             RECONVERT,
         )
+
+
+def _is_ours(operator: type[AotOperator]) -> bool:
+    return operator.__module__.startswith(f"{__package__}.")

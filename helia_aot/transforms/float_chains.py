@@ -39,11 +39,11 @@ def fuse_float_chains(graph: Graph, registry: RegistryContext) -> None:
 
 
 def _fuse(graph: Graph, registry: RegistryContext, endings: tuple[str, ...]) -> None:
-    if not any(node.type in GATES and _can_join(node) for node in graph.nodes):
+    if not any(node.type in GATES and _can_join(node, registry) for node in graph.nodes):
         return
     chains, taken = _Chains(graph, registry), set[Node]()
     for place, last in reversed([*enumerate(graph.nodes)]):
-        if last.type in endings and last not in taken and _can_join(last):
+        if last.type in endings and last not in taken and _can_join(last, registry):
             members = chains.ending_in(last)
             if any(member.type in GATES for member in members):
                 taken.update(members)
@@ -51,12 +51,13 @@ def _fuse(graph: Graph, registry: RegistryContext, endings: tuple[str, ...]) -> 
     graph.nodes = [node for node in graph.nodes if node not in taken]
 
 
-def _can_join(node: Node) -> bool:
+def _can_join(node: Node, registry: RegistryContext) -> bool:
     return (
         node.type in (*GATES, *ARITHMETIC)
         and node.output.dtype is DType.FLOAT32
         and getattr(node.options, "activation", Activation.NONE) is Activation.NONE
         and {t.size for t in node.present_inputs if not is_uniform(t)} == {node.output.size}
+        and registry.is_built_in(node)
     )
 
 
@@ -86,7 +87,8 @@ class _Chains:
 
     def _sources(self, node: Node) -> set[Node]:
         hidden = (t for t in node.present_inputs if not (t.is_state or t in self._outputs))
-        return {one for t in hidden if (one := self._producers.get(t)) and _can_join(one)}
+        producers = filter(None, map(self._producers.get, hidden))
+        return {one for one in producers if _can_join(one, self._registry)}
 
     def _can_wait(self, node: Node, last: Node) -> bool:
         """Whether nothing between the two writes state that `node` reads."""
