@@ -12,7 +12,7 @@ from helia_aot.targets.helium.linear.band_tile import Join
 from packager.native import toolchain
 from tests.support.batch import Case, check
 from tests.support.int8_layers import Stack
-from tests.support.model_builder import SAME, VALID, GraphBuilder, options
+from tests.support.model_builder import RELU_N1_TO_1, SAME, VALID, GraphBuilder, options
 
 BUILDS = [
     "host",
@@ -99,6 +99,17 @@ def test_the_faster_forms_after_a_relu_equal_tflite(build, monkeypatch):
     kernels = kernel_values(stacks, build, monkeypatch)
     assert {kernel["partner"] for kernel in kernels["depthwise_band"]} >= {1, 24}
     assert {kernel["rows"] for kernel in kernels["shallow_to_planes"]} == {1, 2}
+
+
+def test_padding_that_the_convolution_would_clamp_is_not_fused():
+    layers = []
+    for zero_point in -128, 127:
+        stack = rectified(24, 22, 8).conv(16, (1, 1))
+        stack.g.graph.operators[0].builtinOptions.fusedActivationFunction = RELU_N1_TO_1
+        shape = stack.g.constant(stack.shape, "int32")
+        stack.add("RESHAPE", [shape], stack.shape, (0.05, zero_point), None)
+        layers.append(len(compiled(depthwise(stack)).layers))
+    assert layers == [1, 2]
 
 
 def test_the_tensor_between_the_layers_takes_no_ram():

@@ -69,10 +69,11 @@ class DepthwiseKernel(Int8Layer, DepthwiseConvolution):
 
     def _can_follow(self, convolution: Conv) -> bool:
         source, layer = self.node.input(), convolution.requantization
-        if layer.table:  # The padding passes through it too.
-            results = np.frombuffer(layer.table, np.int8)[layer.low + 128 : layer.high + 129]
-            if source.zero_point not in results:
-                return False
+        results: np.ndarray = np.arange(layer.low, layer.high + 1)
+        if layer.table:
+            results = np.frombuffer(layer.table, np.int8)[results + 128]
+        if source.zero_point not in results:  # The padding is clamped and looked up with the rest.
+            return False
         is_same = source.shape[0] == 1 and convolution.channels == source.shape[3] == self.channels
         return is_same and self.channels in range(GROUP, costs.MOST_CHANNELS + 1, QUAD)
 
