@@ -12,10 +12,12 @@ from helia_aot.aot.operators.recurrent.lstm_int8 import (
     BIAS,
     FROM_HIDDEN,
     FROM_INPUT,
+    GATE_SCALE,
     UNIT_SCALE,
     LstmStep,
 )
 from helia_aot.arithmetic import align_up
+from helia_aot.fixed_point import Gain
 from helia_aot.targets.portable.recurrent.sums import SCALING, UsesSums, scales_down, scaling_words
 
 STEP = KernelHelper("lstm_step", headers=("fixed_point", SCALING, "scaling", "lstm_step")).taking(
@@ -57,7 +59,6 @@ class Step(UsesSums, LstmStep):
         sides = *self.multipliers.T, [self.hidden_scaling]
         return {
             "has_rises": False,
-            "shifts_left": (self.multipliers.max(axis=0) > 0.999).tolist(),
             "down": [all(map(scales_down, side)) for side in sides],
             "sum_bits": [_sum_bits(weights, bias), _sum_bits(recurrent, np.zeros(1))],
         }
@@ -65,12 +66,13 @@ class Step(UsesSums, LstmStep):
     def kernel_calls(self) -> list[KernelCall]:
         source, (hidden, cell) = self.node.input(), self.node.outputs
         sums, recurrent_sums = self.sums_place(), self.sums_place("recurrent")
-        power = int(math.log2(cell.scale))
         weights, recurrent, bias = map(self._stacked, (FROM_INPUT, FROM_HIDDEN, BIAS))
         kernel = STEP.specialised(
-            f"q{-power}",
-            admit_shift=29 + power,
-            cell_shift=12 + power,
+            f"q{-int(math.log2(cell.scale))}",
+            # Both gains are powers of 2. The first takes a product of two gates to the cell's
+            # scale, as a halving and this shift right. The second takes the cell to a gate's.
+            admit_shift=-Gain.of(UNIT_SCALE**2 / cell.scale).shift,
+            cell_shift=int(math.log2(cell.scale / GATE_SCALE)),
             **self.variant(),
         )
         calls = []
@@ -96,7 +98,6 @@ class Step(UsesSums, LstmStep):
 
 def _sum_bits(weights: np.ndarray, bias: np.ndarray) -> int:
     """Of the largest magnitude of a sum. An input is at most 255 from its zero point."""
-    reach = 255 * np.abs(weights.astype(np.int64)).sum(axis=1) + np.abs(
-        bias.ravel().astype(np.int64)
-    )
+    weights, bias = (np.abs(values.astype(np.int64)) for values in (weights, bias))
+    reach = 255 * weights.sum(axis=1) + bias.ravel()
     return max(int(reach.max()).bit_length(), 1)

@@ -52,7 +52,6 @@ class Int8Svdf(UsesSums, QuantizedSvdf):
             dtype,
             bits=8 * dtype.size,
             into_memory=target.tensor is self.memory,
-            shifts_left=scaling["factor"] > 1,
             down=scales_down(multiplier),
         )
         fields = {
