@@ -15,7 +15,7 @@ from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHe
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.band_feed import plane_order
 from helia_aot.targets.helium.linear.band_plan import Band
-from helia_aot.targets.helium.linear.band_planes import QUAD, Planes, fits_strips
+from helia_aot.targets.helium.linear.band_planes import BYTE_REACH, QUAD, Planes, fits_strips
 from helia_aot.targets.helium.linear.band_tasks import BAND, SCRIPT, BandTasks
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv_int8 import Conv
@@ -57,6 +57,7 @@ class ShallowFeeder:
 
     def cost(self, band: Band) -> float:
         turn = costs.SHALLOW_TURN + costs.SHALLOW_QUAD * self._rows
+        turn += band.plane_pitch > BYTE_REACH * self._rows  # Its store cannot step that far.
         per_chunk = band.planes.strips * (costs.SHALLOW_BLOCK + band.channels * turn)
         cycles = self.planes.pixels // self.chunk * (costs.SHALLOW_CHUNK + per_chunk)
         flash = costs.SHALLOW_CODE + band.channels * (VECTOR + 4 * len(_OPERANDS))
