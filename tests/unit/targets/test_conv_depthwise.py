@@ -95,6 +95,8 @@ def test_the_faster_forms_after_a_relu_equal_tflite(build, monkeypatch):
         depthwise(rectified(12, 24, 8).conv(16, (1, 1))),
         depthwise(rectified(6, 6, 8).conv(28, (1, 1))),
         depthwise(rectified(5, 48, 12).conv(36, (1, 1)), stride=(2, 2)),
+        # Its last pixel of input is never read.
+        depthwise(rectified(1, 97, 4).conv(32, (1, 2), (1, 2), padding=VALID).reshape(1, 6, 8, 32)),
     ]
     kernels = kernel_values(stacks, build, monkeypatch)
     assert {kernel["partner"] for kernel in kernels["depthwise_band"]} >= {1, 24}

@@ -85,7 +85,7 @@ class ShallowFeeder:
             "band": tasks.fields(scratch),
             "input": source,
             "script": np.concatenate(tasks.scripts()).astype(np.uint16),
-            "input_end": Address(source, source.nbytes),
+            "input_end": Address(source, self.planes.pixels * depth),
             "weights": Address(Tensor.constant(convolution.weights.name, weights), VECTOR),
             "constants": np.stack([scaling.constants[name][order] for name in _OPERANDS], axis=1),
         }
