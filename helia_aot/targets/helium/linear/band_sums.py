@@ -91,7 +91,7 @@ class SumsFeeder:
             feed=feed_of(band.planes, band.strip_pitch, finish),
             **tasks.caller_values(),
         )
-        padding = convolution.node.output.zero_point
+        padding = tasks.layer.node.input().zero_point
         if finish.form.looks_up:
             padding = call.fields["look_up"].tolist().index(padding)
         scripts, own = tasks.scripts(), tasks.fields(scratch)
