@@ -72,6 +72,12 @@ class Feed:
     quads: tuple[FedQuad, ...]
 
     @property
+    def write_back(self) -> int:
+        """The step to the next four planes, if the first scatter can take it as it stores."""
+        step = QUAD * self.plane_pitch
+        return step if step <= WORD_REACH else 0
+
+    @property
     def has_padding(self) -> bool:
         return QUAD * len(self.quads) > self.pixels
 
@@ -116,14 +122,17 @@ def feed_of(planes: Planes, strip_pitch: int, finish: FinishToPlanes) -> Feed:
     if "left" not in operands:
         operands = {name: Operand(f"q{6 - n}", 0, True) for n, name in enumerate(form.constants)}
     taken = {operand.register for operand in operands.values()}
-    # Results take turns in two registers, so that a quad can start before the last is stored.
-    results, others = ("q0", "q3"), ("q1", "q2", "q1" if "q4" in taken else "q4")
+    # Results take turns in their registers, so that a quad can start before the last is stored.
+    results, others = ["q0", "q3"], ("q1", "q2", "q1" if "q4" in taken else "q4")
+    if len(planes.quads) == 3 and "q5" not in taken and finish.pool[1] == 1:
+        results.append("q5")
     (starts, sources), quads = _sources(planes, finish), []
     for index, quad in enumerate(planes.quads):
         pools = (_pooled(quad.pixels[byte], finish) for byte in _JOINED)
         loads = tuple(tuple(sources[pixel].address for pixel in pool) for pool in pools)
         spare = results[(index + 1) % 2] if "q5" in taken else "q5"
         offset = quad.strip * strip_pitch + quad.offset
-        quads.append(FedQuad(offset, quad.pixels, loads, (results[index % 2], *others), spare))
+        registers = results[index % len(results)], *others
+        quads.append(FedQuad(offset, quad.pixels, loads, registers, spare))
     pointers = dict(zip(_POINTERS, starts, strict=False))
     return Feed(planes.block_pixels, planes.strips * strip_pitch, pointers, operands, (*quads,))

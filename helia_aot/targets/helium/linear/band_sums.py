@@ -37,7 +37,7 @@ assert CONV.descriptor
 _KERNEL = replace(CONV, key="conv_to_planes", struct_kind=None, descriptor=None).taking(
     **CONV.descriptor.members | {"output": f"const uint16_t *: A script for each chunk. {SCRIPT}"},
     scaled_padding="int32_t: What the rest of the requantising turns into the zero point.",
-    four_planes="int32_t[4]: Their offsets.",
+    four_planes="int32_t[4]: Their offsets, less any step that comes before the first store.",
     band=BAND,
 )
 
@@ -85,10 +85,11 @@ class SumsFeeder:
         convolution.folded = Folded(convolution, self.sums.fold)
         call = convolution.call(range(convolution.folded.channels), self.sums.plan)
         finish = call.helper.values["finish"]
+        feed = feed_of(band.planes, band.strip_pitch, finish)
         helper = _KERNEL.specialised(
             f"k{convolution.rows.shape[1]}_c{band.channels}",
             **call.helper.values,
-            feed=feed_of(band.planes, band.strip_pitch, finish),
+            feed=feed,
             **tasks.caller_values(),
         )
         padding = tasks.layer.node.input().zero_point
@@ -101,7 +102,7 @@ class SumsFeeder:
             "output": np.concatenate(scripts).astype(np.uint16),
             "table": self._tables.with_outputs([*starts]),
             "scaled_padding": padding << (finish.form.fraction_bits or 0),
-            "four_planes": [n * band.plane_pitch for n in range(QUAD)],
+            "four_planes": [n * band.plane_pitch - feed.write_back for n in range(QUAD)],
             "band": own,
         }
         return KernelCall(helper, {**call.fields, **fields})
