@@ -25,7 +25,7 @@ from helia_aot.aot.operators.elementwise.float_chain import (
     Step,
 )
 from helia_aot.registry import RegistryContext
-from helia_aot.transforms.gates import Part, as_part
+from helia_aot.transforms.gates import Part, RowParts
 
 _MOST_NODES = 12  # So that no more than five results wait while a gate takes three registers.
 
@@ -63,7 +63,7 @@ def _can_join(node: Node, registry: RegistryContext) -> bool:
 
 class _Chains:
     def __init__(self, graph: Graph, registry: RegistryContext) -> None:
-        self._registry = registry
+        self._registry, self._row_parts = registry, RowParts(graph, registry)
         self._outputs, self._readers = set(graph.outputs), graph.consumers()
         self._producers = graph.producers()
         self._places = {node: place for place, node in enumerate(graph.nodes)}
@@ -112,7 +112,7 @@ class _Chains:
     def _operand(self, tensor: Tensor, inputs: dict[Tensor, int]) -> Step:
         if is_uniform(tensor):
             return Step(NUMBER, value=np.float32(tensor.values.flat[0]))
-        part = as_part(tensor, self._producers, self._registry)
+        part = self._row_parts.of(tensor)
         if not part or part.start > LAST_START:
             part = Part(tensor, 0)
         return Step(INPUT, value=inputs.setdefault(part.row, len(inputs)), start=part.start)

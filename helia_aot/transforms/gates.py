@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -87,13 +88,29 @@ class Part:
     start: int
 
 
+class RowParts:
+    """Finds the tensors that are cut from longer rows. It looks at each cutting node only once."""
+
+    def __init__(self, graph: Graph, registry: RegistryContext) -> None:
+        self._producers = graph.producers()
+        self._cuts = cache(lambda node: as_plain_slices(node, registry) or [])
+
+    def of(self, tensor: Tensor) -> Part | None:
+        producer = self._producers.get(tensor)
+        if not producer or tensor.shape != (1, tensor.size) or producer.touches_state:
+            return None
+        cuts = (cut for cut in self._cuts(producer) if cut.output is tensor)
+        rows = (cut for cut in cuts if cut.input().shape[0] == 1)
+        return next((Part(cut.input(), int(cut.input(1).values[1])) for cut in rows), None)
+
+
 def merge_gates(graph: Graph, registry: RegistryContext) -> None:
     """One operator on neighbouring parts of the same rows runs once, on those parts together."""
+    row_parts = RowParts(graph, registry)
     for kind in OpType.ADD, OpType.LOGISTIC, OpType.TANH:
-        producers = graph.producers()
         groups: defaultdict[Any, list[tuple[list[Part], Node]]] = defaultdict(list)
         for node in graph.nodes:
-            if node.type == kind and (parts := _parts_read(node, producers, registry)):
+            if node.type == kind and (parts := _parts_read(node, row_parts)):
                 places = tuple((part.row, part.start - parts[0].start) for part in parts)
                 groups[node.options, node.output.quant, places].append((parts, node))
         order = {node: index for index, node in enumerate(graph.nodes)}
@@ -103,28 +120,16 @@ def merge_gates(graph: Graph, registry: RegistryContext) -> None:
                 merged |= {node: [] for node in run}
                 merged[min(run, key=order.__getitem__)] = _together(parts, run)
         graph.nodes = [new for node in graph.nodes for new in merged.get(node, [node])]
+        row_parts = RowParts(graph, registry) if merged else row_parts
 
 
-def _parts_read(
-    node: Node, producers: dict[Tensor, Node], registry: RegistryContext
-) -> list[Part] | None:
+def _parts_read(node: Node, row_parts: RowParts) -> list[Part] | None:
     shape = (1, node.output.size)
     if node.output.nbytes % TENSOR_ALIGNMENT or node.touches_state:  # Parts would need copying.
         return None
     inputs = node.present_inputs
-    parts = [part for t in inputs if t.shape == shape and (part := as_part(t, producers, registry))]
+    parts = [part for tensor in inputs if tensor.shape == shape and (part := row_parts.of(tensor))]
     return parts if len(parts) == len(inputs) else None
-
-
-def as_part(
-    tensor: Tensor, producers: dict[Tensor, Node], registry: RegistryContext
-) -> Part | None:
-    producer = producers.get(tensor)
-    if not producer or producer.touches_state or tensor.shape != (1, tensor.size):
-        return None
-    cut = next((s for s in as_plain_slices(producer, registry) or () if s.output is tensor), None)
-    is_from_row = cut and cut.input().shape[0] == 1
-    return Part(cut.input(), int(cut.input(1).values[1])) if cut and is_from_row else None
 
 
 def _runs(group: list[tuple[list[Part], Node]]) -> list[tuple[list[Part], list[Node]]]:
