@@ -12,6 +12,7 @@ from helia_aot.aot.operators.elementwise.channel_lines import INPUTS, ChannelLin
 from helia_aot.aot.operators.elementwise.line_fit import FRACTION_BITS, ONE, Line
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.targets.helium.reach import BYTE_REACH
 
 LANES = 8
 _SCALARS = ("r8", "r9", "r10", "r11", "r12")
@@ -24,7 +25,6 @@ _LINES = KernelHelper("lane_lines", headers=("fixed_point",)).taking(
     scalars=f"int32_t[{len(_SCALARS)}]",
 )
 _TAKE_SCALARS = ("vadd.i16", "vmul.i16", "vqrdmulh.s16", "vcmp.s16")
-_BYTE_REACH = 127
 _LONGEST_RAGGED = 24  # Bytes in a joined row that may run past the end of the tensors.
 
 
@@ -68,7 +68,7 @@ class LaneLines(ChannelLines):
             vectors=len(vectors),
             scalars=_SCALARS[: len(scalars)],
             partial=channels % LANES != 0,
-            stride=channels if channels <= _BYTE_REACH else None,
+            stride=channels if channels <= BYTE_REACH else None,
         )
         fields = {"input": self.node.input(), "output": output, "vectors": stored}
         sizes = {"rows": rows, "channels": channels, "scalars": scalars or [0]}

@@ -4,11 +4,11 @@ import math
 
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.aot.operators.movement.moves import Move, rows_kernel
+from helia_aot.targets.helium.reach import BYTE_REACH
 
 VECTOR_BYTES = 16
 _MOST_UNROLLED_VECTORS = 4
 _LEAST_OWN_ROWS = 48  # That are worth a routine of their own.
-_BYTE_REACH = 127
 _MOST_HALF_STEP = 2**16 // 8  # With more, the offsets of eight lanes would not fit them.
 _WORD = 4
 
@@ -41,7 +41,7 @@ def _with_steps_built_in(move: Move) -> KernelHelper | None:
     """For many rows of at most one vector. Two words need no vector, and so no predicate."""
     rows, *steps = move.axes[-1]
     is_many = math.prod(axis.length for axis in move.axes) >= _LEAST_OWN_ROWS
-    if not is_many or move.run > VECTOR_BYTES or max(map(abs, steps)) > _BYTE_REACH:
+    if not is_many or move.run > VECTOR_BYTES or max(map(abs, steps)) > BYTE_REACH:
         return None
     in_words = move.run == 2 * _WORD and move.alignment % _WORD == 0
     return rows_kernel(

@@ -5,10 +5,11 @@ from itertools import chain
 
 import numpy as np
 
-from helia_aot.targets.helium.linear.band_planes import QUAD, WORD_REACH, Planes
+from helia_aot.targets.helium.linear.band_planes import QUAD, Planes
 from helia_aot.targets.helium.linear.conv_finish import Finish
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import GROUP, Operand, Scaling
+from helia_aot.targets.helium.reach import WORD_REACH
 
 _POINTERS = ("r0", "r1", "r2", "r4", "r6")  # To a block's sums. A table takes the last.
 _JOINED = (0, 2, 1, 3)  # The bytes of a quad, in the order in which narrowing takes them.

@@ -19,7 +19,6 @@ from helia_aot.arithmetic import Whole, align_up, ceil_div
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
 
 QUAD = 4
-WORD_REACH, BYTE_REACH = 508, 127  # Of the offset in a vector load or store.
 _MOST_QUADS = 6  # In a block.
 _LEAST_RATIO = 1.2  # From one size that a plan tries to the next.
 _MOST_STRIP_SPAN = 3  # A wider window could cross two edges of a patch at once.

@@ -18,13 +18,7 @@ from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET, costs
 from helia_aot.targets.helium.linear.band_feed import FinishToPlanes, feed_of, has_pointers_for
 from helia_aot.targets.helium.linear.band_plan import Band
-from helia_aot.targets.helium.linear.band_planes import (
-    QUAD,
-    WORD_REACH,
-    Planes,
-    planes_for,
-    well_apart,
-)
+from helia_aot.targets.helium.linear.band_planes import QUAD, Planes, planes_for, well_apart
 from helia_aot.targets.helium.linear.band_tasks import BAND, SCRIPT, BandTasks
 from helia_aot.targets.helium.linear.conv_folding import Folded
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
@@ -32,6 +26,7 @@ from helia_aot.targets.helium.linear.conv_int8 import CONV, Conv
 from helia_aot.targets.helium.linear.conv_plan import ConvPlan, best_of_each_kind
 from helia_aot.targets.helium.linear.conv_tables import ConvTables, conv_tables
 from helia_aot.targets.helium.linear.conv_tiling import Tiling, tilings_for
+from helia_aot.targets.helium.reach import WORD_REACH
 
 assert CONV.descriptor
 _KERNEL = replace(CONV, key="conv_to_planes", struct_kind=None, descriptor=None).taking(

@@ -10,12 +10,12 @@ from itertools import cycle, product
 
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv_lone import LONE_HELD, LoneLoop
-from helia_aot.targets.helium.linear.conv_windows import STRD_REACH, VECTOR, Bias, Window
+from helia_aot.targets.helium.linear.conv_windows import VECTOR, Bias, Window
+from helia_aot.targets.helium.reach import BYTE_REACH, LDR_REACH, PAIR_REACH, WORD_REACH
 
 HELD = 4
 _POINTERS = ("r1", "r3", "r5")
 _SUMS = (("r0", "r2"), ("r4", "r6"))
-_LOAD_REACH = 508
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ def tile_of(window: Window, sums_pitch: int) -> Tile:
     held = [_address(window, end, pixel) for end in ends for pixel in range(window.pixels)]
     # Unrolled code reaches its weights from the middle if it can, and then need not step back.
     weight_bytes = 2 * VECTOR * (last + 1) * pairs
-    is_still = window.unrolled and weight_bytes <= 2 * _LOAD_REACH
-    lead = weight_bytes // 2 if is_still and weight_bytes > _LOAD_REACH + VECTOR else 0
+    is_still = window.unrolled and weight_bytes <= 2 * WORD_REACH
+    lead = weight_bytes // 2 if is_still and weight_bytes > WORD_REACH + VECTOR else 0
     steps: list[Step] = []
     for pair, (index, offset) in product(range(pairs), enumerate(window.vector_offsets)):
         is_held = index in (0, last)
@@ -87,7 +87,7 @@ def tile_of(window: Window, sums_pitch: int) -> Tile:
         steps,
         lead,
         weights_rest=-weight_bytes if window.unrolled and not is_still else 0,
-        sums_rest=tile_bytes if window.unrolled and tile_bytes > STRD_REACH else 0,
+        sums_rest=tile_bytes if window.unrolled and tile_bytes > PAIR_REACH else 0,
     )
 
 
@@ -129,7 +129,7 @@ def lone_tile_of(loop: LoneLoop) -> Tile:
         steps.append(replace(step, operands=tuple(operands)))
     first, (register, _) = steps[-1].weights
     skip = VECTOR + loop.skip
-    address = f"[r7], #{skip}" if skip <= _LOAD_REACH else f"[r7]; addw r7, r7, #{skip}"
+    address = f"[r7], #{skip}" if skip <= WORD_REACH else f"[r7]; addw r7, r7, #{skip}"
     steps[-1] = replace(steps[-1], weights=(first, (register, address)))
     return replace(tile, steps=steps)
 
@@ -163,9 +163,9 @@ def _end(window: Window, pair: int, pixel: int, sums_pitch: int) -> str:
     if not window.unrolled:
         return _in_turn("r8", pixel * sums_pitch)
     offset, tile_bytes = pixel * sums_pitch + 8 * pair, window.pixels * sums_pitch
-    if offset == 0 and tile_bytes <= STRD_REACH:
+    if offset == 0 and tile_bytes <= PAIR_REACH:
         return f"[r8], #{tile_bytes}"
-    return f"[r8, #{offset - tile_bytes * (tile_bytes <= STRD_REACH)}]"
+    return f"[r8, #{offset - tile_bytes * (tile_bytes <= PAIR_REACH)}]"
 
 
 def _in_turn(pointer: str, offset: int) -> str:
@@ -206,7 +206,7 @@ def patch_copies(geometry: ConvGeometry, window: Window) -> list[Copy]:
     copies: list[Copy] = []
     pointer = 0
     is_word = geometry.run_length <= 4
-    reach = 4095 if is_word else 127
+    reach = LDR_REACH[-1] if is_word else BYTE_REACH
     registers = ("r0", "r2", "r4", "r6") if is_word else ("q0", "q1", "q2", "q3")
     for run, start in enumerate(geometry.run_starts if window.gather_pitch else ()):
         for within in range(0, geometry.run_length, VECTOR):

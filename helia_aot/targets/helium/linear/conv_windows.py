@@ -17,11 +17,10 @@ import numpy as np
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium.linear import bias_lanes
 from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.reach import BYTE_REACH, LDR_REACH, PAIR_REACH, WORD_REACH
 
 _POINTERS = 3  # Registers for a tile's input.
 _MOST_PASS_VECTORS = 36
-STRD_REACH = 1020
-_LDR_REACH = range(-255, 4096)
 _LARGEST_PATCH = 252  # What immediate offsets reach from its middle.
 _WORD = 4
 VECTOR = 16
@@ -95,7 +94,7 @@ class Window:
 
     @property
     def reach(self) -> int:
-        return 508 if self.aligned else 127
+        return WORD_REACH if self.aligned else BYTE_REACH
 
     @cached_property
     def pointers(self) -> tuple[int, ...]:
@@ -117,7 +116,7 @@ class Window:
         sources = (
             insert.source + end - self.pointers[0] for insert in self.inserts for end in ends
         )
-        return listed * len(self.pointers) <= _POINTERS and all(s in _LDR_REACH for s in sources)
+        return listed * len(self.pointers) <= _POINTERS and all(s in LDR_REACH for s in sources)
 
     def pass_bytes(self, pairs: int) -> int:
         """Of one pass's weights, where there are several: a word after them leads to the next."""
@@ -222,7 +221,7 @@ def _tiles(geometry: ConvGeometry, window: Window, length: int) -> Iterator[Wind
     """`window` with each kind of tile, place for the biases and form of loop that it can have."""
     vectors, is_one_pass = len(window.vector_offsets), len(window.pass_offsets) == 1
     shapes: list[dict[str, Any]] = [{}] if window.gather_pitch else [{}, {"pixel_step": None}]
-    if is_one_pass and vectors == 1 and 3 * geometry.sums_pitch <= STRD_REACH:
+    if is_one_pass and vectors == 1 and 3 * geometry.sums_pitch <= PAIR_REACH:
         shapes.append({"pixels": 4})
     ends = (insert.lane + insert.size for insert in window.inserts if insert.vector)
     idle = VECTOR - max([length % VECTOR or VECTOR, *ends])

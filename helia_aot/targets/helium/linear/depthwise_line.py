@@ -5,8 +5,8 @@ from itertools import count, cycle
 
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise_plan import DepthwisePlan
+from helia_aot.targets.helium.reach import BYTE_REACH
 
-_BYTE_REACH = 127
 _OUTPUTS = ("r1", "r2", "r4", "r6")  # A narrowing store takes only a low register.
 _SUMS = (("r0", "r2"), ("r4", "r6"))
 
@@ -50,7 +50,7 @@ def line_loads(plan: DepthwisePlan) -> list[Load]:
                     Product(output, _SUMS[output % 2], (f"q{n}", f"q{n + 1}"), offset, *ends)
                 )
             offset = first * plan.window_step + vector - pointer
-            advance = offset if abs(offset) > _BYTE_REACH else 0
+            advance = offset if abs(offset) > BYTE_REACH else 0
             pointer += advance
             loads.append(Load(next(inputs), advance, offset - advance, tuple(products)))
     return loads
@@ -63,9 +63,9 @@ def line_stores(plan: DepthwisePlan, channels: int | None) -> list[tuple[str, in
     """
     step, line_step = plan.store_steps
     count = plan.line_outputs
-    if channels and line_step == count * step and step * channels <= _BYTE_REACH:
+    if channels and line_step == count * step and step * channels <= BYTE_REACH:
         return [("r1", step * channels)] * count
-    if channels and line_step * channels <= _BYTE_REACH and count <= len(_OUTPUTS):
+    if channels and line_step * channels <= BYTE_REACH and count <= len(_OUTPUTS):
         return [(pointer, line_step * channels) for pointer in _OUTPUTS[:count]]
-    within = step * channels if channels and step * channels <= _BYTE_REACH else "r9"
+    within = step * channels if channels and step * channels <= BYTE_REACH else "r9"
     return [*[("r1", within)] * (count - 1), ("r1", "r6")]

@@ -15,12 +15,12 @@ from helia_aot.aot.operators import Overlap
 from helia_aot.aot.operators.linear.pixel_walk import PixelWalk, Stretch
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import costs
+from helia_aot.targets.helium.reach import PAIR_REACH
 from helia_aot.targets.portable.linear.walked import Product
 
 LANES, REGISTERS = 4, 8
 SHORT_ROW = 12  # Values. Longer rows hide the cost of starting their loop.
 _MOST_PIXELS = 6  # The other two registers take weights.
-_LDRD_REACH = 1020
 _WORTH_A_TILE = 0.88  # Of the cycles. A tile takes more code, and its output runs further ahead.
 _TILE_PRICE = 200  # Cycles in each call, for saving more registers and for some 300 bytes of code.
 
@@ -86,7 +86,7 @@ class _Planner:
         self._vectors = ceil_div(product.channels, LANES)
         self._middle = max(self._walk.columns, key=lambda stretch: stretch.count)
         self._price = _TILE_PRICE / sum(stretch.count for stretch in self._walk.rows)
-        reach = (_LDRD_REACH - 4 * SHORT_ROW) // max(self._walk.pixel_step, 1) + 1
+        reach = (PAIR_REACH - 4 * SHORT_ROW) // max(self._walk.pixel_step, 1) + 1
         # A depthwise tile holds a row's weights and one vector of input.
         most = REGISTERS - 1 - self._middle.taps if product.is_depthwise else reach
         counts = range(2, min(_MOST_PIXELS, most) + 1)

@@ -23,6 +23,7 @@ from helia_aot.fixed_point import (
     INT32_MAX,
     activation_range,
 )
+from helia_aot.targets.helium.reach import HALFWORD_REACH
 
 LANES = 8
 MOST_HELD = 7  # The eighth register takes the weights.
@@ -30,7 +31,6 @@ TILE_PIXELS = 3
 _SUM_LANES = 4
 _MOST_IN_STEP = 4  # Vectors in one turn of a tile's loop.
 _MOST_UNROLLED = 16  # Vectors in a window that a tile takes with no loop.
-_HALFWORD_REACH = 254
 _MOST_TILED = 16  # Channels. With more, starting a pass costs little beside its products.
 _MOST_REPEATED = 1 / 4  # Of a row's columns, by its last tile.
 
@@ -143,7 +143,7 @@ def suits_tiles(walk: PixelWalk, rescaling: Rescaling) -> bool:
     )
     reach = (TILE_PIXELS - 1) * walk.pixel_step + 2 * LANES * (_MOST_IN_STEP - 1)
     in_words = _method(rescaling) != "scalar" and not rescaling.has_wide_sums
-    return gains and in_words and reach <= _HALFWORD_REACH
+    return gains and in_words and reach <= HALFWORD_REACH
 
 
 @dataclass(frozen=True)
