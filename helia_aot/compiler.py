@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from helia_aot.air.graph import Model, Node
@@ -19,6 +19,7 @@ from helia_aot.emitter.symbols import ConstantPool
 from helia_aot.errors import CompileError, Obstacle, Unsupported
 from helia_aot.limits import MAX_FILE_BYTES
 from helia_aot.memory.placement import MemoryPlan
+from helia_aot.memory.windows import Windows
 from helia_aot.options import CompileOptions
 from helia_aot.registry import RegistryContext
 from helia_aot.rules import Bank, Selection
@@ -112,7 +113,11 @@ def compile_model(
     given, model = model, model.copy()
     run_passes(BEFORE_EMISSION, model, registry)
     operators = _resolve_operators(model, registry)
-    plan = MemoryPlan(model, operators, selection, target)
+    make_plan = partial(MemoryPlan, model, operators, selection, target)
+    Windows(model, operators, target, partial(_resolve, registry), make_plan).choose()
+    verify(model)
+    plan = make_plan()
+    plan.settle()
     layers = [operator for node, operator in operators.items() if not plan.is_free(node)]
     emitter = ModuleEmitter(model, layers, plan, options, selection)
     files = emitter.files()
@@ -135,11 +140,16 @@ def _resolve_operators(model: Model, registry: RegistryContext) -> dict[Node, Ao
     operators, obstacles = {}, []
     for node in model.nodes:
         try:
-            operators[node] = registry.operator_for(node)
-            operators[node].resolve()
-            _ = operators[node].template_values
+            operators[node] = _resolve(registry, node)
         except Unsupported as refusal:
             obstacles.append(refusal.at(node.describe()))
     if obstacles:
         raise CompileError(*obstacles)
     return operators
+
+
+def _resolve(registry: RegistryContext, node: Node) -> AotOperator:
+    operator = registry.operator_for(node)
+    operator.resolve()
+    _ = operator.template_values
+    return operator

@@ -10,6 +10,7 @@ import numpy as np
 
 from helia_aot.air.budget import Budget
 from helia_aot.air.enums import DType, OpType
+from helia_aot.air.layout import Layout
 
 Shape = tuple[int, ...]
 
@@ -37,6 +38,7 @@ class Tensor:
     is_state: bool = False  # It outlives a run. Any node that lists it as an output may write it.
     is_local: bool = False  # State that each run writes before reading it, as a loop does.
     file_index: int | None = None  # In its subgraph of the .tflite. Names need not be unique.
+    layout: Layout | None = None  # Dense by default. It is chosen last, with the memory plan.
 
     @classmethod
     def constant(cls, name: str, data: np.ndarray, quant: Quantization | None = None) -> Self:
@@ -54,6 +56,11 @@ class Tensor:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.size
+
+    @property
+    def extent(self) -> int:
+        """The bytes from its address to the end of its last element."""
+        return self.layout.last_offset(self.shape) + self.dtype.size if self.layout else self.nbytes
 
     @property
     def is_constant(self) -> bool:

@@ -25,9 +25,18 @@ def check_shape(tensor: Tensor) -> None:
 def verify(model: Model, known: tuple[Obstacle, ...] = ()) -> None:
     """Each activation must be written once, before it is read. An error lists `known` too."""
     refused = {obstacle.where for obstacle in known}
+    for graph in model.graphs:
+        _check_layouts(graph)
     found = [o for graph in model.graphs for o in _check(graph) if o.where not in refused]
     if found:
         raise CompileError(*known, *found)
+
+
+def _check_layouts(graph: Graph) -> None:
+    """Only an inner activation has one, with room for its elements. No file can break this."""
+    for tensor in (tensor for node in graph.nodes for tensor in node.outputs if tensor.layout):
+        is_inner = not tensor.is_state and tensor not in graph.outputs
+        assert is_inner and tensor.extent >= tensor.nbytes, f"{tensor.name} has a wrong layout"
 
 
 def _check(graph: Graph) -> list[Obstacle]:

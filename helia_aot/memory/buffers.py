@@ -50,7 +50,7 @@ def make_buffers(liveness: Liveness, operators: Mapping[Node, AotOperator]) -> d
     ]
     for tensor, lifetime in liveness.lifetimes.items():
         slack = max((operators[n].output_slack() for n in liveness.writers[tensor]), default=0)
-        found.append(Buffer(tensor, tensor.nbytes + slack, lifetime.first, lifetime.last))
+        found.append(Buffer(tensor, tensor.extent + slack, lifetime.first, lifetime.last))
     buffers = {buffer.tensor: buffer for buffer in sorted(found, key=lambda buffer: buffer.first)}
     for node, step in liveness.steps.items():
         if node.outputs and node.output in buffers and not node.output.is_state:

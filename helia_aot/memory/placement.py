@@ -75,10 +75,15 @@ class MemoryPlan:
             )
             for kind, bank in sorted(homes, key=lambda home: (home[0], home[1] is not None))
         ]
-        if (size := sum(region.size for region in self.regions)) > MAX_RAM_BYTES:
+        self.sizes = {region.name: region.size for region in self.regions}
+        self._operators, self._free = operators, set[Node]()
+
+    def settle(self) -> None:
+        """Makes this the final plan, and tells the operators."""
+        if (size := sum(self.sizes.values())) > MAX_RAM_BYTES:
             problem = f"it needs {size} bytes of RAM, above the limit of {MAX_RAM_BYTES}"
             raise CompileError(Obstacle("the model", problem, "Use a smaller model."))
-        self._free = {node for node, op in operators.items() if not op.settle(self._coincide)}
+        self._free = {node for node, op in self._operators.items() if not op.settle(self._coincide)}
 
     def locate(self, tensor: Tensor) -> tuple[Region | Tensor, int]:
         """The region or the constant that holds `tensor`, and its offset there."""

@@ -35,11 +35,18 @@ class Sharing:
     def _share_activations(self, copies: list[PlainCopy]) -> None:
         taken = 0  # Bytes of the target that earlier parts fill, with the junk that follows them.
         for copy in sorted(copies, key=lambda copy: copy.target.offset):
-            if copy.size == copy.target.tensor.nbytes:
+            source, target = copy.source, copy.target
+            if copy.size == target.tensor.nbytes and not target.tensor.layout:
                 self._make_view(copy)
-            elif copy.target.offset >= taken and (block := self._movable(copy)):
-                taken = copy.target.offset + block.size
-                self._move(block, copy.target)
+            elif target.offset < taken:
+                continue
+            elif source.tensor.layout:  # A window has no junk, and other parts may lie in its gaps.
+                if source.tensor in self.blocks:
+                    place = Address(target.tensor, target.offset - source.offset)
+                    self._move(self.blocks[source.tensor], place)
+            elif block := self._movable(copy):
+                taken = target.offset + block.size
+                self._move(block, target)
 
     def _make_view(self, copy: PlainCopy) -> None:
         view, base = copy.target.tensor, self.root(copy.source.tensor)
@@ -59,6 +66,8 @@ class Sharing:
         root = self.root(copy.source.tensor).tensor
         if root.is_state or root.is_constant or copy.size != root.nbytes:
             return None
+        if copy.target.tensor.layout and self.blocks[root].size > copy.size:
+            return None  # Its junk could fall in a gap of the window.
         return None if copy.target.offset % TENSOR_ALIGNMENT else self.blocks[root]
 
     def _make_inside_state(self, node: Node, copy: PlainCopy) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Graph, Node, Shape, Tensor
+from helia_aot.air.layout import Layout
 from helia_aot.aot.operators.kernel_runtime import (
     Address,
     KernelCall,
@@ -202,6 +203,12 @@ class AotOperator:
     def overlap(self, input_index: int) -> Overlap | None:
         """How the first output may share memory with this input."""
         return None
+
+    def can_write(self, layout: Layout) -> bool:
+        """Whether its one output may have this layout. It must then leave the gaps untouched, and
+        `overlap` must heed it. Only a Mover may be slower for it.
+        """
+        return False
 
     @property
     def read_slack(self) -> int:

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from helia_aot.targets.portable.costs import Effort, Gathering, ScalarCosts
 
-COSTS = ScalarCosts(mac_cycles=3, output_cycles=25, byte_cycles=8)
+# The loop over a copy's blocks divides, which takes a library routine here.
+COSTS = ScalarCosts(mac_cycles=3, output_cycles=25, byte_cycles=8, copy_blocks_code=700)
 
 DOTTED_CYCLES = Effort(step=3, step_sum=4.5, round=7, sum=2, result=17, site=16, call=70)
 DOTTED_CODE = Effort(step=4, step_sum=7, round=16, sum=4, result=42, site=50, call=50)

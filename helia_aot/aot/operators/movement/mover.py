@@ -4,6 +4,7 @@ One definition then gives the arithmetic, the strides for the C, and what needs 
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -11,12 +12,16 @@ import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.air.graph import Node, Shape, Tensor
+from helia_aot.air.layout import Layout
 from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, Overlap, PlainCopy, rule
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall
 from helia_aot.aot.operators.movement.moves import Axis, Move
 from helia_aot.errors import Unsupported
 
 Assignment = tuple[np.ndarray, np.ndarray]  # A view of an output, and what is assigned to it.
+_Arrays = dict[
+    int, tuple[Tensor, np.ndarray]
+]  # Each operand and its blank, by the id of its owner.
 INDEX_TYPES = (DType.INT32, DType.INT64)
 
 
@@ -72,19 +77,29 @@ class Mover(AotOperator):
     @cached_property
     def moves(self) -> list[Move]:
         """The moves in running order. The only one that may work in place is first."""
-        sources, outputs = [*map(blank, self.sources)], [*map(blank, self.node.outputs)]
-        tensors = dict(
-            zip(map(id, sources + outputs), self.sources + self.node.outputs, strict=True)
-        )
-        pairs = self.assignments(sources, outputs)
-        moves = [_read_move(target, source, tensors) for target, source in pairs if target.size]
-        return sorted(moves, key=_bytes_that_could_be_freed)[::-1]
+        return sorted(self._moves(self.node.outputs), key=_bytes_that_could_be_freed)[::-1]
+
+    def moves_to(self, layout: Layout | None) -> list[Move]:
+        """The moves that it would make if its one output had this layout."""
+        return self._moves([replace(self.node.output, layout=layout)])
+
+    def _moves(self, outputs: list[Tensor]) -> list[Move]:
+        arrays = {id(_owner(array := laid_out(t))): (t, array) for t in self.sources + outputs}
+        views = [array for _, array in arrays.values()]
+        pairs = self.assignments(views[: -len(outputs)], views[-len(outputs) :])
+        return [_read_move(target, source, arrays) for target, source in pairs if target.size]
+
+    def can_write(self, layout: Layout) -> bool:
+        """Not if NumPy makes a copy to reshape the output, since it then has no strides."""
+        output = laid_out(replace(self.node.output, layout=layout))
+        pairs = self.assignments([*map(blank, self.sources)], [output])
+        return all(_owner(target) is _owner(output) for target, _ in pairs if target.size)
 
     def plain_copies(self) -> list[PlainCopy]:
         return [
-            PlainCopy(move.source, move.target, move.run)
+            PlainCopy(move.source, move.target, move.size)
             for move in self.moves
-            if isinstance(move.source, Address) and not move.axes
+            if isinstance(move.source, Address) and move.is_plain
         ]
 
     def overlap(self, input_index: int) -> Overlap | None:
@@ -105,7 +120,7 @@ class Mover(AotOperator):
             index
             for index, move in enumerate(self.moves)
             if isinstance(move.source, Address)
-            and not move.axes
+            and move.is_plain
             and coincide(move.source, move.target)
         }
         vars(self).pop("template_values", None)
@@ -137,15 +152,27 @@ def blank(tensor: Tensor) -> np.ndarray:
     return np.empty(tensor.shape, tensor.dtype.numpy)
 
 
-def _locate(view: np.ndarray, tensors: dict[int, Tensor]) -> Address | None:
-    owner = view if view.base is None else view.base
-    if id(owner) not in tensors:
+def laid_out(tensor: Tensor) -> np.ndarray:
+    """A blank whose elements lie as the tensor's do."""
+    if not (layout := tensor.layout):
+        return blank(tensor)
+    memory = np.empty(tensor.extent, np.uint8)
+    return np.ndarray(tensor.shape, tensor.dtype.numpy, memory, layout.offset, layout.strides)
+
+
+def _owner(view: np.ndarray) -> np.ndarray:
+    return view if view.base is None else view.base
+
+
+def _locate(view: np.ndarray, arrays: _Arrays) -> Address | None:
+    owner = _owner(view)
+    if id(owner) not in arrays:
         return None
-    return Address(tensors[id(owner)], view.ctypes.data - owner.ctypes.data)
+    return Address(arrays[id(owner)][0], view.ctypes.data - owner.ctypes.data)
 
 
-def _read_move(target: np.ndarray, source: np.ndarray, tensors: dict[int, Tensor]) -> Move:
-    to, origin = _locate(target, tensors), _locate(source, tensors)
+def _read_move(target: np.ndarray, source: np.ndarray, arrays: _Arrays) -> Move:
+    to, origin = _locate(target, arrays), _locate(source, arrays)
     assert to, "an assignment's target must be a view"
     assert origin or not source.ndim, "an assignment's source must be a view or a scalar"
     strides = np.broadcast_to(source, target.shape).strides
@@ -155,7 +182,15 @@ def _read_move(target: np.ndarray, source: np.ndarray, tensors: dict[int, Tensor
     axes = [*map(Axis, target.shape, strides, target.strides)]
     if element is None:
         assert origin
-        return Move.merged(origin, to, target.itemsize, axes)
+        move, (_, whole) = (
+            Move.merged(origin, to, target.itemsize, axes),
+            arrays[id(_owner(source))],
+        )
+        is_whole = target.shape == whole.shape and all(
+            axis.length == 1 or (axis.input_step == stride and axis.output_step > 0)
+            for axis, stride in zip(axes, whole.strides, strict=True)
+        )
+        return replace(move, window=Layout.of(target, to.offset)) if is_whole else move
     if element.itemsize > 4:  # Too wide for fill_rows.
         origin = Address(Tensor.constant("fill", element))
         return Move.merged(origin, to, target.itemsize, axes)

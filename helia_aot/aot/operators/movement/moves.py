@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from helia_aot.air.graph import Tensor
-from helia_aot.air.layout import TENSOR_ALIGNMENT
+from helia_aot.air.layout import TENSOR_ALIGNMENT, Layout
 from helia_aot.aot.operators.base import Overlap
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
@@ -33,7 +33,7 @@ _SHIFT = Descriptor(
     input_step="int32_t",
     output_step="int32_t",
 )
-_BLOCKS = KernelHelper("copy_blocks").taking(
+BLOCKS = KernelHelper("copy_blocks").taking(
     rows=_ROWS.field("The first block."),
     kernel="void (*)(const {prefix}_copy_rows_t *)",
     blocks="uint32_t",
@@ -62,6 +62,7 @@ class Move:
     axes: tuple[Axis, ...] = ()
     starts: Tensor | None = None  # Indices that displace it at run time.
     shifts: tuple[dict[str, int], ...] = ()  # The fields of a _SHIFT for each that matters.
+    window: Layout | None = None  # If it takes all of its source: how that lies in the target.
 
     @classmethod
     def merged(
@@ -101,6 +102,18 @@ class Move:
         if self.starts or self.is_by_element or not (self.axes and self._reads_in_order):
             return False
         return self.axes[-1].output_step > self.axes[-1].input_step
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether both ends have one layout, so that they could be the same memory."""
+        if not isinstance(self.source, Address):
+            return False
+        layout = self.source.tensor.layout
+        return self.window == layout if layout else not self.axes
+
+    @property
+    def size(self) -> int:
+        return self.run * math.prod(axis.length for axis in self.axes)
 
     @property
     def is_fill(self) -> bool:
@@ -177,7 +190,7 @@ class Move:
             "shift_count": len(self.shifts),
             "shifts": _SHIFT.table(self.shifts) if self.shifts else None,
         }
-        return [KernelCall(_BLOCKS, blocks)]
+        return [KernelCall(BLOCKS, blocks)]
 
 
 def rows_kernel(template: str, **values: Any) -> KernelHelper:

@@ -37,7 +37,7 @@ class Reshape(Selection):
         return [shape]
 
     def select(self, source: np.ndarray) -> Sequence[np.ndarray]:
-        return [source.reshape(-1)]
+        return [source]
 
 
 class ExpandDims(Reshape):

@@ -30,6 +30,10 @@ class Finish:
         return _LANES * self.vectors
 
     @property
+    def stores_words(self) -> bool:
+        return self.vectors == 4
+
+    @property
     def plane_bytes(self) -> int:
         return 4 * ceil_div(self.channels, self.vectors)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from helia_aot.air.enums import OpType
 from helia_aot.air.graph import Node
+from helia_aot.air.layout import TENSOR_ALIGNMENT, Layout
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.descriptor import CTX
@@ -77,10 +78,28 @@ class Conv(ConvInt8):
         (_, plan), *others = self.folded.blocks
         if others:
             return None
-        tables = conv_tables.conv_tables(plan, self.folded.channels)
-        later_reads = np.minimum.accumulate(tables.reads[::-1])[::-1][1:]
-        room = later_reads - [chunk.stop * self.folded.channels for chunk in tables.outputs[:-1]]
+        reads = conv_tables.conv_tables(plan, self.folded.channels).reads
+        later_reads = np.minimum.accumulate(reads[::-1])[::-1][1:]
+        chunks = self._chunk_outputs(plan, self.node.output.layout)
+        room = later_reads - [pixels[-1] + self.folded.channels for pixels in chunks[:-1]]
         return Overlap(at_most=int(room.min(initial=self.node.input().nbytes)))
+
+    def can_write(self, layout: Layout) -> bool:
+        """The plan stays as it is, so the pixels of each of its chunks must be evenly spaced."""
+        pixels = layout.run_offsets(self.node.output.shape, self.folded.channels)
+        return pixels is not None and all(
+            len(_steps(self._chunk_outputs(plan, layout))) < 2
+            and not (plan.tiling.finish.stores_words and (pixels % TENSOR_ALIGNMENT).any())
+            for _, plan in self.folded.blocks
+        )
+
+    def _chunk_outputs(self, plan: ConvPlan, layout: Layout | None) -> list[np.ndarray]:
+        """The offsets of each chunk's pixels."""
+        output, channels = self.node.output, self.folded.channels
+        dense = np.arange(0, output.size, channels)
+        pixels = layout.run_offsets(output.shape, channels) if layout else dense
+        assert pixels is not None
+        return [pixels[c.start : c.stop] for c in conv_tables.conv_tables(plan, channels).outputs]
 
     def kernel_calls(self) -> list[KernelCall]:
         return [self.call(block, plan) for block, plan in self.folded.blocks]
@@ -96,11 +115,12 @@ class Conv(ConvInt8):
         )
         finish = replace(tiling.finish, form=scaling.form)
         tables = conv_tables.conv_tables(plan, folded.channels)
-        table = tables.entries
+        chunks = self._chunk_outputs(plan, self.node.output.layout)
+        table = tables.with_outputs([pixels[0] for pixels in chunks])
         helper = CONV.specialised(
             f"k{self.rows.shape[1]}_c{len(block)}",
             finish=finish,
-            output_pitch=folded.channels,
+            output_pitch=min(_steps(chunks), default=folded.channels),
             window=window,
             pairs=geometry.pairs,
             tile=conv_tile.tile_of(window, geometry.sums_pitch),
@@ -165,6 +185,11 @@ class Conv(ConvInt8):
             steps = np.append(np.diff(window.pass_offsets), 0).astype("<i4")
             packed = np.concatenate([packed, steps.view(np.int8).reshape(-1, 4)], axis=1)
         return np.pad(packed.reshape(-1), (0, _READ_AHEAD * window.runs_ahead))
+
+
+def _steps(chunks: list[np.ndarray]) -> set[int]:
+    """The distances between neighbouring pixels in any chunk."""
+    return {step for pixels in chunks for step in np.diff(pixels).tolist()}
 
 
 def _cost(nodes: list[Node]) -> float:

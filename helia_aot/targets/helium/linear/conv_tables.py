@@ -57,8 +57,9 @@ class ConvTables:
         return entries.astype(np.uint16 if entries.max() < 2**16 else np.uint32)
 
     def with_outputs(self, offsets: list[int]) -> np.ndarray:
-        """The entries, for a kernel that has its own use for each chunk's output."""
-        entries = self.entries.copy()
+        """The entries, with other offsets for the chunks' outputs."""
+        widest = np.promote_types(self.entries.dtype, np.min_scalar_type(int(max(offsets))))
+        entries = self.entries.astype(widest)
         entries[1 : CHUNK_ENTRIES * len(offsets) : CHUNK_ENTRIES] = offsets
         return entries
 
