@@ -35,6 +35,8 @@ def ends_in_relu(node: Node) -> bool:
 
 def next_layer(node: Node, sole_consumers: dict[Tensor, Node]) -> tuple[list[Node], Node | None]:
     """The reshapes that follow a node, and the one node that reads the last of them."""
+    if not node.outputs:
+        return [], None
     reshapes = []
     while (reader := sole_consumers.get(node.output)) and reader.type in RESHAPES:
         reshapes.append(node := reader)
