@@ -60,8 +60,11 @@ class Costs:
         """Whether it goes down tall strips, so that its output can hardly replace its input."""
         return False
 
-    def restart_cycles(self, operator: AotOperator) -> int:
-        """What each further band of rows adds to a layer, besides its call."""
+    def restart_cycles(self, operator: AotOperator, is_fused: bool) -> int:
+        """What each further band of rows adds to a layer, besides its call.
+
+        `is_fused` says that it runs as one with the layer before it.
+        """
         return 0
 
     def budgets(

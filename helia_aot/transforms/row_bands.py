@@ -42,13 +42,14 @@ class _Cut:
         calls = sum(link.operator.node.type not in RESHAPES for link in self.chain)
         return calls * (len(self.bands) - 1)
 
-    def extra_cycles(self, costs: Costs) -> float:
+    def extra_cycles(self, costs: Costs, unstored: set[Tensor]) -> float:
         cycles: float = costs.call_cycles * self.extra_calls
         for index, link in enumerate(self.chain, start=1):
             made = sum(len(band[index]) for band in self.bands)
             distinct = self.bands[-1][index].stop
             cycles += costs.cycles(link.operator) * max(made / distinct - 1, 0)
-            cycles += costs.restart_cycles(link.operator) * (len(self.bands) - 1)
+            restart = costs.restart_cycles(link.operator, is_fused=link.source in unstored)
+            cycles += restart * (len(self.bands) - 1)
         return cycles
 
 
@@ -75,7 +76,7 @@ def run_peaks_in_bands(graph: Graph, registry: RegistryContext) -> None:
         return (
             SPEED_FOR_RAM * math.log(ram + other_ram)
             + _OVER_PLAIN * math.log(max(1, ram / plain_peak))
-            + math.log1p(sum(cut.extra_cycles(costs) for cut in cuts) / cycles)
+            + math.log1p(sum(cut.extra_cycles(costs, unstored) for cut in cuts) / cycles)
             + SPEED_FOR_FLASH
             * math.log1p(costs.call_flash * sum(c.extra_calls for c in cuts) / flash)
             + _LEAST_GAIN * bool(cuts)

@@ -14,6 +14,7 @@ CONV_THEN_DEPTHWISE = "CONV_2D_THEN_DEPTHWISE"
 WORTH_OWN_KERNEL = 4096  # Outputs. A smaller depthwise layer keeps to code that others can share.
 MOST_CHANNELS = 248  # In one call: strd reaches 1020 bytes, and a tile stores to two rows of sums.
 _STRIP_START_CYCLES = 16  # For each byte in a row of a depthwise layer's output.
+_BAND_START_CYCLES = 8  # The same if it is fused, for tiles that no longer divide the rows evenly.
 _DOZEN_SUMS = 12 * 4  # Bytes for each channel. With fewer pixels, requantising is mostly set-up.
 _MINOR_SHARE, _MINOR_SUMS = 0.1, 6 * 4  # A layer with less of the time makes do with fewer.
 _MOST_FAST_KERNELS = 10  # In a deeper model, the shapes with the fewest outputs get compact code.
@@ -39,16 +40,13 @@ GATHER_CODE, COPY_CODE = 60, 16
 PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 10  # For 8 channels of a depthwise tile.
 PLANES_MASK, PLANES_LOOP_CODE = 10, 280  # More for a masked vector; a second transposing loop.
 PLANES_TABLE, PLANES_OUTPUT_CODE = 36, 90  # For each vector of a plane; each output of a line.
-BAND_TURN, BAND_QUAD, BAND_BLOCK = (
-    2,
-    7,
-    22,
-)  # Besides the sums, in a fused layer's loops.
-BAND_GROUP, BAND_BATCH, BAND_TASK = 22, 50, 20  # To start each, in a fused depthwise layer.
-BAND_FREE_SCRATCH = 7168  # Bytes, besides its headroom. More saves little, and raises the peak.
-SHALLOW_CHUNK, SHALLOW_BLOCK, SHALLOW_TURN, SHALLOW_QUAD, SHALLOW_CODE = 22, 26, 2, 10, 200
-BAND_CODE, BAND_QUAD_CODE = 600, 64
 PLANES_CODE, LANES_CODE, LANES_TAP_CODE = 600, 280, 36
+BAND_TURN, BAND_QUAD = 2, 7  # For a fused loop's pointers; to narrow and store 4 quads.
+BAND_BLOCK, BAND_GROUP, BAND_BATCH, BAND_TASK = 22, 22, 50, 20  # To start each.
+BAND_CODE, BAND_QUAD_CODE = 600, 64
+BAND_FREE_SCRATCH = 7168  # Bytes, besides its headroom. More saves little, and raises the peak.
+SHALLOW_CHUNK, SHALLOW_BLOCK, SHALLOW_CODE = 22, 26, 200  # To start each; the routine's bytes.
+SHALLOW_TURN, SHALLOW_QUAD = 2, 10  # For each channel of a block, and for each of its quads.
 LANES_RUN, LANES_PIXEL, LANES_GROUP, LANES_TAP = 16, 20, 32, 9  # A group has 16 channels.
 FLOAT_PIXEL, FLOAT_TILE, FLOAT_ROW = 26, 14, 8  # To start each, besides the work on its sums.
 
@@ -72,10 +70,10 @@ class HeliumCosts(Costs):
     def works_in_strips(self, operator: AotOperator) -> bool:
         return operator.node.type == WORD_PLANES
 
-    def restart_cycles(self, operator: AotOperator) -> int:
+    def restart_cycles(self, operator: AotOperator, is_fused: bool) -> int:
         output = operator.node.output
         row_bytes = output.nbytes // output.shape[1] if self.works_in_strips(operator) else 0
-        return _STRIP_START_CYCLES * row_bytes
+        return row_bytes * (_BAND_START_CYCLES if is_fused else _STRIP_START_CYCLES)
 
     def budgets(
         self, layers: Sequence[Int8Layer], rooms: Mapping[Int8Layer, int], peak: int

@@ -48,6 +48,12 @@ def padded(stack, rows, columns):
     return stack.add("PAD", [stack.g.constant(margins, "int32")], shape, stack.quant, None)
 
 
+def relabelled(stack, zero_point):
+    """By a reshape, which changes no byte."""
+    shape = stack.g.constant(stack.shape, "int32")
+    return stack.add("RESHAPE", [shape], stack.shape, (0.05, zero_point), None)
+
+
 def leaky(stack):
     slope = options("LeakyRelu", alpha=0.1)
     return stack.add("LEAKY_RELU", [], stack.shape, (0.03, -90), slope)
@@ -82,6 +88,7 @@ def test_each_kind_of_planes_equals_tflite(build, monkeypatch):
         depthwise(expanded(4, 1, 27, 132), taps=(1, 9)),
         depthwise(expanded(6, 1, 45, 24).pool((1, 2), SAME), taps=(1, 5)),
         depthwise(expanded(7, 18, 1, 16), stride=(2, 1)),
+        depthwise(relabelled(rectified(4, 5, 8).conv(8, (1, 1)), 40)),
         depthwise(expanded(5, 15, 1, 16), taps=(15, 1), padding=VALID),
     ]
     kernels = kernel_values(stacks, build, monkeypatch)["depthwise_band"]
@@ -108,9 +115,7 @@ def test_padding_that_the_convolution_would_clamp_is_not_fused():
     for zero_point in -128, 127:
         stack = rectified(24, 22, 8).conv(16, (1, 1))
         stack.g.graph.operators[0].builtinOptions.fusedActivationFunction = RELU_N1_TO_1
-        shape = stack.g.constant(stack.shape, "int32")
-        stack.add("RESHAPE", [shape], stack.shape, (0.05, zero_point), None)
-        layers.append(len(compiled(depthwise(stack)).layers))
+        layers.append(len(compiled(depthwise(relabelled(stack, zero_point))).layers))
     assert layers == [1, 2]
 
 
@@ -121,6 +126,14 @@ def test_the_tensor_between_the_layers_takes_no_ram():
     assert layer.node.type == FUSED
     assert layer.macs() == 48 * 48 * 48 * 8 + 24 * 24 * 48 * 9
     assert module.ram_bytes < 48 * 48 * 48 // 2
+
+
+@pytest.mark.qemu
+def test_the_bands_of_an_inverted_block_are_fused_too():
+    block = depthwise(rectified(40, 24, 8).conv(48, (1, 1))).conv(8, (1, 1))
+    module = check([Case(block.build())], "cortex-m55")
+    assert [layer.node.type for layer in module.layers].count(FUSED) > 1
+    assert module.ram_bytes < 40 * 24 * 48
 
 
 def test_layers_that_the_rules_tell_apart_are_not_fused():
