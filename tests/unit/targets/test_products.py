@@ -74,10 +74,13 @@ def test_the_winograd_form_is_exact():
 
 
 @pytest.mark.parametrize("cpu", [M4, M0])
-@pytest.mark.parametrize("shape, channels", [((1, 24, 24, 64), 64), ((1, 6, 6, 256), 32)])
+@pytest.mark.parametrize("shape, channels", [((1, 26, 26, 64), 64), ((1, 8, 8, 256), 32)])
 def test_scratch_keeps_ram_within_a_tenth_of_the_cortex_m55s(shape, channels, cpu):
+    """With no padding, since only the Cortex-M55 can do without a padded copy."""
+
     def stack():
-        return Stack(GraphBuilder(), np.random.default_rng(0), shape).conv(channels, (3, 3))
+        layers = Stack(GraphBuilder(), np.random.default_rng(0), shape)
+        return layers.conv(channels, (3, 3), padding=VALID)
 
     assert compiled(stack(), cpu).ram_bytes < 1.1 * compiled(stack(), "cortex-m55").ram_bytes
 
