@@ -22,7 +22,6 @@ LANES, REGISTERS = 4, 8
 SHORT_ROW = 12  # Values. Longer rows hide the cost of starting their loop.
 _MOST_PIXELS = 6  # The other two registers take weights.
 _WORTH_A_TILE = 0.88  # Of the cycles. A tile takes more code, and its output runs further ahead.
-_TILE_PRICE = 200  # Cycles in each call, for saving more registers and for some 300 bytes of code.
 
 
 @dataclass(frozen=True)
@@ -85,7 +84,7 @@ class _Planner:
         self._rows = max(stretch.taps for stretch in self._walk.rows)
         self._vectors = ceil_div(product.channels, LANES)
         self._middle = max(self._walk.columns, key=lambda stretch: stretch.count)
-        self._price = _TILE_PRICE / sum(stretch.count for stretch in self._walk.rows)
+        self._price = costs.FLOAT_TILE_PRICE / sum(stretch.count for stretch in self._walk.rows)
         reach = (PAIR_REACH - 4 * SHORT_ROW) // max(self._walk.pixel_step, 1) + 1
         # A depthwise tile holds a row's weights and one vector of input.
         most = REGISTERS - 1 - self._middle.taps if product.is_depthwise else reach
