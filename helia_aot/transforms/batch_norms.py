@@ -37,21 +37,26 @@ def fold_batch_norms(graph: Graph, registry: RegistryContext) -> None:
         layer = registry.operator_for(node)
         if not (isinstance(layer, FloatLayer) and layer.weights in sole):
             return None
-        norm = _norm_before(node.input(), producers, sole)
+        norm = _norm_before(node.input(), producers, sole, registry)
         return _folded(layer, norm) if norm else None
 
     graph.rewrite(fold)
 
 
 def _norm_before(
-    tensor: Tensor, producers: dict[Tensor, Node], sole: dict[Tensor, Node]
+    tensor: Tensor,
+    producers: dict[Tensor, Node],
+    sole: dict[Tensor, Node],
+    registry: RegistryContext,
 ) -> _Norm | None:
     constants = []
     for kind in OpType.ADD, OpType.MUL:
         while tensor in sole and (node := producers.get(tensor)) and node.type in RESHAPES:
             tensor = node.input()
         node = producers.get(tensor) if tensor in sole else None
-        if not node or node.type != kind or node.options.activation is not Activation.NONE:
+        if not (node and node.type == kind and registry.is_built_in(node)):
+            return None
+        if node.options.activation is not Activation.NONE:
             return None
         source, constant = sorted(node.present_inputs, key=lambda operand: operand.is_constant)
         by_channel = constant.size == 1 or constant.shape[-1:] == (constant.size,)

@@ -25,7 +25,7 @@ def fuse_max_pools(graph: Graph, registry: RegistryContext) -> None:
             continue
         views, pool = next_layer(node, readers)
         axes = pool and pool.type == OpType.MAX_POOL_2D and _axes(node.output, pool)
-        if not (pool and axes and layer.takes_max_pool(*axes)):
+        if not (pool and axes and layer.takes_max_pool(*axes) and registry.is_built_in(pool)):
             continue
         (rows, columns), (batch, _, _, channels) = axes, node.output.shape
         pooled = node.output.like("pooled", (batch, rows.outputs, columns.outputs, channels))

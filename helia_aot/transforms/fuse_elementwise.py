@@ -76,6 +76,7 @@ def fuse_pairs(graph: Graph, registry: RegistryContext) -> None:
             first.touches_state
             or first.output.shape != second.output.shape
             or len({*second.inputs}) < 2
+            or not all(map(registry.is_built_in, (first, second)))
         ):
             continue
         fused = _fuse_pair(*map(registry.operator_for, (first, second)))

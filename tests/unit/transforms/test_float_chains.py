@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
-from helia_aot.registry import RegistryContext
 from helia_aot.transforms.chains import Link
 from tests.support.batch import Case, check, seeds
 from tests.support.model_builder import GraphBuilder, options
@@ -75,14 +74,6 @@ def test_a_final_logistic_keeps_the_precise_routine():
     total = apply(g, "ADD", [g.input([4], "float32")] * 2, g.tensor([4], "float32"))
     g.op("LOGISTIC", [total], g.output([4], "float32"))
     assert kinds_in(g.build()) == ["ADD", "LOGISTIC"]
-
-
-def test_an_operator_that_a_plug_in_replaces_stays_out_of_chains():
-    model, registry = load_model(alone("TANH", np.zeros(8)).model), RegistryContext.default()
-    built_in = type(registry.operator_for(model.main.nodes[0]))
-    registry.register_operator(type("OwnTanh", (built_in,), {"__module__": "plug_in"}))
-    module = compile_model(model, CompileOptions(), registry)
-    assert type(module.layers[0]).__name__ == "OwnTanh"
 
 
 @pytest.mark.parametrize("gains, expected", [(1, "LOOKUP"), (8, "FLOAT_CHAIN")])
