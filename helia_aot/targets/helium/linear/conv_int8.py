@@ -1,5 +1,6 @@
 """int8 CONV_2D. `conv_plan` explains the kernel's walk."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -195,10 +196,16 @@ def _steps(chunks: list[np.ndarray]) -> set[int]:
 def _cost(nodes: list[Node]) -> float:
     """Of a convolution and the copies before it, while the model's own prices are not yet known."""
     *others, last = nodes
-    copies = [node for node in others if node.type != OpType.RESHAPE]
-    is_signal = 1 in last.input().shape[1:3]  # Its padding is only filled in round it.
-    rates: dict[str, float] = {OpType.PAD: 0 if is_signal else costs.PAD_BYTE}
-    moved = sum(rates.get(n.type, costs.TRANSPOSE_BYTE) * n.output.size for n in copies)
     budget = costs.budget_alone(last.input().size + last.output.size)
     convolution = cheapest_folding(Conv(replace(last, budget=budget)))
-    return costs.COPY_START * len(copies) + moved + convolution.cost()
+    return convolution.cost() + sum(_copy_cost(n) for n in others if n.type != OpType.RESHAPE)
+
+
+def _copy_cost(node: Node) -> float:
+    if node.type == OpType.TRANSPOSE:  # Each row of the image takes a call.
+        rows = math.prod(node.input().shape[:2])
+        return (
+            costs.COPY_START + costs.TRANSPOSE_ROW * rows + costs.TRANSPOSE_BYTE * node.output.size
+        )
+    is_signal = 1 in node.output.shape[1:3]  # Its padding is only filled in round it.
+    return costs.COPY_START + (0 if is_signal else costs.PAD_BYTE * node.output.size)
