@@ -207,5 +207,6 @@ def _copy_cost(node: Node) -> float:
         return (
             costs.COPY_START + costs.TRANSPOSE_ROW * rows + costs.TRANSPOSE_BYTE * node.output.size
         )
-    is_signal = 1 in node.output.shape[1:3]  # Its padding is only filled in round it.
-    return costs.COPY_START + (0 if is_signal else costs.PAD_BYTE * node.output.size)
+    if 1 in node.output.shape[1:3]:  # A signal is not copied: its padding is filled in round it.
+        return costs.FILL_START
+    return costs.COPY_START + costs.PAD_BYTE * node.output.size
