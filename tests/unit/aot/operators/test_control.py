@@ -160,6 +160,24 @@ def test_control_flow_matches_litert(target):
     )
 
 
+@pytest.mark.qemu
+def test_a_window_in_a_loop_is_written_again_each_round():
+    tall, wide = ([96, 4], F), ([96, 12], F)
+
+    def step(g, i, x):
+        flipped = apply(g, "REVERSE_V2", [x, g.constant([0], I)], tall)
+        padded = apply(g, "PAD", [flipped, g.constant([[0, 0], [1, 7]], I)], wide)
+        doubled = apply(g, "TILE", [padded, g.constant([2, 1], I)], ([192, 12], F))
+        part = apply(g, "SLICE", [doubled, g.constant([5, 0], I), g.constant([96, 4], I)], tall)
+        return [plus(g, i), apply(g, "ADD", [x, part], tall)]
+
+    g = GraphBuilder()
+    arguments = [g.constant(0, I), g.input(*tall)]
+    g.graph.outputs = add_loop(g, arguments, [COUNTER, tall], below(3), step)[1:]
+    module = check([Case(g.build(), oracle=litert)], "cortex-m55")
+    assert [n.type for n in module.model.nodes if n.output.layout] == ["REVERSE_V2"]
+
+
 def test_a_lowered_loop_still_runs_in_numpy():
     for model, inputs in ((swapping(None), from_starts(1)[0]), (nested(), from_starts(0)[0][2:])):
         lowered = compile_model(load_model(model), CompileOptions()).model
