@@ -48,6 +48,15 @@ def test_a_shallow_convolution_fills_its_idle_lanes(build):
     assert all(not kernel["finish"].is_partial for kernel in kernels)
 
 
+@pytest.mark.qemu
+def test_a_tile_is_unrolled_only_if_its_stores_reach_all_of_its_sums():
+    """The dense layer's weights make more code look cheap."""
+    stacks = [int8(0, 8, 8, 8).conv(channels, (1, 1)) for channels in (72, 144)]
+    for stack in stacks:
+        stack.pool((2, 2), name="AVERAGE_POOL_2D").dense(100, 16 * stack.shape[3])
+    built([Case(stack.build()) for stack in stacks], "gcc")
+
+
 @pytest.mark.parametrize("build", BUILDS)
 def test_a_deep_convolution_skips_its_padding_and_sums_an_odd_pixel_alone(build):
     stacks = [

@@ -237,5 +237,12 @@ def _tiles(geometry: ConvGeometry, window: Window, length: int) -> Iterator[Wind
         tile = replace(window, **shape, **bias)
         if tile.is_within_reach:
             yield from (tile, replace(tile, runs_ahead=False))
-            if is_one_pass and tile.products * geometry.pairs <= geometry.budget.most_unrolled:
+            if is_one_pass and _can_unroll(geometry, tile):
                 yield replace(tile, unrolled=True)
+
+
+def _can_unroll(geometry: ConvGeometry, tile: Window) -> bool:
+    """One pointer must then reach the last pair of the tile's sums."""
+    last_pair = tile.pixels * geometry.sums_pitch - 2 * _WORD
+    is_short = tile.products * geometry.pairs <= geometry.budget.most_unrolled
+    return is_short and last_pair <= PAIR_REACH
