@@ -57,6 +57,13 @@ def test_a_tile_is_unrolled_only_if_its_stores_reach_all_of_its_sums():
     built([Case(stack.build()) for stack in stacks], "gcc")
 
 
+@pytest.mark.qemu
+def test_a_convolution_may_make_only_one_pixel():
+    stack = int8(0, 1, 22, 3).conv(16, (1, 21), (1, 3), padding=VALID)
+    (kernel,) = kernel_values([Case(stack.build())], "gcc", "conv_s8")
+    assert kernel["has_lone"] and kernel["window"].aligned
+
+
 @pytest.mark.parametrize("build", BUILDS)
 def test_a_deep_convolution_skips_its_padding_and_sums_an_odd_pixel_alone(build):
     stacks = [

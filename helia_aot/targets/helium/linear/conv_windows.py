@@ -140,6 +140,8 @@ def windows_for(geometry: ConvGeometry) -> Iterator[Window]:
     )
     steps = [step for (count, step), pool in walk if count * pool > 1]
     aligned = not any(offset % _WORD for offset in (*starts, *steps))
+    if aligned:  # A line of one pixel never takes this step, but its tile must still assemble.
+        step = align_up(step, _WORD)
     direct = Window(2, step, (), (0,), aligned)
     if geometry.clipped:  # Each vector must lie in one tap, and each sum start from a bias.
         tiles = (t for w in _in_passes(direct, starts, length) for t in _tiles(geometry, w, length))
