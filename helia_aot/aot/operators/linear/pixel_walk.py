@@ -19,7 +19,7 @@ from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.base import Overlap
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.linear.weighted import Convolution, WeightedLayer
-from helia_aot.arithmetic import ceil_div
+from helia_aot.arithmetic import ceil_div, least_from_each
 
 POINT = Axis(1, 1, 1, 1, Padding.VALID)
 
@@ -107,7 +107,7 @@ class PixelWalk:
             np.arange(len(rows)) // self.pool[0] * ceil_div(len(columns), self.pool[1]),
             np.arange(len(columns)) // self.pool[1],
         )
-        lowest_read = np.minimum.accumulate(reads[::-1])[::-1]
+        lowest_read = least_from_each(reads)
         return Overlap(at_most=int((lowest_read - (places.ravel() + 1) * self.pixel_bytes).min()))
 
 

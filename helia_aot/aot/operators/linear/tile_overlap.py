@@ -3,10 +3,9 @@
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
 from helia_aot.air.graph import Node
 from helia_aot.aot.operators.base import Overlap
+from helia_aot.arithmetic import least_from_each
 
 _WORTH_FIXING = 8  # An exact distance limits the planner, so it must save 1/8 of the output.
 
@@ -18,7 +17,7 @@ def tile_overlap(node: Node, reads: Sequence[int], ends: Sequence[int], alignmen
     apart, a channel is written only where it has already been read, so only the later tiles count.
     """
     depth, output = node.input().shape[3], node.output
-    lowest = np.minimum.accumulate(reads[::-1])[::-1]
+    lowest = least_from_each(reads)
     anywhere = int((lowest - ends).min())
     in_step = int((lowest[1:] - ends[:-1]).min(initial=0))
     in_step -= in_step % math.lcm(depth, alignment)

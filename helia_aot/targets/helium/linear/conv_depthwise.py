@@ -14,6 +14,7 @@ from helia_aot.aot.operators.base import AotOperator, CtxBufUsage, Overlap
 from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
+from helia_aot.arithmetic import least_from_each
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.band_choice import Choice, faster_choices, with_price_of_ram
 from helia_aot.targets.helium.linear.band_planes import QUAD
@@ -104,7 +105,7 @@ class ConvThenDepthwise(AotOperator):
     def overlap(self, input_index: int) -> Overlap:
         """A tile must end before what any later chunk reads."""
         band, reads = self._fusion.choice.band, self._fusion.choice.feeder.reads
-        later_reads = np.minimum.accumulate(reads[::-1])[::-1][1:].tolist()
+        later_reads = least_from_each(reads)[1:].tolist()
         rooms = (
             read - (task.row * band.tile.width + band.tile.pixels) * band.channels
             for read, tasks in zip(later_reads, band.tasks(), strict=False)

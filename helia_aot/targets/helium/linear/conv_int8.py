@@ -17,6 +17,7 @@ from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHe
 from helia_aot.aot.operators.linear import rewrites
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
 from helia_aot.aot.operators.linear.int8_lowering import lower_convolution
+from helia_aot.arithmetic import least_from_each
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear import bias_lanes, conv_tables, conv_tile
 from helia_aot.targets.helium.linear.conv_folding import Folded, can_clip, cheapest_folding
@@ -80,7 +81,7 @@ class Conv(ConvInt8):
         if others:
             return None
         reads = conv_tables.conv_tables(plan, self.folded.channels).reads
-        later_reads = np.minimum.accumulate(reads[::-1])[::-1][1:]
+        later_reads = least_from_each(reads)[1:]
         chunks = self._chunk_outputs(plan, self.node.output.layout)
         room = later_reads - [pixels[-1] + self.folded.channels for pixels in chunks[:-1]]
         return Overlap(at_most=int(room.min(initial=self.node.input().nbytes)))

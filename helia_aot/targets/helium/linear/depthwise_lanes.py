@@ -12,7 +12,7 @@ from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.base import CtxBufUsage, Overlap
 from helia_aot.aot.operators.descriptor import CTX, Descriptor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
-from helia_aot.arithmetic import ceil_div
+from helia_aot.arithmetic import ceil_div, least_from_each
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv_depthwise import DepthwiseKernel
 from helia_aot.targets.helium.linear.conv_windows import VECTOR
@@ -121,7 +121,7 @@ class DepthwiseByLanes(DepthwiseKernel):
         offsets, padded = self._windows
         reads = np.where(padded, self.node.input().nbytes, offsets).min(axis=1)
         ends = self.channels * np.arange(len(reads)) + VECTOR * self._groups
-        return Overlap(at_most=int((np.minimum.accumulate(reads[::-1])[::-1] - ends).min()))
+        return Overlap(at_most=int((least_from_each(reads) - ends).min()))
 
     def kernel_calls(self) -> list[KernelCall]:
         taps, whole = self.rows.shape[1], VECTOR * self._groups

@@ -7,6 +7,7 @@ import numpy as np
 
 from helia_aot.air.options import Pair
 from helia_aot.aot.operators.linear.weighted import Convolution
+from helia_aot.arithmetic import least_from_each
 
 NO_VALUE = -1  # A place in a strip that holds junk. Its weights are zero.
 
@@ -142,6 +143,6 @@ def largest_lead(first_reads: np.ndarray, write_ends: np.ndarray) -> int | None:
 
     Each chunk is read and then written, and must end below all that the later chunks read.
     """
-    still_to_read = np.minimum.accumulate(first_reads[::-1])[::-1]
+    still_to_read = least_from_each(first_reads)
     room = still_to_read[1:] - write_ends[:-1]
     return int(room.min()) if room.size else None
