@@ -8,7 +8,7 @@ import pytest
 from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
 from helia_aot.rules import Kernel, OperatorRule, Rules
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.band_tile import Join
+from helia_aot.targets.helium.linear.depthwise.band_tile import Join
 from packager.native import toolchain
 from tests.support.batch import Case, check
 from tests.support.int8_layers import Stack

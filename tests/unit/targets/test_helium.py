@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from helia_aot.targets.helium.linear.conv_windows import Bias
+from helia_aot.targets.helium.linear.conv.conv_windows import Bias
 from packager.native import toolchain
 from tests.support.batch import Case, check
 from tests.support.int8_layers import Stack

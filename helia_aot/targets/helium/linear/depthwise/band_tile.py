@@ -15,9 +15,9 @@ from enum import StrEnum
 from functools import cached_property
 from itertools import cycle
 
-from helia_aot.targets.helium.linear.band_planes import QUAD, Planes, well_apart
-from helia_aot.targets.helium.linear.conv_windows import even_sizes
-from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
+from helia_aot.targets.helium.linear.conv.conv_windows import even_sizes
+from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes, well_apart
+from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 
 _HALF = QUAD // 2
 _WEIGHT_REGISTERS = 4

@@ -8,9 +8,9 @@ vectors again for each pair. So the first and the last vectors of each pixel are
 from dataclasses import dataclass, replace
 from itertools import cycle, product
 
-from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_lone import LONE_HELD, LoneLoop
-from helia_aot.targets.helium.linear.conv_windows import VECTOR, Bias, Window
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_lone import LONE_HELD, LoneLoop
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, Bias, Window
 from helia_aot.targets.helium.reach import BYTE_REACH, LDR_REACH, PAIR_REACH, WORD_REACH
 
 HELD = 4

@@ -24,7 +24,7 @@ from helia_aot.air.budget import Budget
 from helia_aot.air.window_geometry import Axis
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET, costs
-from helia_aot.targets.helium.linear.conv_windows import VECTOR, even_sizes, overlapping_starts
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, even_sizes, overlapping_starts
 from helia_aot.targets.helium.linear.requantize import GROUP
 
 LEAD_IN = 4  # Zeros before a group's weights, so that they can be loaded from up to this far back.

@@ -5,9 +5,9 @@ from itertools import chain
 
 import numpy as np
 
-from helia_aot.targets.helium.linear.band_planes import QUAD, Planes
-from helia_aot.targets.helium.linear.conv_finish import Finish
-from helia_aot.targets.helium.linear.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.conv.conv_finish import Finish
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes
 from helia_aot.targets.helium.linear.requantize import GROUP, Operand, Scaling
 from helia_aot.targets.helium.reach import WORD_REACH
 

@@ -11,11 +11,11 @@ from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.band_feed import plane_order
-from helia_aot.targets.helium.linear.band_plan import Band
-from helia_aot.targets.helium.linear.band_planes import QUAD
-from helia_aot.targets.helium.linear.conv_windows import VECTOR
-from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.depthwise.band_feed import plane_order
+from helia_aot.targets.helium.linear.depthwise.band_plan import Band
+from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD
+from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.requantize import GROUP, LOOK_UP, Scaling
 from helia_aot.targets.helium.reach import BYTE_REACH
 

@@ -16,18 +16,18 @@ from helia_aot.aot.operators.linear.int8_layer import DepthwiseInt8
 from helia_aot.aot.operators.linear.tile_overlap import tile_overlap
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET, costs
-from helia_aot.targets.helium.linear.conv_depthwise import DepthwiseKernel
-from helia_aot.targets.helium.linear.conv_windows import VECTOR
-from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
-from helia_aot.targets.helium.linear.depthwise_lanes import BY_LANES, DepthwiseByLanes
-from helia_aot.targets.helium.linear.depthwise_line import line_loads, line_stores
-from helia_aot.targets.helium.linear.depthwise_plan import (
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.depthwise.conv_depthwise import DepthwiseKernel
+from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
+from helia_aot.targets.helium.linear.depthwise.depthwise_lanes import BY_LANES, DepthwiseByLanes
+from helia_aot.targets.helium.linear.depthwise.depthwise_line import line_loads, line_stores
+from helia_aot.targets.helium.linear.depthwise.depthwise_plan import (
     LEAD_IN,
     MOST_VECTORS,
     DepthwisePlan,
     plan_depthwise,
 )
-from helia_aot.targets.helium.linear.depthwise_tiles import (
+from helia_aot.targets.helium.linear.depthwise.depthwise_tiles import (
     TABLE_HEAD,
     TILE,
     WORD,

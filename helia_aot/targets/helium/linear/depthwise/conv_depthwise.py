@@ -16,11 +16,15 @@ from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
 from helia_aot.arithmetic import least_from_each
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.band_choice import Choice, faster_choices, with_price_of_ram
-from helia_aot.targets.helium.linear.band_planes import QUAD
-from helia_aot.targets.helium.linear.band_tasks import BandTasks
-from helia_aot.targets.helium.linear.conv_int8 import Conv
-from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
+from helia_aot.targets.helium.linear.conv.conv_int8 import Conv
+from helia_aot.targets.helium.linear.depthwise.band_choice import (
+    Choice,
+    faster_choices,
+    with_price_of_ram,
+)
+from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD
+from helia_aot.targets.helium.linear.depthwise.band_tasks import BandTasks
+from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.requantize import GROUP, Scaling, scaling_of
 
 

@@ -15,11 +15,11 @@ from itertools import product
 from helia_aot.air.options import Pair
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium import TARGET, costs
-from helia_aot.targets.helium.linear.conv_chunks import Chunk, Span, span_of
-from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_lone import UNCUT
-from helia_aot.targets.helium.linear.conv_tiling import Tiling, tilings_for
-from helia_aot.targets.helium.linear.conv_windows import VECTOR, even_sizes
+from helia_aot.targets.helium.linear.conv.conv_chunks import Chunk, Span, span_of
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_lone import UNCUT
+from helia_aot.targets.helium.linear.conv.conv_tiling import Tiling, tilings_for
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, even_sizes
 
 CHUNK_ENTRIES, _LONE_ENTRIES = 3, 8  # In the table.
 

@@ -14,8 +14,8 @@ from helia_aot.aot.operators.descriptor import CTX, Descriptor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.arithmetic import ceil_div, least_from_each
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv_depthwise import DepthwiseKernel
-from helia_aot.targets.helium.linear.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.depthwise.conv_depthwise import DepthwiseKernel
 from helia_aot.targets.helium.linear.requantize import LOOK_UP, Scaling, scaling_of
 
 BY_LANES = "DEPTHWISE_CONV_2D_BY_LANES"

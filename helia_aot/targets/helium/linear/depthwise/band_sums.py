@@ -16,16 +16,25 @@ from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET, costs
-from helia_aot.targets.helium.linear.band_feed import FinishToPlanes, feed_of, has_pointers_for
-from helia_aot.targets.helium.linear.band_plan import Band
-from helia_aot.targets.helium.linear.band_planes import QUAD, Planes, planes_for, well_apart
-from helia_aot.targets.helium.linear.band_tasks import BAND, SCRIPT, BandTasks
-from helia_aot.targets.helium.linear.conv_folding import Folded
-from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_int8 import CONV, Conv
-from helia_aot.targets.helium.linear.conv_plan import ConvPlan, best_of_each_kind
-from helia_aot.targets.helium.linear.conv_tables import ConvTables, conv_tables
-from helia_aot.targets.helium.linear.conv_tiling import Tiling, tilings_for
+from helia_aot.targets.helium.linear.conv.conv_folding import Folded
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_int8 import CONV, Conv
+from helia_aot.targets.helium.linear.conv.conv_plan import ConvPlan, best_of_each_kind
+from helia_aot.targets.helium.linear.conv.conv_tables import ConvTables, conv_tables
+from helia_aot.targets.helium.linear.conv.conv_tiling import Tiling, tilings_for
+from helia_aot.targets.helium.linear.depthwise.band_feed import (
+    FinishToPlanes,
+    feed_of,
+    has_pointers_for,
+)
+from helia_aot.targets.helium.linear.depthwise.band_plan import Band
+from helia_aot.targets.helium.linear.depthwise.band_planes import (
+    QUAD,
+    Planes,
+    planes_for,
+    well_apart,
+)
+from helia_aot.targets.helium.linear.depthwise.band_tasks import BAND, SCRIPT, BandTasks
 from helia_aot.targets.helium.reach import WORD_REACH
 
 assert CONV.descriptor

@@ -13,13 +13,13 @@ from helia_aot.air.graph import Tensor
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.band_feed import plane_order
-from helia_aot.targets.helium.linear.band_plan import Band
-from helia_aot.targets.helium.linear.band_planes import QUAD, Planes, fits_strips
-from helia_aot.targets.helium.linear.band_tasks import BAND, SCRIPT, BandTasks
-from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_int8 import Conv
-from helia_aot.targets.helium.linear.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_int8 import Conv
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.depthwise.band_feed import plane_order
+from helia_aot.targets.helium.linear.depthwise.band_plan import Band
+from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes, fits_strips
+from helia_aot.targets.helium.linear.depthwise.band_tasks import BAND, SCRIPT, BandTasks
 from helia_aot.targets.helium.linear.requantize import Operand, scaling_of
 from helia_aot.targets.helium.reach import BYTE_REACH
 

@@ -8,9 +8,9 @@ from itertools import product
 import numpy as np
 
 from helia_aot.arithmetic import align_up
-from helia_aot.targets.helium.linear.conv_chunks import Chunk, span_of
-from helia_aot.targets.helium.linear.conv_lone import UNCUT, Cut, LoneLoop, LonePass
-from helia_aot.targets.helium.linear.conv_plan import CHUNK_ENTRIES, ConvPlan
+from helia_aot.targets.helium.linear.conv.conv_chunks import Chunk, span_of
+from helia_aot.targets.helium.linear.conv.conv_lone import UNCUT, Cut, LoneLoop, LonePass
+from helia_aot.targets.helium.linear.conv.conv_plan import CHUNK_ENTRIES, ConvPlan
 
 LAYOUT = (
     "(input, output, list) for each chunk, and then the lists, each that many entries after its "

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from helia_aot.arithmetic import align_up, ceil_div
-from helia_aot.targets.helium.linear import bias_lanes
-from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv import bias_lanes
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.reach import BYTE_REACH, LDR_REACH, PAIR_REACH, WORD_REACH
 
 _POINTERS = 3  # Registers for a tile's input.

@@ -7,10 +7,10 @@ from functools import cached_property
 
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv_finish import Finish, finishes
-from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_tile import HELD
-from helia_aot.targets.helium.linear.conv_windows import VECTOR, Bias, Window, windows_for
+from helia_aot.targets.helium.linear.conv.conv_finish import Finish, finishes
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_tile import HELD
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, Bias, Window, windows_for
 
 
 @dataclass(frozen=True)

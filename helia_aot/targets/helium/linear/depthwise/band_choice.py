@@ -10,16 +10,16 @@ from helia_aot.air.options import Pair
 from helia_aot.air.window_geometry import Axis
 from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.band_plan import Band, batches_for
-from helia_aot.targets.helium.linear.band_planes import Planes
-from helia_aot.targets.helium.linear.band_shallow import shallow_feeders
-from helia_aot.targets.helium.linear.band_sums import sums_feeders
-from helia_aot.targets.helium.linear.band_tasks import BandTasks
-from helia_aot.targets.helium.linear.band_tile import tiles_for
-from helia_aot.targets.helium.linear.conv_folding import foldings
-from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_int8 import Conv
-from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
+from helia_aot.targets.helium.linear.conv.conv_folding import foldings
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_int8 import Conv
+from helia_aot.targets.helium.linear.depthwise.band_plan import Band, batches_for
+from helia_aot.targets.helium.linear.depthwise.band_planes import Planes
+from helia_aot.targets.helium.linear.depthwise.band_shallow import shallow_feeders
+from helia_aot.targets.helium.linear.depthwise.band_sums import sums_feeders
+from helia_aot.targets.helium.linear.depthwise.band_tasks import BandTasks
+from helia_aot.targets.helium.linear.depthwise.band_tile import tiles_for
+from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 
 
 class Feeder(Protocol):

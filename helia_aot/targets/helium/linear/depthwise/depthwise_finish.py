@@ -11,7 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import Operand, RequantizeForm, Scaling
 
 _HELD = ("q7", "q6", "q5", "q4", "q3")

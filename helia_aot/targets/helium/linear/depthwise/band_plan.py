@@ -12,10 +12,10 @@ import numpy as np
 
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.band_planes import QUAD, Planes
-from helia_aot.targets.helium.linear.band_tile import Tile
-from helia_aot.targets.helium.linear.conv_windows import VECTOR, even_sizes, overlapping_starts
-from helia_aot.targets.helium.linear.depthwise_finish import PixelFinish
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, even_sizes, overlapping_starts
+from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes
+from helia_aot.targets.helium.linear.depthwise.band_tile import Tile
+from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.requantize import GROUP
 
 _MOST_OFFSET = 2**15 - 1  # In the script.

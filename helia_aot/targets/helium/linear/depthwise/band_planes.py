@@ -16,7 +16,7 @@ from itertools import product
 
 from helia_aot.air.window_geometry import Axis
 from helia_aot.arithmetic import Whole, align_up, ceil_div
-from helia_aot.targets.helium.linear.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 
 QUAD = 4
 _MOST_QUADS = 6  # In a block.

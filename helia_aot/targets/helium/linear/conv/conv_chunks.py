@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from helia_aot.air.options import Pair
-from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_lone import UNCUT, Cut, LonePass, lone_passes
-from helia_aot.targets.helium.linear.conv_tiling import Tiling
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_lone import UNCUT, Cut, LonePass, lone_passes
+from helia_aot.targets.helium.linear.conv.conv_tiling import Tiling
 
 
 @dataclass(frozen=True)

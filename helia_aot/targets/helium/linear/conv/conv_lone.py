@@ -13,8 +13,8 @@ import numpy as np
 
 from helia_aot.air.options import Pair
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_windows import VECTOR, Window
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, Window
 
 Cut = tuple[Pair, Pair]  # The taps in the padding: above and below, then left and right.
 UNCUT: Cut = ((0, 0), (0, 0))

@@ -19,12 +19,12 @@ from helia_aot.aot.operators.linear.int8_layer import ConvInt8
 from helia_aot.aot.operators.linear.int8_lowering import lower_convolution
 from helia_aot.arithmetic import least_from_each
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear import bias_lanes, conv_tables, conv_tile
-from helia_aot.targets.helium.linear.conv_folding import Folded, can_clip, cheapest_folding
-from helia_aot.targets.helium.linear.conv_lone import Cut
-from helia_aot.targets.helium.linear.conv_plan import CHUNK_ENTRIES, ConvPlan
-from helia_aot.targets.helium.linear.conv_tiling import Tiling
-from helia_aot.targets.helium.linear.conv_windows import VECTOR, Bias
+from helia_aot.targets.helium.linear.conv import bias_lanes, conv_tables, conv_tile
+from helia_aot.targets.helium.linear.conv.conv_folding import Folded, can_clip, cheapest_folding
+from helia_aot.targets.helium.linear.conv.conv_lone import Cut
+from helia_aot.targets.helium.linear.conv.conv_plan import CHUNK_ENTRIES, ConvPlan
+from helia_aot.targets.helium.linear.conv.conv_tiling import Tiling
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, Bias
 from helia_aot.targets.helium.linear.requantize import LOOK_UP, scaling_of
 
 CONV = KernelHelper("conv_s8", headers=("fixed_point", "dot_s8", "requantize")).taking(

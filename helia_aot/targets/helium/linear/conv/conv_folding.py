@@ -17,10 +17,10 @@ from helia_aot.air.options import Pair
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium.costs import MOST_CHANNELS
-from helia_aot.targets.helium.linear.conv_finish import Finish
-from helia_aot.targets.helium.linear.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv_plan import ConvPlan, plan_convolution
-from helia_aot.targets.helium.linear.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.conv.conv_finish import Finish
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_plan import ConvPlan, plan_convolution
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import GROUP, scaling_of
 
 _FOLDS = (2, 3, 4, 8)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from itertools import count, cycle
 
-from helia_aot.targets.helium.linear.conv_windows import VECTOR
-from helia_aot.targets.helium.linear.depthwise_plan import DepthwisePlan
+from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
+from helia_aot.targets.helium.linear.depthwise.depthwise_plan import DepthwisePlan
 from helia_aot.targets.helium.reach import BYTE_REACH
 
 _OUTPUTS = ("r1", "r2", "r4", "r6")  # A narrowing store takes only a low register.
