@@ -1,8 +1,9 @@
 """Cortex-M55: 16-byte vectors. Each routine has a twin in C, so its modules build for any core."""
 
 from helia_aot.aot.operators import Helium
-from helia_aot.targets.helium.copies import VECTOR_BYTES, row_kernel
+from helia_aot.targets.helium.copies import row_kernel
 from helia_aot.targets.helium.costs import HeliumCosts
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 from helia_aot.targets.helium.scheduler import interleaved, overlapped, pipelined
 from helia_aot.targets.target import Assembly, Feature, Target
 

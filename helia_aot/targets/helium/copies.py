@@ -4,9 +4,8 @@ import math
 
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.aot.operators.movement.moves import Move, rows_kernel
-from helia_aot.targets.helium.reach import BYTE_REACH
+from helia_aot.targets.helium.reach import BYTE_REACH, VECTOR_BYTES
 
-VECTOR_BYTES = 16
 _MOST_UNROLLED_VECTORS = 4
 _LEAST_OWN_ROWS = 48  # That are worth a routine of their own.
 _MOST_HALF_STEP = 2**16 // 8  # With more, the offsets of eight lanes would not fit them.

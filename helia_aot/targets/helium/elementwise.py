@@ -12,8 +12,8 @@ from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.elementwise.scaled import Sum
 from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.fixed_point import INT32_MAX
-from helia_aot.targets.helium.copies import VECTOR_BYTES
 from helia_aot.targets.helium.linear.one_scale import HEADERS, ONE_SCALE, one_scale, scale_fields
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 BYTE_PRODUCT = map_routine(
     "byte_product",

@@ -1,5 +1,6 @@
-"""The offsets, in bytes and in either direction, that a load or a store can hold."""
+"""A vector's size, and the offsets in either direction that a load or a store holds, in bytes."""
 
+VECTOR_BYTES = 16
 # For a vector, by the size of its elements in memory. The offset must be a multiple of that size.
 BYTE_REACH, HALFWORD_REACH, WORD_REACH = 127, 254, 508
 PAIR_REACH = 1020  # For ldrd and strd.

@@ -11,11 +11,11 @@ from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.recurrent.base import row_of
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.fixed_point import Gain, wrap32
-from helia_aot.targets.helium.copies import VECTOR_BYTES
 from helia_aot.targets.helium.linear.dense_int8 import requantize_call
 from helia_aot.targets.helium.linear.lane_sums import LaneSums
 from helia_aot.targets.helium.linear.one_scale import one_scale
 from helia_aot.targets.helium.linear.requantize import GROUP
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 from helia_aot.targets.portable.recurrent import lstm, svdf
 
 SVDF_STEP = KernelHelper("svdf_step", headers=("fixed_point",)).taking(

@@ -14,9 +14,9 @@ from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 from helia_aot.aot.operators.linear.matmul import MatmulInt8
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.fixed_point import Gain, activation_range, wrap32
-from helia_aot.targets.helium.copies import VECTOR_BYTES
 from helia_aot.targets.helium.linear.one_scale import HEADERS, ONE_SCALE, one_scale, scale_fields
 from helia_aot.targets.helium.linear.requantize import GROUP
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 BYTE_MATMUL = KernelHelper("byte_matmul", headers=HEADERS).taking(
     left="const int8_t *",

@@ -14,7 +14,7 @@ from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.arithmetic import align_up, ceil_div
-from helia_aot.targets.helium.copies import VECTOR_BYTES
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 SUMS_OFFSET = 8
 _HELD_VECTORS = 7  # The eighth register takes the weights.

@@ -15,10 +15,10 @@ import numpy as np
 from helia_aot.aot.operators.linear.int8_layer import Requantization
 from helia_aot.fixed_point import INT32_MAX, wrap32
 from helia_aot.targets.helium.linear.fitted_lines import fitted_lines
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 GROUP = 8  # Channels that are requantised together.
 LOOK_UP = "const int8_t *: A table that follows the requantising, if there is one."
-_VECTOR = 16
 _MOST_FACTOR_SHIFT = 11  # With more, the factor's excess would move results that are not ties.
 _TABLE_MIDDLE = 128  # A table is indexed by the result plus this.
 
@@ -55,11 +55,15 @@ class RequantizeForm:
     def operands(self, registers: Sequence[str], vectors: int = 2) -> list[dict[str, Operand]]:
         """For each of a group's vectors. What cannot be held shares the last register."""
         if "left" in self.constants:  # This rare form needs that register for a step of its own.
-            pitch = _VECTOR * vectors
-            return [self.loaded_into(registers[-1], at, pitch) for at in range(0, pitch, _VECTOR)]
+            pitch = VECTOR_BYTES * vectors
+            return [
+                self.loaded_into(registers[-1], at, pitch) for at in range(0, pitch, VECTOR_BYTES)
+            ]
         count = vectors * len(self.constants)
         held = count if count <= len(registers) else len(registers) - 1
-        operands = [Operand(registers[min(n, held)], _VECTOR * n, n < held) for n in range(count)]
+        operands = [
+            Operand(registers[min(n, held)], VECTOR_BYTES * n, n < held) for n in range(count)
+        ]
         return [
             dict(zip(self.constants, operands[n::vectors], strict=True)) for n in range(vectors)
         ]

@@ -20,8 +20,8 @@ from helia_aot.targets.helium.costs import MOST_CHANNELS
 from helia_aot.targets.helium.linear.conv.conv_finish import Finish
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv.conv_plan import ConvPlan, plan_convolution
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import GROUP, scaling_of
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 _FOLDS = (2, 3, 4, 8)
 _MOST_FOLDED_CHANNELS = 128
@@ -120,7 +120,7 @@ def can_clip(layer: ConvInt8) -> bool:
     """Whether it has padding that the kernel can skip: every vector then lies in one tap."""
     rows, columns = layer.axes
     is_plain = layer.groups == 1 and rows.dilation == columns.dilation == 1
-    is_wide = columns.length > columns.taps and layer.group_depth % VECTOR == 0
+    is_wide = columns.length > columns.taps and layer.group_depth % VECTOR_BYTES == 0
     is_short = columns.taps * layer.group_depth <= _LONGEST_CLIPPED_RUN
     return layer.is_padded and is_plain and is_wide and is_short
 

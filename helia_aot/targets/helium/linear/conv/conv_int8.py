@@ -24,8 +24,9 @@ from helia_aot.targets.helium.linear.conv.conv_folding import Folded, can_clip, 
 from helia_aot.targets.helium.linear.conv.conv_lone import Cut
 from helia_aot.targets.helium.linear.conv.conv_plan import CHUNK_ENTRIES, ConvPlan
 from helia_aot.targets.helium.linear.conv.conv_tiling import Tiling
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, Bias
+from helia_aot.targets.helium.linear.conv.conv_windows import Bias
 from helia_aot.targets.helium.linear.requantize import LOOK_UP, scaling_of
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 CONV = KernelHelper("conv_s8", headers=("fixed_point", "dot_s8", "requantize")).taking(
     weights="const int8_t *: For each pass: [pair of channels][vector][2][16]",
@@ -40,7 +41,7 @@ CONV = KernelHelper("conv_s8", headers=("fixed_point", "dot_s8", "requantize")).
     chunks_bytes="uint32_t: Before the lists.",
     look_up=LOOK_UP,
 )
-_READ_AHEAD = 4 * VECTOR  # Of the weights, beyond the slack that every array has.
+_READ_AHEAD = 4 * VECTOR_BYTES  # Of the weights, beyond the slack that every array has.
 _MOST_POOL_LINES = 4  # Each line of a pool's window takes a pointer.
 _MOST_POOL_TAPS = 9
 _SHALLOW = 16  # Up to this depth, zeros in the weights cost less than splitting the groups.

@@ -14,7 +14,8 @@ import numpy as np
 from helia_aot.air.options import Pair
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, Window
+from helia_aot.targets.helium.linear.conv.conv_windows import Window
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 Cut = tuple[Pair, Pair]  # The taps in the padding: above and below, then left and right.
 UNCUT: Cut = ((0, 0), (0, 0))
@@ -56,7 +57,7 @@ def lone_passes(
         for index, line in enumerate(_window_lines(geometry, window, cut)):
             takers.setdefault(line, []).append((slot, None if index else cut))
     for (weights, source, vectors), waiting in sorted(takers.items()):
-        skip = 2 * VECTOR * (len(window.vector_offsets) - len(vectors))
+        skip = 2 * VECTOR_BYTES * (len(window.vector_offsets) - len(vectors))
         for at in range(0, len(waiting), 2):
             taken = tuple(waiting[at : at + 2])
             step = None if len(taken) > 1 else 0
@@ -80,7 +81,7 @@ def _window_lines(
     for index, (sources, line_of, is_kept) in enumerate(zip(offsets, lines, kept, strict=True)):
         for line in np.unique(line_of[is_kept]):
             first, *_ = places = np.flatnonzero(is_kept & (line_of == line)).tolist()
-            weights = index * window.pass_bytes(geometry.pairs) + 2 * VECTOR * first
+            weights = index * window.pass_bytes(geometry.pairs) + 2 * VECTOR_BYTES * first
             vectors = tuple((sources[places] - sources[first]).tolist())
             found.append((weights, int(sources[first]), vectors))
     return found

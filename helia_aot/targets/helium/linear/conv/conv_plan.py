@@ -19,7 +19,8 @@ from helia_aot.targets.helium.linear.conv.conv_chunks import Chunk, Span, span_o
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv.conv_lone import UNCUT
 from helia_aot.targets.helium.linear.conv.conv_tiling import Tiling, tilings_for
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, even_sizes
+from helia_aot.targets.helium.linear.conv.conv_windows import even_sizes
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 CHUNK_ENTRIES, _LONE_ENTRIES = 3, 8  # In the table.
 
@@ -63,7 +64,9 @@ class ConvPlan:
     @property
     def scratch_bytes(self) -> int:
         window = self.tiling.window
-        patches = self._pixels * (window.pixel_step or 0) + VECTOR if window.gather_pitch else 0
+        patches = (
+            self._pixels * (window.pixel_step or 0) + VECTOR_BYTES if window.gather_pitch else 0
+        )
         return self.sums_bytes + patches
 
     def _sizes(self, axis: int) -> list[Pair]:

@@ -10,8 +10,14 @@ from itertools import cycle, product
 
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv.conv_lone import LONE_HELD, LoneLoop
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, Bias, Window
-from helia_aot.targets.helium.reach import BYTE_REACH, LDR_REACH, PAIR_REACH, WORD_REACH
+from helia_aot.targets.helium.linear.conv.conv_windows import Bias, Window
+from helia_aot.targets.helium.reach import (
+    BYTE_REACH,
+    LDR_REACH,
+    PAIR_REACH,
+    VECTOR_BYTES,
+    WORD_REACH,
+)
 
 HELD = 4
 _POINTERS = ("r1", "r3", "r5")
@@ -55,9 +61,9 @@ def tile_of(window: Window, sums_pitch: int) -> Tile:
     ends = dict.fromkeys((window.vector_offsets[0], window.vector_offsets[-1]))
     held = [_address(window, end, pixel) for end in ends for pixel in range(window.pixels)]
     # Unrolled code reaches its weights from the middle if it can, and then need not step back.
-    weight_bytes = 2 * VECTOR * (last + 1) * pairs
+    weight_bytes = 2 * VECTOR_BYTES * (last + 1) * pairs
     is_still = window.unrolled and weight_bytes <= 2 * WORD_REACH
-    lead = weight_bytes // 2 if is_still and weight_bytes > WORD_REACH + VECTOR else 0
+    lead = weight_bytes // 2 if is_still and weight_bytes > WORD_REACH + VECTOR_BYTES else 0
     steps: list[Step] = []
     for pair, (index, offset) in product(range(pairs), enumerate(window.vector_offsets)):
         is_held = index in (0, last)
@@ -77,8 +83,8 @@ def tile_of(window: Window, sums_pitch: int) -> Tile:
         registers = ("q6", "q7") if (index == last if last else pair % 2) else ("q4", "q5")
         if window.holds_constants:
             registers = f"q{4 + 2 * pair % 3}", f"q{4 + (2 * pair + 1) % 3}"
-        offsets = (VECTOR * (2 * len(steps) + channel) - lead for channel in (0, 1))
-        addresses = (f"[r7, #{at}]" if is_still else f"[r7], #{VECTOR}" for at in offsets)
+        offsets = (VECTOR_BYTES * (2 * len(steps) + channel) - lead for channel in (0, 1))
+        addresses = (f"[r7, #{at}]" if is_still else f"[r7], #{VECTOR_BYTES}" for at in offsets)
         steps.append(Step(tuple(zip(registers, addresses, strict=True)), operands))
     tile_bytes = window.pixels * sums_pitch
     return Tile(
@@ -128,7 +134,7 @@ def lone_tile_of(loop: LoneLoop) -> Tile:
         )
         steps.append(replace(step, operands=tuple(operands)))
     first, (register, _) = steps[-1].weights
-    skip = VECTOR + loop.skip
+    skip = VECTOR_BYTES + loop.skip
     address = f"[r7], #{skip}" if skip <= WORD_REACH else f"[r7]; addw r7, r7, #{skip}"
     steps[-1] = replace(steps[-1], weights=(first, (register, address)))
     return replace(tile, steps=steps)
@@ -144,7 +150,7 @@ def _single_pixel(window: Window) -> Tile:
         start, end = ("[r9]" if index == 0 else None), ("[r8]" if index == last else None)
         source = address if index >= held else None
         operand = Operand(f"q{min(index, held)}", source, _SUMS[0], start, False, end)
-        steps.append(Step((("q7", f"[r7], #{VECTOR}"),) * 2, (operand,)))
+        steps.append(Step((("q7", f"[r7], #{VECTOR_BYTES}"),) * 2, (operand,)))
     return Tile(_further_pointers(window), {f"q{n}": addresses[n] for n in range(held)}, steps)
 
 
@@ -209,7 +215,7 @@ def patch_copies(geometry: ConvGeometry, window: Window) -> list[Copy]:
     reach = LDR_REACH[-1] if is_word else BYTE_REACH
     registers = ("r0", "r2", "r4", "r6") if is_word else ("q0", "q1", "q2", "q3")
     for run, start in enumerate(geometry.run_starts if window.gather_pitch else ()):
-        for within in range(0, geometry.run_length, VECTOR):
+        for within in range(0, geometry.run_length, VECTOR_BYTES):
             source, target = start + within, run * window.gather_pitch + within
             advance = source - pointer if source - pointer > reach else 0
             pointer += advance

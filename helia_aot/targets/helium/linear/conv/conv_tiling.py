@@ -10,7 +10,8 @@ from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv.conv_finish import Finish, finishes
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv.conv_tile import HELD
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, Bias, Window, windows_for
+from helia_aot.targets.helium.linear.conv.conv_windows import Bias, Window, windows_for
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Tiling:
 
     @property
     def _copies(self) -> int:
-        return len(self.geometry.run_starts) * ceil_div(self.geometry.run_length, VECTOR)
+        return len(self.geometry.run_starts) * ceil_div(self.geometry.run_length, VECTOR_BYTES)
 
     @cached_property
     def flash(self) -> int:
@@ -64,7 +65,7 @@ class Tiling:
         code += 2 * 4 * self.finish.slots  # Its loop has a copy too.
         if window.gather_pitch:
             code += costs.GATHER_CODE + costs.COPY_CODE * self._copies
-        weights = 2 * pairs * len(window.pass_offsets) * len(window.vector_offsets) * VECTOR
+        weights = 2 * pairs * len(window.pass_offsets) * len(window.vector_offsets) * VECTOR_BYTES
         constants = len(self.finish.form.constants) * self.finish.groups * self.finish.width
         return code + weights + 4 * constants + 8 * pairs * (window.bias is Bias.FIRST)
 

@@ -17,13 +17,18 @@ import numpy as np
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium.linear.conv import bias_lanes
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.reach import BYTE_REACH, LDR_REACH, PAIR_REACH, WORD_REACH
+from helia_aot.targets.helium.reach import (
+    BYTE_REACH,
+    LDR_REACH,
+    PAIR_REACH,
+    VECTOR_BYTES,
+    WORD_REACH,
+)
 
 _POINTERS = 3  # Registers for a tile's input.
 _MOST_PASS_VECTORS = 36
 _LARGEST_PATCH = 252  # What immediate offsets reach from its middle.
 _WORD = 4
-VECTOR = 16
 
 
 class Bias(Enum):
@@ -120,16 +125,16 @@ class Window:
 
     def pass_bytes(self, pairs: int) -> int:
         """Of one pass's weights, where there are several: a word after them leads to the next."""
-        return 2 * VECTOR * len(self.vector_offsets) * pairs + _WORD
+        return 2 * VECTOR_BYTES * len(self.vector_offsets) * pairs + _WORD
 
     def lanes(self) -> np.ndarray:
         """[pass, vector, lane]: the offset of the byte that each lane gets, or -1."""
         starts = np.add.outer(self.pass_offsets, self.vector_offsets)
-        lanes = np.add.outer(starts, range(VECTOR))
+        lanes = np.add.outer(starts, range(VECTOR_BYTES))
         for insert in self.inserts:
             taken = insert.source + np.arange(insert.size)
             lanes[0, insert.vector, insert.lane : insert.lane + insert.size] = taken
-        lanes[0, -1, VECTOR - self.bias_lanes :] = -1
+        lanes[0, -1, VECTOR_BYTES - self.bias_lanes :] = -1
         return lanes
 
 
@@ -154,27 +159,29 @@ def windows_for(geometry: ConvGeometry) -> Iterator[Window]:
     ):
         yield from _tiles(geometry, window, length)
     span = starts[-1] + length
-    if len(starts) > 1 and span < len(starts) * align_up(length, VECTOR):  # Zeros cover the gaps.
+    if len(starts) > 1 and span < len(starts) * align_up(
+        length, VECTOR_BYTES
+    ):  # Zeros cover the gaps.
         for window in _in_passes(direct, (0,), span):
             yield from _tiles(geometry, window, span)
     for pitch in sorted({length, align_up(length, _WORD)}) if len(starts) > 1 else ():
         total = pitch * (len(starts) - 1) + length
-        gathered = Window(2, align_up(total, VECTOR), (), (0,), True, pitch)
+        gathered = Window(2, align_up(total, VECTOR_BYTES), (), (0,), True, pitch)
         for window in _in_passes(gathered, (0,), total) if total <= _LARGEST_PATCH else ():
             yield from _tiles(geometry, window, total)
 
 
 def _in_passes(window: Window, starts: tuple[int, ...], length: int) -> Iterator[Window]:
-    in_run = ceil_div(length, VECTOR)
+    in_run = ceil_div(length, VECTOR_BYTES)
     splits = []
     most_runs = min(len(starts), _MOST_PASS_VECTORS // in_run)
     for runs in range(1, most_runs + 1):  # Whole runs in a pass.
         grid = np.reshape(starts, (-1, runs)) if len(starts) % runs == 0 else None
         if grid is not None and (grid - grid[:, :1] == grid[0]).all():
-            splits.append((grid[0][:, None] + VECTOR * np.arange(in_run), grid[:, 0]))
+            splits.append((grid[0][:, None] + VECTOR_BYTES * np.arange(in_run), grid[:, 0]))
     for vectors in even_sizes(in_run, min(in_run - 1, _MOST_PASS_VECTORS)):  # Part of one run.
-        pieces = np.array(starts)[:, None] + VECTOR * overlapping_starts(in_run, vectors)
-        splits.append((VECTOR * np.arange(vectors), pieces))
+        pieces = np.array(starts)[:, None] + VECTOR_BYTES * overlapping_starts(in_run, vectors)
+        splits.append((VECTOR_BYTES * np.arange(vectors), pieces))
     for split in splits:
         offsets, passes = (tuple(part.reshape(-1).tolist()) for part in split)
         yield replace(window, vector_offsets=offsets, pass_offsets=passes)
@@ -182,13 +189,13 @@ def _in_passes(window: Window, starts: tuple[int, ...], length: int) -> Iterator
 
 def _with_inserts(window: Window, starts: tuple[int, ...], length: int) -> Iterator[Window]:
     """Only a tile's first and last vectors stay in registers, so only they can take inserts."""
-    body, tail = divmod(length, VECTOR)
+    body, tail = divmod(length, VECTOR_BYTES)
     words, rest = divmod(tail, _WORD)
-    whole = [start + VECTOR * index for start in starts for index in range(body)]
+    whole = [start + VECTOR_BYTES * index for start in starts for index in range(body)]
     for hosts in ((-1,), (-1, 0)) if tail else ():
-        tails = [start + VECTOR * body for start in starts]
+        tails = [start + VECTOR_BYTES * body for start in starts]
         kept, others, inserts = tails[: len(hosts)], tails[len(hosts) :], []
-        lanes = range(align_up(tail, _WORD), VECTOR, _WORD)
+        lanes = range(align_up(tail, _WORD), VECTOR_BYTES, _WORD)
         places = [(host, lane, _WORD) for host in hosts for lane in lanes]
         gaps = [(host, tail, rest) for host in hosts if rest in (1, 2)]
         while others and len(places) >= words + (rest > 0 and not gaps):
@@ -203,9 +210,9 @@ def _with_inserts(window: Window, starts: tuple[int, ...], length: int) -> Itera
 
 def _with_blends(window: Window, starts: tuple[int, ...], length: int) -> Iterator[Window]:
     """All of a host's idle lanes take one other tail, or two hosts share one."""
-    body, tail = divmod(length, VECTOR)
-    whole = [start + VECTOR * index for start in starts for index in range(body)]
-    tails, idle = [start + VECTOR * body for start in starts], VECTOR - tail
+    body, tail = divmod(length, VECTOR_BYTES)
+    whole = [start + VECTOR_BYTES * index for start in starts for index in range(body)]
+    tails, idle = [start + VECTOR_BYTES * body for start in starts], VECTOR_BYTES - tail
     for hosts in ((-1,), (-1, 0)) if _WORD < tail <= 2 * idle else ():
         kept, others = tails[: len(hosts)], tails[len(hosts) :]
         pieces = [(source, at) for source in others[::-1] for at in range(0, tail, idle)]
@@ -226,7 +233,7 @@ def _tiles(geometry: ConvGeometry, window: Window, length: int) -> Iterator[Wind
     if is_one_pass and vectors == 1 and 3 * geometry.sums_pitch <= PAIR_REACH:
         shapes.append({"pixels": 4})
     ends = (insert.lane + insert.size for insert in window.inserts if insert.vector)
-    idle = VECTOR - max([length % VECTOR or VECTOR, *ends])
+    idle = VECTOR_BYTES - max([length % VECTOR_BYTES or VECTOR_BYTES, *ends])
     biases: list[dict[str, Any]] = [{}, {"bias": Bias.LAST}] if is_one_pass else [{}]
     if (
         is_one_pass

@@ -6,10 +6,9 @@ from itertools import chain
 import numpy as np
 
 from helia_aot.targets.helium.linear.conv.conv_finish import Finish
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes
 from helia_aot.targets.helium.linear.requantize import GROUP, Operand, Scaling
-from helia_aot.targets.helium.reach import WORD_REACH
+from helia_aot.targets.helium.reach import VECTOR_BYTES, WORD_REACH
 
 _POINTERS = ("r0", "r1", "r2", "r4", "r6")  # To a block's sums. A table takes the last.
 _JOINED = (0, 2, 1, 3)  # The bytes of a quad, in the order in which narrowing takes them.
@@ -91,7 +90,7 @@ class _Source:
     @property
     def address(self) -> str:
         name = _POINTERS[self.pointer]
-        return f"[{name}], #{VECTOR}" if self.offset is None else f"[{name}, #{self.offset}]"
+        return f"[{name}], #{VECTOR_BYTES}" if self.offset is None else f"[{name}, #{self.offset}]"
 
 
 def has_pointers_for(planes: Planes, finish: FinishToPlanes) -> bool:
@@ -105,7 +104,7 @@ def _sources(planes: Planes, finish: FinishToPlanes) -> tuple[list[int], dict[in
     pooled = (_pooled(quad.pixels[byte], finish) for quad in planes.quads for byte in _JOINED)
     for pixel in chain(*pooled):
         at = 4 * finish.plane_count * pixel
-        offsets = enumerate(at - start - VECTOR for start in starts)
+        offsets = enumerate(at - start - VECTOR_BYTES for start in starts)
         near = next((_Source(*one) for one in offsets if abs(one[1]) <= WORD_REACH), None)
         sources[pixel] = near or _Source(len(starts), None)
         starts += [] if near else [at]
@@ -119,7 +118,7 @@ def _pooled(pixel: int | None, finish: Finish) -> range:
 
 def feed_of(planes: Planes, strip_pitch: int, finish: FinishToPlanes) -> Feed:
     form = finish.form
-    operands = form.loaded_into("q6", 0, VECTOR)
+    operands = form.loaded_into("q6", 0, VECTOR_BYTES)
     if "left" not in operands:
         operands = {name: Operand(f"q{6 - n}", 0, True) for n, name in enumerate(form.constants)}
     taken = {operand.register for operand in operands.values()}

@@ -12,11 +12,12 @@ import numpy as np
 
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, even_sizes, overlapping_starts
+from helia_aot.targets.helium.linear.conv.conv_windows import even_sizes, overlapping_starts
 from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes
 from helia_aot.targets.helium.linear.depthwise.band_tile import Tile
 from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.requantize import GROUP
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 _MOST_OFFSET = 2**15 - 1  # In the script.
 _MOST_BATCH_GROUPS = 8
@@ -104,12 +105,12 @@ class Band:
     @cached_property
     def planes_bytes(self) -> int:
         last = self.origin + int(self._in_use[1][-1]) - self.strip_pitch
-        return align_up(self.channels * self.plane_pitch + last, VECTOR)
+        return align_up(self.channels * self.plane_pitch + last, VECTOR_BYTES)
 
     def sums_bytes(self, batch: int) -> int:
         """They follow the planes, so they must also cover the two that the loop reads ahead."""
         sums = 4 * self.tile.pixels * batch
-        return max(sums, 2 * (self.plane_pitch + VECTOR))
+        return max(sums, 2 * (self.plane_pitch + VECTOR_BYTES))
 
     @property
     def is_in_reach(self) -> bool:
@@ -137,7 +138,9 @@ class Band:
     def flash(self) -> int:
         """Of its code, tasks and weights."""
         code = costs.BAND_CODE + 4 * self.tile.slots
-        return code + 4 * sum(self._counts) + self.channels * (VECTOR + 2 // self.tile.channels)
+        return (
+            code + 4 * sum(self._counts) + self.channels * (VECTOR_BYTES + 2 // self.tile.channels)
+        )
 
 
 def batches_for(channels: int) -> list[int]:

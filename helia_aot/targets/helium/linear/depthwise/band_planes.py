@@ -16,7 +16,7 @@ from itertools import product
 
 from helia_aot.air.window_geometry import Axis
 from helia_aot.arithmetic import Whole, align_up, ceil_div
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 QUAD = 4
 _MOST_QUADS = 6  # In a block.
@@ -65,7 +65,7 @@ class Planes:
     @property
     def spare_lanes(self) -> int:
         """By how many a window may start later."""
-        return VECTOR - 1 - sum(self.taps[-1])
+        return VECTOR_BYTES - 1 - sum(self.taps[-1])
 
     @cached_property
     def quads(self) -> list[Quad]:

@@ -15,13 +15,12 @@ from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHe
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv.conv_int8 import Conv
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise.band_feed import plane_order
 from helia_aot.targets.helium.linear.depthwise.band_plan import Band
 from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes, fits_strips
 from helia_aot.targets.helium.linear.depthwise.band_tasks import BAND, SCRIPT, BandTasks
 from helia_aot.targets.helium.linear.requantize import Operand, scaling_of
-from helia_aot.targets.helium.reach import BYTE_REACH
+from helia_aot.targets.helium.reach import BYTE_REACH, VECTOR_BYTES
 
 _KERNEL = KernelHelper("shallow_to_planes", headers=("fixed_point", "dot_s8", "requantize")).taking(
     band=BAND,
@@ -61,14 +60,14 @@ class ShallowFeeder:
         turn += band.plane_pitch > BYTE_REACH * self._rows  # Its store cannot step that far.
         per_chunk = band.planes.strips * (costs.SHALLOW_BLOCK + band.channels * turn)
         cycles = self.planes.pixels // self.chunk * (costs.SHALLOW_CHUNK + per_chunk)
-        flash = costs.SHALLOW_CODE + band.channels * (VECTOR + 4 * len(_OPERANDS))
+        flash = costs.SHALLOW_CODE + band.channels * (VECTOR_BYTES + 4 * len(_OPERANDS))
         return self.geometry.budget.price(cycles, flash, 0)
 
     def call(self, convolution: Conv, tasks: BandTasks, scratch: Tensor) -> KernelCall:
         band, source, depth = tasks.band, convolution.node.input(), self.geometry.run_length
         scaling = scaling_of(convolution.requantization, convolution.folded_bias, adds_bias=True)
         order = plane_order(band.channels)
-        weights = np.pad(convolution.rows[order], ((1, 0), (0, VECTOR - depth)))
+        weights = np.pad(convolution.rows[order], ((1, 0), (0, VECTOR_BYTES - depth)))
         helper = _KERNEL.specialised(
             f"k{depth}_c{band.channels}",
             form=scaling.form,
@@ -87,7 +86,7 @@ class ShallowFeeder:
             "input": source,
             "script": np.concatenate(tasks.scripts()).astype(np.uint16),
             "input_end": Address(source, self.planes.pixels * depth),
-            "weights": Address(Tensor.constant(convolution.weights.name, weights), VECTOR),
+            "weights": Address(Tensor.constant(convolution.weights.name, weights), VECTOR_BYTES),
             "constants": np.stack([scaling.constants[name][order] for name in _OPERANDS], axis=1),
         }
         return KernelCall(helper, fields)
@@ -96,9 +95,9 @@ class ShallowFeeder:
 def shallow_feeders(geometry: ConvGeometry, rows: Axis, columns: Axis) -> Iterator[ShallowFeeder]:
     depth, form = geometry.run_length, geometry.form
     is_one_run = geometry.columns == (rows.length * columns.length, depth) and not geometry.clipped
-    is_shallow = len(geometry.run_starts) == 1 and depth <= VECTOR and depth % QUAD == 0
+    is_shallow = len(geometry.run_starts) == 1 and depth <= VECTOR_BYTES and depth % QUAD == 0
     is_lean = form.is_fitted and not form.looks_up and (form.low, form.high) == (None, None)
     has_whole_strips = columns.length % QUAD == 0 and fits_strips(rows, columns)
     if is_one_run and is_shallow and is_lean and has_whole_strips and geometry.pool == (1, 1):
-        height = 2 if 2 * depth == VECTOR and rows.length % 2 == 0 else 1
+        height = 2 if 2 * depth == VECTOR_BYTES and rows.length % 2 == 0 else 1
         yield ShallowFeeder(Planes(rows, columns, height * columns.length, True), geometry)

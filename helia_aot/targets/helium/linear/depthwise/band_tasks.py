@@ -11,13 +11,12 @@ from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise.band_feed import plane_order
 from helia_aot.targets.helium.linear.depthwise.band_plan import Band
 from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD
 from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.requantize import GROUP, LOOK_UP, Scaling
-from helia_aot.targets.helium.reach import BYTE_REACH
+from helia_aot.targets.helium.reach import BYTE_REACH, VECTOR_BYTES
 
 BAND = Descriptor(
     "band",
@@ -113,7 +112,7 @@ class BandTasks:
             "padding": node.input().zero_point % 256 * 0x01010101,
             "batch": self.batch,
             "sums": Address(scratch, self.band.planes_bytes),
-            "weights": Address(self._weights(), VECTOR),
+            "weights": Address(self._weights(), VECTOR_BYTES),
             "places": self._places(),
             "constants_end": Address(constants, constants.nbytes),
             **self.scaling.fields,
@@ -122,7 +121,7 @@ class BandTasks:
     def _weights(self) -> Tensor:
         """In the first form. Others are loaded from further back, where there are zeros."""
         layer, tile = self.layer, self.band.tile
-        weights = np.zeros((1 + layer.channels, VECTOR), np.int8)
+        weights = np.zeros((1 + layer.channels, VECTOR_BYTES), np.int8)
         lanes = np.sum(tile.planes.taps, axis=1) + tile.forms[0].shift
         weights[1:, lanes] = layer.rows[plane_order(layer.channels)]
         return Tensor.constant(layer.weights.name, weights)

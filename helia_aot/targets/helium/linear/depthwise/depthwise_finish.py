@@ -11,8 +11,8 @@ from typing import ClassVar
 import numpy as np
 
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.requantize import Operand, RequantizeForm, Scaling
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 _HELD = ("q7", "q6", "q5", "q4", "q3")
 
@@ -49,7 +49,9 @@ class PixelFinish:
         """Registers, by the offset of their constants. The even biases may have none."""
         if "left" in self.form.constants:
             return {}
-        offsets = [*range(0, self.form.group_bytes - VECTOR * self.shares_factors, VECTOR)]
+        offsets = [
+            *range(0, self.form.group_bytes - VECTOR_BYTES * self.shares_factors, VECTOR_BYTES)
+        ]
         return dict(zip(reversed(offsets), _HELD, strict=False))
 
     def operands(self, spare: str) -> tuple[dict[str, Operand], ...]:
@@ -61,7 +63,9 @@ class PixelFinish:
             return Operand(register or spare, offset, is_held=register is not None)
 
         places = [*enumerate(self.form.constants)]
-        return tuple({name: operand(VECTOR * (2 * n + h)) for n, name in places} for h in (0, 1))
+        return tuple(
+            {name: operand(VECTOR_BYTES * (2 * n + h)) for n, name in places} for h in (0, 1)
+        )
 
     def pixels(self, count: int) -> list[Pixel]:
         """For one turn of a loop.

@@ -16,7 +16,6 @@ from helia_aot.aot.operators.linear.int8_layer import DepthwiseInt8
 from helia_aot.aot.operators.linear.tile_overlap import tile_overlap
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET, costs
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise.conv_depthwise import DepthwiseKernel
 from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.depthwise.depthwise_lanes import BY_LANES, DepthwiseByLanes
@@ -38,6 +37,7 @@ from helia_aot.targets.helium.linear.requantize import (
     GROUP,
     LOOK_UP,
 )
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 DEPTHWISE = KernelHelper(
     "depthwise_s8", headers=("fixed_point", "dot_s8", "requantize", TILE, TABLE_HEAD)
@@ -120,7 +120,10 @@ class DepthwiseByWords(DepthwiseKernel):
 
     def is_feasible(self) -> bool:
         rows, columns = self.axes
-        if rows.taps * columns.taps > MOST_VECTORS * VECTOR or rows.span * columns.span > 2**14:
+        if (
+            rows.taps * columns.taps > MOST_VECTORS * VECTOR_BYTES
+            or rows.span * columns.span > 2**14
+        ):
             return False
         return self._plan.is_in_reach(ceil_div(self.channels, WORD))
 
@@ -192,12 +195,14 @@ class DepthwiseByWords(DepthwiseKernel):
         """For each group: a lead-in, [pair][vector][2][16] with even channels first, constants."""
         plan = self._plan
         vector = np.searchsorted(plan.vector_offsets, plan.tap_offsets, side="right") - 1
-        lanes = vector * VECTOR + plan.tap_offsets - np.take(plan.vector_offsets, vector)
+        lanes = vector * VECTOR_BYTES + plan.tap_offsets - np.take(plan.vector_offsets, vector)
         constants = self.scaling.grouped()
         groups, vectors = len(constants), len(plan.vector_offsets)
-        weights = np.zeros((groups * GROUP, vectors * VECTOR), np.int8)
+        weights = np.zeros((groups * GROUP, vectors * VECTOR_BYTES), np.int8)
         weights[: self.channels, lanes] = self.rows
-        weights = weights.reshape(groups, 2, 2, 2, vectors, VECTOR).transpose(0, 3, 1, 4, 2, 5)
+        weights = weights.reshape(groups, 2, 2, 2, vectors, VECTOR_BYTES).transpose(
+            0, 3, 1, 4, 2, 5
+        )
         words = np.ascontiguousarray(weights).reshape(groups, -1).view("<i4")
         return np.concatenate(
             [np.zeros((groups, LEAD_IN // 4), np.int32), words, constants], axis=1

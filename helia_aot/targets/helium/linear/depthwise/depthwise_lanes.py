@@ -14,9 +14,9 @@ from helia_aot.aot.operators.descriptor import CTX, Descriptor
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.arithmetic import ceil_div, least_from_each
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise.conv_depthwise import DepthwiseKernel
 from helia_aot.targets.helium.linear.requantize import LOOK_UP, Scaling, scaling_of
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 BY_LANES = "DEPTHWISE_CONV_2D_BY_LANES"
 _MOST_POINTERS = 9  # One for each tap. With more taps, one pointer walks along them.
@@ -45,7 +45,7 @@ _KERNEL = KernelHelper("depthwise_lanes", headers=("fixed_point", "requantize", 
     look_up=LOOK_UP,
 )
 # Widening splits the channels into even and odd twice, and narrowing joins them again.
-_SUMS_ORDER = np.arange(VECTOR).reshape(4, 4).T[[0, 2, 1, 3]].reshape(-1)
+_SUMS_ORDER = np.arange(VECTOR_BYTES).reshape(4, 4).T[[0, 2, 1, 3]].reshape(-1)
 
 
 class DepthwiseByLanes(DepthwiseKernel):
@@ -65,7 +65,7 @@ class DepthwiseByLanes(DepthwiseKernel):
 
     @property
     def _groups(self) -> int:
-        return ceil_div(self.channels, VECTOR)
+        return ceil_div(self.channels, VECTOR_BYTES)
 
     @cached_property
     def _windows(self) -> tuple[np.ndarray, np.ndarray]:
@@ -104,33 +104,33 @@ class DepthwiseByLanes(DepthwiseKernel):
         return pixels * per_pixel + len(self._runs) * (costs.LANES_RUN + 3 * taps)
 
     def flash(self) -> int:
-        per_tap = costs.LANES_TAP_CODE + VECTOR * self._groups
+        per_tap = costs.LANES_TAP_CODE + VECTOR_BYTES * self._groups
         return costs.LANES_CODE + self.rows.shape[1] * per_tap + _RUN.size * len(self._runs)
 
     def ctx_buf_required(self) -> bool:
         return bool(self._windows[1].any())
 
     def compute_scratch_size(self) -> int:
-        return VECTOR * self._groups if self.is_padded else 0
+        return VECTOR_BYTES * self._groups if self.is_padded else 0
 
     def output_slack(self) -> int:
-        return -self.channels % VECTOR
+        return -self.channels % VECTOR_BYTES
 
     def overlap(self, input_index: int) -> Overlap:
         """A pixel must end below all that it and the later pixels read."""
         offsets, padded = self._windows
         reads = np.where(padded, self.node.input().nbytes, offsets).min(axis=1)
-        ends = self.channels * np.arange(len(reads)) + VECTOR * self._groups
+        ends = self.channels * np.arange(len(reads)) + VECTOR_BYTES * self._groups
         return Overlap(at_most=int((least_from_each(reads) - ends).min()))
 
     def kernel_calls(self) -> list[KernelCall]:
-        taps, whole = self.rows.shape[1], VECTOR * self._groups
+        taps, whole = self.rows.shape[1], VECTOR_BYTES * self._groups
         scaling, padded = scaling_of(self.requantization, self.folded_bias), self.ctx_buf_required()
         offsets, walks = (
             (self._windows[0][0] - self._windows[0][0, 0]).tolist(),
             taps > _MOST_POINTERS,
         )
-        offsets = [*offsets[:2], VECTOR - offsets[-1]] if walks else offsets
+        offsets = [*offsets[:2], VECTOR_BYTES - offsets[-1]] if walks else offsets
         packed = Tensor.constant(self.weights.name, self._packed(scaling))
         fields = {
             "taps": offsets,
@@ -139,7 +139,7 @@ class DepthwiseByLanes(DepthwiseKernel):
             "runs": np.array([*self._runs, (0, 0)], np.int32),
             "ctx": self.ctx,
             "input_zero_point": self.node.input().zero_point,
-            "weights": Address(packed, VECTOR * (4 + taps)),
+            "weights": Address(packed, VECTOR_BYTES * (4 + taps)),
             "groups": self._groups,
             "input_skip": self._step - whole,
             "output_skip": self.channels - whole,
@@ -157,12 +157,12 @@ class DepthwiseByLanes(DepthwiseKernel):
 
     def _packed(self, scaling: Scaling) -> np.ndarray:
         def words(values: np.ndarray, order: np.ndarray, dtype: str) -> np.ndarray:
-            grouped = np.resize(values, VECTOR * self._groups).reshape(-1, VECTOR)
+            grouped = np.resize(values, VECTOR_BYTES * self._groups).reshape(-1, VECTOR_BYTES)
             return np.ascontiguousarray(grouped[:, order].astype(dtype)).view("<i4")
 
         parts = [
             words(scaling.bias, _SUMS_ORDER, "<i4"),
-            *(words(tap, np.arange(VECTOR), "i1") for tap in self.rows.T),
+            *(words(tap, np.arange(VECTOR_BYTES), "i1") for tap in self.rows.T),
             *(
                 words(scaling.constants[name], _SUMS_ORDER, "<i4")
                 for name in scaling.form.constants

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from itertools import count, cycle
 
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise.depthwise_plan import DepthwisePlan
-from helia_aot.targets.helium.reach import BYTE_REACH
+from helia_aot.targets.helium.reach import BYTE_REACH, VECTOR_BYTES
 
 _OUTPUTS = ("r1", "r2", "r4", "r6")  # A narrowing store takes only a low register.
 _SUMS = (("r0", "r2"), ("r4", "r6"))
@@ -44,7 +43,7 @@ def line_loads(plan: DepthwisePlan) -> list[Load]:
             products = []
             for later, output in enumerate(range(plan.line_outputs)[first : first + shared]):
                 n = 2 * (index + later if plan.holds_weights else next(streamed) % 2)
-                offset = 2 * VECTOR * index - later * plan.window_step
+                offset = 2 * VECTOR_BYTES * index - later * plan.window_step
                 ends = index == 0, index == len(vectors) - 1
                 products.append(
                     Product(output, _SUMS[output % 2], (f"q{n}", f"q{n + 1}"), offset, *ends)

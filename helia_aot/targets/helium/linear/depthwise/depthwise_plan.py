@@ -24,8 +24,9 @@ from helia_aot.air.budget import Budget
 from helia_aot.air.window_geometry import Axis
 from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET, costs
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR, even_sizes, overlapping_starts
+from helia_aot.targets.helium.linear.conv.conv_windows import even_sizes, overlapping_starts
 from helia_aot.targets.helium.linear.requantize import GROUP
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 LEAD_IN = 4  # Zeros before a group's weights, so that they can be loaded from up to this far back.
 MOST_VECTORS = 16  # In one window.
@@ -89,7 +90,7 @@ class DepthwisePlan:
     def vector_offsets(self) -> list[int]:
         offsets = [0]
         for tap in sorted(self.tap_offsets.tolist()):
-            if tap >= offsets[-1] + VECTOR:
+            if tap >= offsets[-1] + VECTOR_BYTES:
                 offsets.append(tap)
         return offsets
 
@@ -105,7 +106,7 @@ class DepthwisePlan:
     @property
     def windows_per_load(self) -> int:
         """Two fit one load if the weights, loaded from further back, can serve the second."""
-        fits = self.window_step <= min(LEAD_IN, VECTOR - 1 - self.tap_offsets.max())
+        fits = self.window_step <= min(LEAD_IN, VECTOR_BYTES - 1 - self.tap_offsets.max())
         return 2 if fits and self.line_outputs > 1 else 1
 
     @property
@@ -119,7 +120,7 @@ class DepthwisePlan:
 
     @property
     def gap(self) -> int:
-        return VECTOR if any(self.rows.pads) else 0
+        return VECTOR_BYTES if any(self.rows.pads) else 0
 
     def transposed(self, top: int) -> range:
         """The positions of the tiles that start at this output row, less those in the gaps."""
@@ -134,11 +135,11 @@ class DepthwisePlan:
 
     @cached_property
     def plane_vectors(self) -> int:
-        return ceil_div(max(len(self.transposed(top)) for top in self._tops), VECTOR)
+        return ceil_div(max(len(self.transposed(top)) for top in self._tops), VECTOR_BYTES)
 
     @property
     def plane_pitch(self) -> int:
-        return VECTOR * self.plane_vectors + self.gap
+        return VECTOR_BYTES * self.plane_vectors + self.gap
 
     @property
     def sums_bytes(self) -> int:
@@ -164,7 +165,7 @@ class DepthwisePlan:
     def source_pixels(self, top: int, left: int) -> tuple[np.ndarray, np.ndarray]:
         """For each byte of a tile's planes: an input pixel, and whether it is really wanted."""
         transposed = self.transposed(top)
-        position = transposed.start + np.arange(self.plane_vectors * VECTOR)
+        position = transposed.start + np.arange(self.plane_vectors * VECTOR_BYTES)
         y, x = np.divmod(position, self.pitch)
         y += top * self.rows.stride - self.rows.pads[0]
         x += left * self.columns.stride - self.columns.pads[0]
@@ -192,7 +193,7 @@ class DepthwisePlan:
     def flash(self, groups: int) -> int:
         (bands, strips), vectors = self.tiles, len(self.vector_offsets)
         tables = min(bands, 3) * min(strips, 3) * self.plane_vectors * costs.PLANES_TABLE
-        flash = tables + 12 * bands * strips + groups * GROUP * VECTOR * vectors
+        flash = tables + 12 * bands * strips + groups * GROUP * VECTOR_BYTES * vectors
         return flash + self.line_outputs * (costs.PLANES_OUTPUT_CODE + 32 * vectors)
 
     def cost(self, groups: int, budget: Budget) -> float:

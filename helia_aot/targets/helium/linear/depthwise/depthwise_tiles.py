@@ -8,8 +8,8 @@ from helia_aot.air.budget import Budget
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv.conv_windows import VECTOR
 from helia_aot.targets.helium.linear.depthwise.depthwise_plan import DepthwisePlan
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 WORD = 4  # The transposition gathers four channels of a pixel at once.
 TILE = Descriptor("tile", "Byte offsets.", input="uint32_t", output="uint32_t", table="uint32_t")
@@ -37,7 +37,7 @@ class Tile:
         return len(self.offsets) - len(self.transposed)
 
     def table(self) -> bytes:
-        gathers = self.offsets.reshape(-1, 4, 4).transpose(0, 2, 1).reshape(-1, VECTOR)
+        gathers = self.offsets.reshape(-1, 4, 4).transpose(0, 2, 1).reshape(-1, VECTOR_BYTES)
         if self.is_masked:
             masks = np.packbits(self.wanted, bitorder="little").view("<u2")
             gathers = np.column_stack([gathers, masks, np.zeros_like(masks)])
