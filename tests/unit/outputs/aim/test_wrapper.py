@@ -11,12 +11,17 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
+from packager.engine.contract import PackOptions
 from packager.native.toolchain import zig
 from packager.outputs.pack import make_pack
 from tests.support.oracles import litert, tflm
 from tests.support.packs import INPUT_QUANT, LoadedPack, draft_of, replay, write_classifier
 
 TARGETS = ["host", pytest.param("cortex-m55", marks=pytest.mark.qemu)]
+CORES = [
+    *TARGETS,
+    *(pytest.param(cpu, marks=pytest.mark.qemu) for cpu in ("cortex-m4", "cortex-m0plus")),
+]
 COURSE = Path(__file__).parents[3] / "models/imu_course_int8.tflite"
 KEYWORDS = Path(__file__).parents[4] / "examples/keywords.tflite"
 PLAIN = {"labels": "idle,a,b", "units": "feed", "norm": "none", "hop": 7}
@@ -159,6 +164,22 @@ def test_the_courses_export_is_exact(hop, target):
     expected = [(result[0][0] + 128.0) / 256 for result in tflm(COURSE.read_bytes(), runs)]
     np.testing.assert_array_equal(scores, expected)
     assert len(np.unique(scores, axis=0)) > 3
+
+
+@pytest.mark.parametrize("cpu", CORES)
+def test_samples_at_and_beside_ties_round_as_in_numpy(tmp_path, cpu):
+    """Three channels are exact in float32, and lie on ties. The others lie just beside them."""
+    scale, zero_point = 1 / 32, 5
+    mean, std = [0, 0.5, -3, 9.81, -0.37, 1.3], [1, 2, 0.25, 1.7, 0.31, 43.9]
+    rng = np.random.default_rng(0)
+    beside = rng.choice([-1e-4, 1e-4], FRAMES.shape) * [0, 0, 0, 1, 1, 1]
+    steps = rng.integers(-120, 120, FRAMES.shape) + 0.5 + beside
+    model = write_classifier(tmp_path / "m.tflite", dtype="int8", quant=(scale, zero_point))
+    draft = draft_of(model, PLAIN | {"norm": {"mean": mean, "std": std}})
+    ends, scores = replay(make_pack(draft, PackOptions(cpu)), steps * scale * std + mean, cpu)
+    stored = (np.round(steps) + zero_point).astype(np.int8)
+    expected = litert(model.read_bytes(), [[stored[None, end - 20 : end]] for end in ends])
+    np.testing.assert_allclose(scores, [result[0][0] for result in expected], atol=2e-5)
 
 
 @pytest.fixture(scope="module")
