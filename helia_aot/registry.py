@@ -17,6 +17,8 @@ from helia_aot.targets.target import Target
 
 ENTRY_POINT_GROUP = "helia_aot.customizers"
 Customizer = Callable[["RegistryContext"], None]
+# The methods in which an operator says what its kernel can do beyond writing a dense output.
+_KERNEL_CLAIMS = ("overlap", "can_write", "takes_max_pool", "takes_table")
 
 
 class RegistryContext:
@@ -49,7 +51,7 @@ class RegistryContext:
         return are_ours and (not self._selection or self._selection.treats_alike(first, second))
 
     def is_built_in(self, node: Node) -> bool:
-        return _is_ours(type(self.operator_for(node)))
+        return is_ours(type(self.operator_for(node)))
 
     def _target_of(self, node: Node) -> Target:
         """Where assembly has no twin in C, a node that must run as C takes the portable classes."""
@@ -62,6 +64,8 @@ class RegistryContext:
 
     def register_operator(self, operator: type[AotOperator]) -> None:
         """It replaces earlier operators of its types, for the nodes that it matches."""
+        if not is_ours(operator):
+            operator = _without_inherited_claims(operator)
         for op_type in operator.TYPES:
             self.operators.setdefault(op_type, []).insert(0, operator)
 
@@ -71,9 +75,9 @@ class RegistryContext:
         if not is_custom:
             return bool(candidates)
         has_parser = op_type in self.parsers
-        is_ours = any(map(_is_ours, candidates))
+        is_taken = any(map(is_ours, candidates))
         return (
-            bool(candidates) and op_type not in OpType.__members__ and (has_parser or not is_ours)
+            bool(candidates) and op_type not in OpType.__members__ and (has_parser or not is_taken)
         )
 
     def operator_for(self, node: Node) -> AotOperator:
@@ -100,5 +104,17 @@ class RegistryContext:
         )
 
 
-def _is_ours(operator: type[AotOperator]) -> bool:
+def is_ours(operator: type) -> bool:
     return operator.__module__.startswith(f"{__package__}.")
+
+
+def _without_inherited_claims(plug_in: type[AotOperator]) -> type[AotOperator]:
+    """A built-in's claims are about its own kernel, which a subclass may have replaced."""
+    defaults = {}
+    for name in _KERNEL_CLAIMS:
+        owners = [base for base in plug_in.__mro__ if name in vars(base)]
+        if len(owners) > 1 and is_ours(owners[0]):
+            defaults[name] = vars(owners[-1])[name]
+    if not defaults:
+        return plug_in
+    return type(plug_in.__name__, (plug_in,), {"__module__": plug_in.__module__, **defaults})

@@ -15,6 +15,7 @@ from helia_aot.aot.operators import Address, AotOperator
 from helia_aot.aot.operators.movement.mover import Mover
 from helia_aot.aot.operators.movement.moves import BLOCKS, Move
 from helia_aot.memory.placement import MemoryPlan
+from helia_aot.registry import is_ours
 from helia_aot.targets.target import Target
 
 _MOST_NESTED = 6  # Windows inside one another. The search doubles with each.
@@ -105,6 +106,8 @@ class Windows:
     def _writer(self, tensor: Tensor, reader: Node) -> AotOperator | None:
         """The operator that makes `tensor` and nothing else, if only `reader` ever sees it."""
         liveness = self._liveness
+        if not is_ours(type(self._operators[reader])):  # A plug-in is promised dense inputs.
+            return None
         if tensor in self._ports or tensor.is_state or liveness.readers[tensor] != [reader]:
             return None
         if [n.outputs for n in liveness.writers[tensor]] != [[tensor]]:
