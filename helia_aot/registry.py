@@ -18,7 +18,14 @@ from helia_aot.targets.target import Target
 ENTRY_POINT_GROUP = "helia_aot.customizers"
 Customizer = Callable[["RegistryContext"], None]
 # The methods in which an operator says what its kernel can do beyond writing a dense output.
-_KERNEL_CLAIMS = ("overlap", "can_write", "takes_max_pool", "takes_table")
+_KERNEL_CLAIMS = (
+    "overlap",
+    "can_write",
+    "takes_max_pool",
+    "takes_table",
+    "takes_padding",
+    "ram_to_pad",
+)
 
 
 class RegistryContext:

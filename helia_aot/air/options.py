@@ -20,6 +20,7 @@ class ConvOptions:
     activation: Activation = Activation.NONE
     int32_sums: bool = False  # An int16 layer with no bias sums in 32 bits, not 64.
     pads: tuple[Pair, Pair] | None = None  # Of the rows and the columns, in place of `padding`.
+    shares_border: bool = False  # The next line's first pixels already hold a line's right padding.
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,12 @@
 """Joins a convolution with the node before it, where one of the target's kernels does both."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from helia_aot.air.enums import OpType, Padding
 from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import next_layer
 from helia_aot.analysis.liveness import bytes_between_nodes
 from helia_aot.aot.operators.linear.weighted import Convolution
-from helia_aot.aot.operators.movement.pads import Pad
 from helia_aot.registry import RegistryContext
 
 
@@ -16,24 +14,6 @@ from helia_aot.registry import RegistryContext
 class _Pair:
     nodes: list[Node]  # The two layers, with any reshapes between them.
     fused: Node
-
-
-def absorb_padding(graph: Graph, registry: RegistryContext) -> None:
-    """Keras and PyTorch put a PAD before many a strided layer. Runs after lowering."""
-    producers, readers = graph.producers(), graph.sole_consumers()
-    for node in graph.nodes:
-        layer = registry.operator_for(node)
-        if not (isinstance(layer, Convolution) and layer.takes_padding() and not layer.is_padded):
-            continue
-        before = producers.get(node.input()) if node.input() in readers else None
-        pad = before and before.type == OpType.PAD and registry.operator_for(before)
-        if not isinstance(pad, Pad) or pad.node.input().quant != node.input().quant:
-            continue
-        images, rows, columns, channels = pad.margins
-        is_narrow = max(rows) < layer.axes[0].span and max(columns) < layer.axes[1].span
-        if is_narrow and not any(images + channels) and not pad.node.input().is_state:
-            node.inputs[0] = pad.node.input()
-            node.options = replace(node.options, padding=Padding.VALID, pads=(rows, columns))
 
 
 def _layer_pairs(graph: Graph, registry: RegistryContext) -> Iterator[_Pair]:

@@ -17,10 +17,11 @@ from helia_aot.transforms.fuse_lines import fuse_channel_lines
 from helia_aot.transforms.gates import merge_dense_sums, merge_gates
 from helia_aot.transforms.hoist_pool import hoist_max_pools
 from helia_aot.transforms.layer_budgets import set_layer_budgets
-from helia_aot.transforms.layer_pairs import absorb_padding, fuse_layer_pairs
+from helia_aot.transforms.layer_pairs import fuse_layer_pairs
 from helia_aot.transforms.loop_variables import prune_loop_variables
 from helia_aot.transforms.lowering import lower_nodes
 from helia_aot.transforms.ordering import order_for_memory
+from helia_aot.transforms.padding import absorb_padding, drop_padded_copies
 from helia_aot.transforms.row_bands import run_peaks_in_bands
 from helia_aot.transforms.spectra import fuse_spectra, restore_frames
 from helia_aot.transforms.time_distributed import batch_time_steps
@@ -55,6 +56,7 @@ BEFORE_EMISSION: Sequence[Pass] = (
     order_for_memory,
     set_layer_budgets,
     run_peaks_in_bands,
+    drop_padded_copies,
     set_layer_budgets,  # Again, for the bands.
     fuse_layer_pairs,
 )

@@ -58,7 +58,7 @@ PLAIN_CYCLES = Effort(
 PLAIN_CODE = Effort(
     step_pixel=4, step_channel=4, step_sum=6, round=10, sum=4, result=40, site=20, call=80
 )
-PLAIN_GATHERING = Gathering(unit=3, byte=3, run=4)
+BYTE_GATHERING = Gathering(unit=3, byte=3, run=4)
 
 
 class ScalarCosts(Costs):

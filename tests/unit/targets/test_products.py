@@ -6,7 +6,7 @@ import pytest
 from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
 from packager.card.rules_file import read_rules
 from packager.native import toolchain
-from tests.support.batch import Case, check, seeds, templates_of
+from tests.support.batch import SMALL_CORES, Case, check, seeds, templates_of
 from tests.support.int8_layers import Stack
 from tests.support.model_builder import SAME, VALID, GraphBuilder, options
 
@@ -74,15 +74,34 @@ def test_the_winograd_form_is_exact():
 
 
 @pytest.mark.parametrize("cpu", [M4, M0])
-@pytest.mark.parametrize("shape, channels", [((1, 26, 26, 64), 64), ((1, 8, 8, 256), 32)])
-def test_scratch_keeps_ram_within_a_tenth_of_the_cortex_m55s(shape, channels, cpu):
-    """With no padding, since only the Cortex-M55 can do without a padded copy."""
-
+@pytest.mark.parametrize("padding", [SAME, VALID])
+@pytest.mark.parametrize("side, depth, channels", [(24, 64, 64), (8, 64, 64), (6, 256, 32)])
+def test_ram_stays_within_a_tenth_of_the_cortex_m55s(side, depth, channels, padding, cpu):
     def stack():
-        layers = Stack(GraphBuilder(), np.random.default_rng(0), shape)
-        return layers.conv(channels, (3, 3), padding=VALID)
+        length = side + 2 * (padding == VALID)
+        layers = Stack(GraphBuilder(), np.random.default_rng(0), (1, length, length, depth))
+        return layers.conv(channels, (3, 3), padding=padding)
 
     assert compiled(stack(), cpu).ram_bytes < 1.1 * compiled(stack(), "cortex-m55").ram_bytes
+
+
+def small_deep_map(rng):
+    shape = rng.choice([1, 1, 2]), *rng.integers(5, 8, 2), rng.choice([32, 35, 38, 96])
+    stack = Stack(GraphBuilder(), rng, shape)
+    taps, stride = rng.choice([3, 3, 4, 5], 2), [(1, 1), (1, 1), (2, 1), (1, 2)][rng.integers(4)]
+    stack.conv(rng.choice([16, 19, 32]), taps, stride)
+    return stack.pool((2, 2), rng.choice([SAME, VALID])) if rng.random() < 0.3 else stack
+
+
+@pytest.mark.parametrize("target", SMALL_CORES)
+def test_a_small_deep_map_is_padded_as_it_is_gathered(target):
+    module = check([Case(small_deep_map(rng).build()) for rng in seeds(8)], target)
+    assert "PAD" not in [layer.node.type for layer in module.layers]
+
+
+def test_a_map_below_the_peak_keeps_its_padded_copy():
+    stack = with_room(np.random.default_rng(0), 1, (8, 8), 32).conv(32, (3, 3))
+    assert "PAD" in [layer.node.type for layer in compiled(stack, M4).layers]
 
 
 def awkward_weights(rng):
@@ -137,7 +156,7 @@ def test_the_cortex_m0plus_gathers_long_windows_that_are_not_aligned():
     rng = np.random.default_rng(0)
     shapes = (33, (1, 1)), (25, (2, 3)), (30, (1, 2))
     stacks = [
-        Stack(GraphBuilder(), rng, (1, 12, 14, depth)).conv(16, (3, 3), dilation=dilation)
+        Stack(GraphBuilder(), rng, (1, 12, 14, depth)).conv(16, (3, 3), (1, 1), dilation, VALID)
         for depth, dilation in shapes
     ]
     module = check([Case(stack.build()) for stack in stacks], M0)

@@ -62,7 +62,7 @@ def with_shared_border(layer: Convolution) -> list[Node] | None:
     if (height + 1) * width > _WORTH_SHARING * height * (width + left) or columns.span > width:
         return None
     pad = padded(node.input(), [(0, 0), (top, bottom + 1), (left, right - left), (0, 0)])
-    options = replace(node.options, pads=((0, -1), (0, left)))
+    options = replace(node.options, pads=((0, -1), (0, left)), shares_border=True)
     return [pad, replace(node, inputs=[pad.output, *node.inputs[1:]], options=options)]
 
 

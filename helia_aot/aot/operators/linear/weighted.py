@@ -120,6 +120,10 @@ class Convolution(WeightedLayer):
         """Whether the kernel pads its input for less than a PAD before it would take."""
         return False
 
+    def ram_to_pad(self) -> int | None:
+        """The further bytes with which the kernel could pad its input, though more slowly."""
+        return None
+
     def fused_after(self, producer: AotOperator) -> Node | None:
         """One node that does the work of the layer before this and then its own, if that pays."""
         return None

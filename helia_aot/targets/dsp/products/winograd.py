@@ -208,7 +208,7 @@ def _plans(geometry: Geometry, filters: Filters, budget: Budget) -> list[Winogra
     pools_fit = geometry.pool == (2, 2) and not (lines.size % 2 or columns.size % 2)
     if not (is_plain and is_whole and (pools_fit or geometry.pool == (1, 1))):
         return []
-    if (filters.reach << GAIN >= 2**31).any() or columns.step != depth:
+    if (filters.reach << GAIN >= 2**31).any() or columns.step != depth or geometry.border:
         return []
     plans = (WinogradPlan(geometry, filters, n) for n in range(GROUP, _MOST_CHUNK + 1, GROUP))
     return [plan for plan in plans if plan.ram_bytes <= budget.free_overall]

@@ -26,9 +26,18 @@ class Span(NamedTuple):
 ONE = Span(1)
 
 
+class Border(NamedTuple):
+    """Padding that the input does not hold, so that it is made as windows are gathered."""
+
+    top: int  # In bytes, as are all of these.
+    left: int
+    row_bytes: int
+    image_bytes: int
+
+
 @dataclass(frozen=True)
 class Geometry:
-    """A convolution with no padding. Lines and columns count its pixels before any pool."""
+    """A convolution's windows. Lines and columns count its pixels before any pool."""
 
     images: Span
     lines: Span
@@ -38,6 +47,7 @@ class Geometry:
     depth: int
     pool: Pair  # Lines and columns. The last pool in either direction may be cut short.
     turned: bool = False  # Its columns are the image's rows.
+    border: Border | None = None
 
     @classmethod
     def of(cls, layer: Convolution) -> Self:
@@ -50,7 +60,19 @@ class Geometry:
             pixels.append(Span(min(axis.outputs, count * size), axis.stride * step))
             taps.append(Span(axis.taps, axis.dilation * step))
         images = Span(batch, height * width * depth)
-        return cls(images, pixels[0], pixels[1], taps[0], taps[1], depth, pool)._with_long_lines()
+        geometry = cls(images, pixels[0], pixels[1], taps[0], taps[1], depth, pool)
+        if not layer.is_padded or layer.node.options.shares_border:
+            return geometry._with_long_lines()
+        top, left = (axis.pads[0] for axis in layer.axes)
+        border = Border(top * width * depth, left * depth, width * depth, images.step)
+        return replace(geometry, border=border)
+
+    def first_reads(self, lines: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Where the windows at these offsets start to read, as [image, line, column]."""
+        if self.border:
+            lines = np.maximum(lines - self.border.top, 0)
+            columns = np.maximum(columns - self.border.left, 0)
+        return np.add.outer(np.add.outer(self.images.offsets, lines), columns)
 
     def _with_long_lines(self) -> Self:
         """Each line has a cost of its own, so a few long ones are best."""

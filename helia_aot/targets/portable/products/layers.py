@@ -15,6 +15,8 @@ from helia_aot.targets.portable.products.planner import Kernels, plan_layer
 from helia_aot.targets.portable.products.product import Constants, Filters
 
 _MOST_POOL_TAPS = 9  # The code for each is spelt out.
+# Each pixel of a padded strip takes a call, which costs under 5% if a tap has this many weights.
+_LEAST_TAP_WEIGHTS = 512
 _SHALLOW = 4  # Up to this depth, a grouped convolution runs as one with zeros in its weights.
 
 
@@ -66,6 +68,14 @@ class Conv(ConvInt8):
         starts_inside = not (rows.pads[0] or columns.pads[0])
         few_taps = rows.taps * columns.taps <= _MOST_POOL_TAPS
         return starts_inside and few_taps and self.requantization.is_monotonic
+
+    def ram_to_pad(self) -> int | None:
+        """A strip of one window for each line of a pool."""
+        is_dilated = any(axis.dilation > 1 for axis in self.axes)
+        is_light = self.group_depth * self.channels < _LEAST_TAP_WEIGHTS
+        if is_dilated or is_light or self.axes[1].outputs == 1:
+            return None
+        return self.node.epilogue.pool[0] * self.rows.shape[1]
 
     def plans(self, geometry: Geometry, filters: Filters) -> list[Schedule]:
         return [plan_layer(geometry, filters, self.target.products, self.node.budget)]

@@ -13,10 +13,10 @@ import numpy as np
 
 from helia_aot.air.budget import Budget
 from helia_aot.air.graph import Node
-from helia_aot.aot.operators import KernelCall
+from helia_aot.aot.operators import KernelCall, KernelHelper
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.portable.costs import CHUNK_CYCLES, GATHER_CALL_CYCLES
-from helia_aot.targets.portable.products.descriptors import WALK
+from helia_aot.targets.portable.products.descriptors import GATHER_PADDED, PADDING_WALK, WALK
 from helia_aot.targets.portable.products.geometry import (
     NO_VALUE,
     ONE,
@@ -170,7 +170,9 @@ class Plan:
         cycles = CHUNK_CYCLES + product.cycles.call + part.sites * product.site_cycles(part.tile)
         if not unit:
             return cycles
-        strip = GATHER_CALL_CYCLES + self.reading.units(part.pixels) * product.unit_cycles(unit)
+        units = self.reading.units(part.pixels)
+        calls = 1 + (units if self.geometry.border else 0)
+        strip = calls * GATHER_CALL_CYCLES + units * product.unit_cycles(unit)
         return cycles + self.geometry.pool[0] * strip
 
     def lead(self) -> int | None:
@@ -178,7 +180,7 @@ class Plan:
         chunks = [part for part in self.parts for _ in range(part.chunks)]
         columns = np.cumsum([0] + [part.pixels for part in chunks[:-1]]) * geometry.columns.step
         lines = geometry.lines.step * geometry.pool[0] * np.arange(self.output_lines)
-        reads = np.add.outer(np.add.outer(geometry.images.offsets, lines), columns).ravel()
+        reads = geometry.first_reads(lines, columns).ravel()
         written = [part.sites * part.tile.results * channels for part in chunks]
         ends = np.cumsum(np.resize(written, len(reads)))
         if not self.gathers:  # A chunk is still being read while it is written.
@@ -190,13 +192,13 @@ class Plan:
         return self.reading.unit is not None
 
     def call(self, node: Node, ctx: object) -> KernelCall:
-        geometry, unit, gather = self.geometry, self.reading.unit, self.product.GATHER
+        geometry, unit = self.geometry, self.reading.unit
         fields = {
             "input": node.input(),
             "output": node.output,
             **self.arrays(),
             "ctx": ctx,
-            "gather": unit and gather and gather.specialised(f"v{unit.values}", unit=unit),
+            "gather": unit and self._gather(unit, node.input().zero_point),
             "images": geometry.images.size,
             "image_step": geometry.images.step,
             "last_line": (geometry.lines.size - 1) * geometry.lines.step,
@@ -206,7 +208,26 @@ class Plan:
             "parts": [*map(self._part_fields, self.parts)],
         }
         strips = geometry.pool[0] if unit else 0
-        return KernelCall(WALK.specialised(f"s{strips}", strips=strips), fields)
+        walk = PADDING_WALK if geometry.border else WALK
+        values = {"strips": strips, "pads": bool(geometry.border)}
+        return KernelCall(walk.specialised(f"s{strips}", **values), fields)
+
+    def _gather(self, unit: Unit, zero_point: int) -> KernelHelper:
+        geometry, gather = (
+            self.geometry,
+            self.product.GATHER.specialised(f"v{unit.values}", unit=unit),
+        )
+        if not geometry.border:
+            return gather
+        return GATHER_PADDED.specialised(
+            f"d{geometry.depth}",
+            gather=gather,
+            border=geometry.border,
+            depth=geometry.depth,
+            taps=geometry.taps_across.size,
+            pixel_bytes=unit.values * self.product.VALUE_BYTES,
+            zero_point=zero_point,
+        )
 
     def _part_fields(self, part: Part) -> dict[str, object]:
         return {

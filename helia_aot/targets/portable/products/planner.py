@@ -41,11 +41,16 @@ def plan_layer(
 
 def _readings(geometry: Geometry, product: Product) -> Iterator[Reading]:
     window, columns, along = geometry.window, geometry.columns, geometry.taps_along
+    if geometry.border:  # Each pixel is a unit, which comes from the image or from the padding.
+        across, depth = geometry.taps_across.size, geometry.depth
+        for unit in product.units(window[0, 0], depth, aligned=not depth % 4):
+            yield Reading(unit, along.size * across, columns.step // depth * across)
+        return
     runs = Unit.covering(window, columns.step, 1, by_words=False).even_runs
     pools_are_whole = not geometry.lines.size % geometry.pool[0]  # Only a strip can repeat a line.
     if runs and pools_are_whole and product.VALUE_BYTES == 1:
         yield Reading(None, runs=runs)
-    if product.GATHER and product.constants is Constants.BETWEEN:  # A lone row has no scratch.
+    if product.constants is Constants.BETWEEN:  # A lone row has no scratch.
         spans = geometry.images, geometry.lines, columns
         aligned = not any(span.step % 4 for span in spans if span.size > 1)
         yield from map(Reading, product.units(window, columns.step, aligned))

@@ -12,7 +12,8 @@ import numpy as np
 
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.aot.operators.linear.int8_layer import Requantization
-from helia_aot.targets.portable.costs import Effort, Gathering
+from helia_aot.targets.portable.costs import BYTE_GATHERING, Effort, Gathering
+from helia_aot.targets.portable.products.descriptors import GATHER_BYTES
 from helia_aot.targets.portable.products.geometry import Unit
 from helia_aot.targets.portable.products.tile import Tile
 from helia_aot.targets.portable.scaling import Scaling, scaling
@@ -46,7 +47,7 @@ class Product(ABC):
     """One way to multiply a layer's weights, with its own packing."""
 
     ROUTINE: ClassVar[KernelHelper]
-    GATHER: ClassVar[KernelHelper | None] = None  # Without one, it reads the input where it lies.
+    GATHER: ClassVar[KernelHelper] = GATHER_BYTES
     VALUE_BYTES: ClassVar[int] = 1  # Of each value that it reads.
     STEP_VALUES: ClassVar[int]
     WEIGHT_BYTES: ClassVar[int] = 1
@@ -55,7 +56,7 @@ class Product(ABC):
     MOST_WRITTEN_STEPS: ClassVar[int]
     CYCLES: ClassVar[Effort]
     CODE_BYTES: ClassVar[Effort]
-    GATHERING: ClassVar[Gathering]
+    GATHERING: ClassVar[Gathering] = BYTE_GATHERING
 
     def __init__(self, filters: Filters, constants: Constants = Constants.BETWEEN) -> None:
         self.filters, self.constants = filters, constants
@@ -78,7 +79,7 @@ class Product(ABC):
 
     def units(self, offsets: np.ndarray, step: int, aligned: bool) -> Iterator[Unit]:
         """The ways to gather `offsets`. If `aligned`, every unit starts on a word of the input."""
-        return iter(())
+        yield Unit.covering(offsets, step, 1, by_words=False)
 
     def finish(self, requantization: Requantization) -> Scaling:
         return scaling(requantization)
