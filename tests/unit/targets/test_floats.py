@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
 from tests.support.batch import Case, check, run_module, seeds
@@ -60,6 +61,19 @@ def test_the_integer_fft_is_as_precise_as_floats(cpu):
     exact = np.abs(np.fft.rfft(runs))
     allowed = 1e-7 * np.abs(runs).sum(-1, keepdims=True) + 2e-6 * exact
     assert (np.abs(outputs_of(g.build(), runs, cpu) - exact) <= allowed).all()
+
+
+@pytest.mark.parametrize("cpu", WITHOUT_FPU)
+@pytest.mark.parametrize(("name", "exact"), [("LOGISTIC", expit), ("TANH", np.tanh)])
+def test_sigmoids_in_integers_are_as_precise_as_floats(name, exact, cpu):
+    sizes = np.concatenate([np.geomspace(1e-12, 70, 1500), np.linspace(0, 12, 1500)])
+    x = np.concatenate([sizes, -sizes]).astype("float32")
+    g = GraphBuilder()
+    g.op(name, [g.input(x.shape, "float32")], g.output(x.shape, "float32"))
+    (got,), expected = outputs_of(g.build(), [x], cpu), exact(x.astype(float))
+    np.testing.assert_allclose(got, expected, rtol=1e-5)
+    np.testing.assert_allclose(got, expected, rtol=0, atol=2e-7)
+    assert np.abs(got).max() == 1 and (got[x > 25] == 1).all()
 
 
 def around_ties(rng, dtype):
