@@ -5,13 +5,14 @@ and the flags, and keep stores in order. They do not follow memory: a block must
 stores. A block has no labels or branches; instructions joined by ";" stay together.
 """
 
+import math
 import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import cycle, islice, repeat
+from itertools import cycle, islice, pairwise, repeat
 
 from helia_aot.targets.helium.stagger import timetable
 from helia_aot.targets.helium.timing import Cost, Pipeline, cost_of
@@ -85,7 +86,54 @@ def overlapped(vector: str) -> tuple[str, str]:
     return ("", interleaved(vector)) if "vstr" in ahead else (ahead, loop)
 
 
-def _straight(lines: list[str], pipeline: Pipeline) -> str:
+@dataclass(frozen=True)
+class LongLoop:
+    """Runs as `first`, `middle`, `seam`, `middle`, ... and `last`."""
+
+    cycles: int  # Of one turn.
+    first: str
+    middle: str
+    seam: str  # The end of one turn mixed with the start of the next: `last` and `first`.
+    last: str
+
+
+def long_loop(lines: Sequence[str]) -> LongLoop:
+    """For a body too long to search, whose dot products are already in their best order."""
+    # Once a turn is scheduled, it can be cut in the middle at no cost. Its ends then meet.
+    lines = [lines[index] for index in _between_products(lines)]
+    split = len(lines) // 2
+    turned = [*range(split, len(lines)), *range(split)]
+    loop = [turned[place] for place in _between_products([lines[index] for index in turned])]
+    opens = next(place for place, index in enumerate(loop) if index < split)
+    closes = 1 + max(place for place, index in enumerate(loop) if index >= split)
+    seam = loop[opens:closes]
+    first, last = ([index for index in seam if (index < split) == side] for side in (True, False))
+    parts = first, loop[closes:] + loop[:opens], seam, last
+    cycles = _turn_cycles([_step(lines[index]) for index in loop])
+    return LongLoop(cycles, *(_render(lines[index] for index in part) for part in parts))
+
+
+def _between_products(lines: Sequence[str]) -> list[int]:
+    """Keeps the dot products in order, and fills the slots between them with what is due first."""
+    block = _Block([*map(_step, lines)])
+    dots = [index for index, line in enumerate(lines) if line.startswith("vmladav")]
+    for earlier, later in pairwise(dots):
+        block.followers[earlier].add(later)
+    # Any other multiply takes the place of a dot product, so nothing is gained by putting it off.
+    priorities: list[float] = [*block.urgencies()]
+    for index in {*range(len(lines))} - {*dots}:
+        if block.steps[index].costs[0].pipe == "multiply":
+            priorities[index] = math.inf
+    return block.schedule(priorities, _after(block.steps[-1:]))
+
+
+def _turn_cycles(loop: Sequence[_Step]) -> int:
+    pipeline = _after(loop[-8:])
+    start = pipeline.now
+    return _after(loop, pipeline).now - start
+
+
+def _straight(lines: Sequence[str], pipeline: Pipeline) -> str:
     block = _Block([*map(_step, lines)])
     return _render(lines[index] for index in block.schedule(block.urgencies(), pipeline))
 
@@ -104,9 +152,7 @@ def _rotate(body: tuple[_Step, ...], runs_ahead: bool) -> tuple[list[int], list[
         ranks = block.urgencies() if by_urgency else range(0, -len(body), -1)
         priorities = [rank + extra for rank, extra in zip(ranks, noise, strict=False)]
         loop = [turned[i] for i in block.schedule(priorities, _after(block.steps[-2:]))]
-        pipeline = _after(body[index] for index in loop[-8:])
-        start = pipeline.now
-        cycles = _after((body[index] for index in loop), pipeline).now - start
+        cycles = _turn_cycles([body[index] for index in loop])
         tries.append((cycles, order[:split], loop, order[split:]))
         if cycles <= bound:
             break

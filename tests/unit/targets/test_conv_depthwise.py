@@ -8,38 +8,19 @@ import pytest
 from helia_aot.compiler import CompileOptions, Cpu, compile_model, load_model
 from helia_aot.rules import Kernel, OperatorRule, Rules
 from helia_aot.targets.helium import costs
+from helia_aot.targets.helium.linear.depthwise import band_choice
 from helia_aot.targets.helium.linear.depthwise.band_tile import Join
-from packager.native import toolchain
 from tests.support.batch import Case, check
+from tests.support.helium import BUILDS, built, depthwise, rectified
 from tests.support.int8_layers import Stack
 from tests.support.model_builder import RELU_N1_TO_1, SAME, VALID, GraphBuilder, options
 
-BUILDS = [
-    "host",
-    pytest.param("gcc", marks=pytest.mark.qemu),
-    pytest.param("zig", marks=[pytest.mark.qemu, pytest.mark.slow]),
-]
 FUSED = costs.CONV_THEN_DEPTHWISE
-
-
-class Usual(np.random.Generator):
-    """Always makes a stack's first choice: ordinary scales, and a zero point of -128."""
-
-    def choice(self, among):
-        return among[0]
-
-
-def rectified(*shape):
-    return Stack(GraphBuilder(), Usual(np.random.PCG64(0)), (1, *shape))
 
 
 def expanded(seed, height, width, channels, taps=(1, 1)):
     stack = Stack(GraphBuilder(), np.random.default_rng(seed), (1, height, width, 8))
     return stack.conv(channels, taps)
-
-
-def depthwise(stack, taps=(3, 3), stride=(1, 1), padding=SAME):
-    return stack.conv(stack.shape[3], taps, stride, padding=padding, groups=None)
 
 
 def padded(stack, rows, columns):
@@ -63,9 +44,7 @@ def kernel_values(stacks, build, monkeypatch):
     """By template, when every pair is fused whatever it costs."""
     for code in "PLANES_CODE", "LANES_CODE":
         monkeypatch.setattr(costs, code, 10**9)
-    compiler = toolchain.zig("cortex-m55") if build == "zig" else None
-    cases = [Case(stack.build()) for stack in stacks]
-    module = check(cases, "host" if build == "host" else "cortex-m55", compiler=compiler)
+    module = built([Case(stack.build()) for stack in stacks], build)
     assert [layer.node.type for layer in module.layers].count(FUSED) == len(stacks)
     found = defaultdict(list)
     for kernel in module.kernels:
@@ -105,6 +84,8 @@ def test_the_faster_forms_after_a_relu_equal_tflite(build, monkeypatch):
         # Its last pixel of input is never read.
         depthwise(rectified(1, 97, 4).conv(32, (1, 2), (1, 2), padding=VALID).reshape(1, 6, 8, 32)),
     ]
+    monkeypatch.setattr(band_choice, "turn_feeders", lambda *_: ())
+    monkeypatch.setattr(band_choice, "_choices", band_choice._choices.__wrapped__)
     kernels = kernel_values(stacks, build, monkeypatch)
     assert {kernel["partner"] for kernel in kernels["depthwise_band"]} >= {1, 24}
     assert {kernel["rows"] for kernel in kernels["shallow_to_planes"]} == {1, 2}

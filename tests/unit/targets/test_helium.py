@@ -4,22 +4,11 @@ import numpy as np
 import pytest
 
 from helia_aot.targets.helium.linear.conv.conv_windows import Bias
-from packager.native import toolchain
 from tests.support.batch import Case, check
+from tests.support.helium import BUILDS, built
 from tests.support.int8_layers import Stack
 from tests.support.model_builder import SAME, VALID, GraphBuilder, options
 from tests.support.wide_layers import DynamicRangeStack, FloatStack, HalfStack
-
-BUILDS = [
-    "host",
-    pytest.param("gcc", marks=pytest.mark.qemu),
-    pytest.param("zig", marks=[pytest.mark.qemu, pytest.mark.slow]),
-]
-
-
-def built(cases, build):
-    compiler = toolchain.zig("cortex-m55") if build == "zig" else None
-    return check(cases, "host" if build == "host" else "cortex-m55", compiler=compiler)
 
 
 def kernel_values(cases, build, template):
@@ -67,7 +56,7 @@ def test_a_convolution_may_make_only_one_pixel():
 @pytest.mark.parametrize("build", BUILDS)
 def test_a_deep_convolution_skips_its_padding_and_sums_an_odd_pixel_alone(build):
     stacks = [
-        int8(0, 8, 8, 32).conv(64, (3, 3)),
+        int8(0, 8, 8, 32).conv(64, (3, 3)).pool((2, 2)),
         int8(1, 12, 10, 16).conv(48, (3, 3), (2, 2)),
         int8(2, 1, 15, 128).conv(128, (1, 1)),
     ]

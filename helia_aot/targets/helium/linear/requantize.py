@@ -49,6 +49,12 @@ class RequantizeForm:
         return self.fraction_bits is not None
 
     @property
+    def is_lean(self) -> bool:
+        """Whether its last multiply leaves nothing to do but to narrow the results."""
+        steps = self.looks_up, self.fixes_ties, "left" in self.constants
+        return not any(steps) and self.low is None and self.high is None
+
+    @property
     def group_bytes(self) -> int:
         return 4 * GROUP * len(self.constants)
 

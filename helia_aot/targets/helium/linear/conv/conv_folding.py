@@ -13,15 +13,18 @@ from itertools import product
 
 import numpy as np
 
+from helia_aot.air.layout import Layout
 from helia_aot.air.options import Pair
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium.costs import MOST_CHANNELS
 from helia_aot.targets.helium.linear.conv.conv_finish import Finish
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_lone import Cut
 from helia_aot.targets.helium.linear.conv.conv_plan import ConvPlan, plan_convolution
+from helia_aot.targets.helium.linear.conv.conv_strips import Strips
 from helia_aot.targets.helium.linear.requantize import GROUP, scaling_of
-from helia_aot.targets.helium.reach import VECTOR_BYTES
+from helia_aot.targets.helium.reach import VECTOR_BYTES, WORD
 
 _FOLDS = (2, 3, 4, 8)
 _MOST_FOLDED_CHANNELS = 128
@@ -33,6 +36,7 @@ _SHALLOW = 48  # Weights in a window. A deeper one is folded only to fill a grou
 class Folded:
     layer: ConvInt8
     fold: Pair = (1, 1)  # The rows and columns of pixels under one window.
+    strips: Strips | None = None  # Only if there is no fold.
 
     @property
     def is_pooled(self) -> bool:
@@ -47,6 +51,9 @@ class Folded:
     def filters(self) -> np.ndarray:
         """[pixel and channel, tap y, tap x, depth]."""
         weights, (rows, columns) = self.layer.weights.values, self.layer.axes
+        if self.strips:  # A row of a strip is as one pixel.
+            lines = weights.reshape(len(weights), rows.taps, 1, -1)
+            return np.pad(lines, ((0, 0), (0, 0), (0, 0), (0, -lines.shape[3] % WORD)))
         down, across = (self.fold[0] - 1) * rows.stride, (self.fold[1] - 1) * columns.stride
         corners = product(range(0, down + 1, rows.stride), range(0, across + 1, columns.stride))
         pads = (((0, 0), (y, down - y), (x, across - x), (0, 0)) for y, x in corners)
@@ -55,10 +62,26 @@ class Folded:
     @cached_property
     def window_bytes(self) -> np.ndarray:
         """The input offset under each of a filter's weights."""
+        if self.strips:
+            return np.arange(self.filters[0].size)
         (rows, columns), (_, _, width, depth) = self.layer.axes, self.layer.node.input().shape
         taps = rows.dilation * width * np.arange(self.filters.shape[1])[:, None]
         taps = taps + columns.dilation * np.arange(self.filters.shape[2])
         return (depth * taps[..., None] + np.arange(depth)).reshape(-1)
+
+    def skipped(self, cut: Cut) -> np.ndarray:
+        """What each filter's taps in the padding would have added."""
+        (top, bottom), (left, right) = cut
+        taps = self.filters.sum(axis=3, dtype=np.int64)
+        kept = taps[:, top : taps.shape[1] - bottom, left : taps.shape[2] - right]
+        return self.layer.node.input().zero_point * (taps.sum(axis=(1, 2)) - kept.sum(axis=(1, 2)))
+
+    def pixel_offsets(self, layout: Layout | None) -> np.ndarray | None:
+        """In an output with this layout, if each pixel's channels are adjacent there."""
+        output = self.layer.node.output
+        if layout:
+            return layout.run_offsets(output.shape, self.channels)
+        return np.arange(0, output.size, self.channels)
 
     def order(self, block: range, finish: Finish) -> np.ndarray:
         """The filter behind each of a window's sums."""
@@ -91,6 +114,9 @@ class Folded:
         images = batch, height * width * depth
         lines = out_height, down * axes[0].stride * width * depth
         columns = out_width, across * axes[1].stride * depth
+        if strips := self.strips:
+            lines = out_height, axes[0].stride * strips.pitch
+            columns = out_width, strips.rows * strips.pitch
         is_clipped = can_clip(self.layer)
         if columns[0] * pool[1] == 1 and not is_clipped:  # Walk down the one column.
             lines, columns, pool, overhang = (1, 0), lines, (1, pool[0]), (0, overhang[0])
@@ -113,6 +139,7 @@ class Folded:
             folds=len(self.filters) // self.channels,
             largest_bias=int(np.abs(self.layer.folded_bias).max()),
             clipped=axes if is_clipped else None,
+            strips=strips,
         )
 
 
@@ -132,7 +159,8 @@ def cheapest_folding(layer: ConvInt8) -> Folded:
 def foldings(layer: ConvInt8) -> list[Folded]:
     """Where lines share a border, a window wider than a line would cover some bytes twice."""
     wider = (Folded(layer, fold) for fold in _folds(layer))
-    return [Folded(layer), *(one for one in wider if (np.diff(one.window_bytes) > 0).all())]
+    found = [Folded(layer), *(one for one in wider if (np.diff(one.window_bytes) > 0).all())]
+    return found + ([Folded(layer, strips=strips)] if (strips := Strips.of(layer)) else [])
 
 
 def _folds(layer: ConvInt8) -> Iterator[Pair]:

@@ -63,11 +63,11 @@ class ConvPlan:
 
     @property
     def scratch_bytes(self) -> int:
-        window = self.tiling.window
+        window, strips = self.tiling.window, self.tiling.geometry.strips
         patches = (
             self._pixels * (window.pixel_step or 0) + VECTOR_BYTES if window.gather_pitch else 0
         )
-        return self.sums_bytes + patches
+        return self.sums_bytes + patches + (strips.size if strips else 0)
 
     def _sizes(self, axis: int) -> list[Pair]:
         """(outputs, count) for the whole chunks along an axis, and for the last."""
@@ -81,6 +81,8 @@ class ConvPlan:
         start = costs.CHUNK_START + costs.CHUNK_RUN_AHEAD * window.runs_ahead
         start += costs.GATHER_START * bool(window.gather_pitch) + costs.LONE_LIST * tiling.has_lone
         cycles, flash = self._lone_costs() if tiling.has_lone else (0.0, 0)
+        if geometry.strips:
+            cycles, flash = cycles + geometry.strips.cycles, flash + costs.STRIPS_CODE
         sizes: Counter[int] = Counter()
         for (lines, down), (columns, across) in product(self._sizes(0), self._sizes(1)):
             sizes[lines * columns] += geometry.images[0] * down * across

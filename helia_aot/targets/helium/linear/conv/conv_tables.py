@@ -27,7 +27,6 @@ class ConvTables:
     chunks: list[Chunk]
     reads: list[int]  # The lowest input offset of each.
     outputs: list[range]  # Each one's, in pixels.
-    output_pitch: int
 
     @cached_property
     def kinds(self) -> list[Chunk]:
@@ -46,22 +45,14 @@ class ConvTables:
         edges = dict.fromkeys(cut for cut in met if cut and cut != UNCUT)
         return [UNCUT] * (window.pixels if len(window.pass_offsets) > 1 else 1) + [*edges]
 
-    @cached_property
-    def entries(self) -> np.ndarray:
+    def entries(self, outputs: list[int]) -> np.ndarray:
+        """`outputs` has each chunk's offset in the output."""
         lists = [*map(self._list, self.kinds)]
         starts = dict(zip(self.kinds, np.cumsum([0, *map(len, lists)]), strict=False))
         later_records = CHUNK_ENTRIES * np.arange(len(self.chunks))[::-1]
-        outputs = [pixels.start * self.output_pitch for pixels in self.outputs]
         records = self.reads, outputs, later_records + [starts[chunk] for chunk in self.chunks]
         entries = np.concatenate([np.transpose(records).reshape(-1), *lists])
         return entries.astype(np.uint16 if entries.max() < 2**16 else np.uint32)
-
-    def with_outputs(self, offsets: list[int]) -> np.ndarray:
-        """The entries, with other offsets for the chunks' outputs."""
-        widest = np.promote_types(self.entries.dtype, np.min_scalar_type(int(max(offsets))))
-        entries = self.entries.astype(widest)
-        entries[1 : CHUNK_ENTRIES * len(offsets) : CHUNK_ENTRIES] = offsets
-        return entries
 
     def _list(self, chunk: Chunk) -> list[int]:
         tiling, sources = chunk.tiling, chunk.sources - _skipped_bytes(chunk)
@@ -89,8 +80,8 @@ class ConvTables:
 
 
 @cache
-def conv_tables(plan: ConvPlan, output_pitch: int) -> ConvTables:
-    geometry, tables = plan.tiling.geometry, ConvTables([], [], [], output_pitch)
+def conv_tables(plan: ConvPlan) -> ConvTables:
+    geometry, tables = plan.tiling.geometry, ConvTables([], [], [])
     (images, image_step), lines, columns = geometry.images, geometry.lines, geometry.columns
     padding = sum(geometry.cut(axis, 0)[0] * geometry.tap_steps[axis] for axis in (0, 1))
     bands, pieces = ([(s, *span_of(geometry, n, s)) for s in plan.spans(n)] for n in (0, 1))

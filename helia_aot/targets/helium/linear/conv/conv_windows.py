@@ -22,13 +22,13 @@ from helia_aot.targets.helium.reach import (
     LDR_REACH,
     PAIR_REACH,
     VECTOR_BYTES,
+    WORD,
     WORD_REACH,
 )
 
 _POINTERS = 3  # Registers for a tile's input.
 _MOST_PASS_VECTORS = 36
 _LARGEST_PATCH = 252  # What immediate offsets reach from its middle.
-_WORD = 4
 
 
 class Bias(Enum):
@@ -62,7 +62,7 @@ class Insert:
     @property
     def is_blend(self) -> bool:
         """More than a word is loaded as a vector, and blended in under a predicate."""
-        return self.size > _WORD
+        return self.size > WORD
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Window:
 
     def pass_bytes(self, pairs: int) -> int:
         """Of one pass's weights, where there are several: a word after them leads to the next."""
-        return 2 * VECTOR_BYTES * len(self.vector_offsets) * pairs + _WORD
+        return 2 * VECTOR_BYTES * len(self.vector_offsets) * pairs + WORD
 
     def lanes(self) -> np.ndarray:
         """[pass, vector, lane]: the offset of the byte that each lane gets, or -1."""
@@ -140,13 +140,9 @@ class Window:
 
 def windows_for(geometry: ConvGeometry) -> Iterator[Window]:
     starts, length, step = geometry.run_starts, geometry.run_length, geometry.columns[1]
-    walk = zip(
-        (geometry.images, geometry.lines, geometry.columns), (1, *geometry.pool), strict=True
-    )
-    steps = [step for (count, step), pool in walk if count * pool > 1]
-    aligned = not any(offset % _WORD for offset in (*starts, *steps))
+    aligned = geometry.is_aligned
     if aligned:  # A line of one pixel never takes this step, but its tile must still assemble.
-        step = align_up(step, _WORD)
+        step = align_up(step, WORD)
     direct = Window(2, step, (), (0,), aligned)
     if geometry.clipped:  # Each vector must lie in one tap, and each sum start from a bias.
         tiles = (t for w in _in_passes(direct, starts, length) for t in _tiles(geometry, w, length))
@@ -164,7 +160,7 @@ def windows_for(geometry: ConvGeometry) -> Iterator[Window]:
     ):  # Zeros cover the gaps.
         for window in _in_passes(direct, (0,), span):
             yield from _tiles(geometry, window, span)
-    for pitch in sorted({length, align_up(length, _WORD)}) if len(starts) > 1 else ():
+    for pitch in sorted({length, align_up(length, WORD)}) if len(starts) > 1 else ():
         total = pitch * (len(starts) - 1) + length
         gathered = Window(2, align_up(total, VECTOR_BYTES), (), (0,), True, pitch)
         for window in _in_passes(gathered, (0,), total) if total <= _LARGEST_PATCH else ():
@@ -190,18 +186,18 @@ def _in_passes(window: Window, starts: tuple[int, ...], length: int) -> Iterator
 def _with_inserts(window: Window, starts: tuple[int, ...], length: int) -> Iterator[Window]:
     """Only a tile's first and last vectors stay in registers, so only they can take inserts."""
     body, tail = divmod(length, VECTOR_BYTES)
-    words, rest = divmod(tail, _WORD)
+    words, rest = divmod(tail, WORD)
     whole = [start + VECTOR_BYTES * index for start in starts for index in range(body)]
     for hosts in ((-1,), (-1, 0)) if tail else ():
         tails = [start + VECTOR_BYTES * body for start in starts]
         kept, others, inserts = tails[: len(hosts)], tails[len(hosts) :], []
-        lanes = range(align_up(tail, _WORD), VECTOR_BYTES, _WORD)
-        places = [(host, lane, _WORD) for host in hosts for lane in lanes]
+        lanes = range(align_up(tail, WORD), VECTOR_BYTES, WORD)
+        places = [(host, lane, WORD) for host in hosts for lane in lanes]
         gaps = [(host, tail, rest) for host in hosts if rest in (1, 2)]
         while others and len(places) >= words + (rest > 0 and not gaps):
             source = others.pop()
-            for at in range(0, tail, _WORD):
-                host, lane, size = (gaps if gaps and tail - at < _WORD else places).pop(0)
+            for at in range(0, tail, WORD):
+                host, lane, size = (gaps if gaps and tail - at < WORD else places).pop(0)
                 inserts.append(Insert(host, lane, size, source + at))
         offsets = (*kept[1:], *whole, *others, kept[0])
         if inserts and len(offsets) <= _MOST_PASS_VECTORS:
@@ -213,7 +209,7 @@ def _with_blends(window: Window, starts: tuple[int, ...], length: int) -> Iterat
     body, tail = divmod(length, VECTOR_BYTES)
     whole = [start + VECTOR_BYTES * index for start in starts for index in range(body)]
     tails, idle = [start + VECTOR_BYTES * body for start in starts], VECTOR_BYTES - tail
-    for hosts in ((-1,), (-1, 0)) if _WORD < tail <= 2 * idle else ():
+    for hosts in ((-1,), (-1, 0)) if WORD < tail <= 2 * idle else ():
         kept, others = tails[: len(hosts)], tails[len(hosts) :]
         pieces = [(source, at) for source in others[::-1] for at in range(0, tail, idle)]
         taken = len(hosts) // ceil_div(tail, idle)
@@ -221,7 +217,7 @@ def _with_blends(window: Window, starts: tuple[int, ...], length: int) -> Iterat
             continue
         inserts = (Insert(h, tail, idle, sum(p)) for h, p in zip(hosts, pieces, strict=False))
         offsets = (*kept[1:], *whole, *others[:-taken], kept[0])
-        aligned = window.aligned and tail % _WORD == 0
+        aligned = window.aligned and tail % WORD == 0
         if len(offsets) <= _MOST_PASS_VECTORS:
             yield replace(window, vector_offsets=offsets, inserts=tuple(inserts), aligned=aligned)
 
@@ -252,6 +248,6 @@ def _tiles(geometry: ConvGeometry, window: Window, length: int) -> Iterator[Wind
 
 def _can_unroll(geometry: ConvGeometry, tile: Window) -> bool:
     """One pointer must then reach the last pair of the tile's sums."""
-    last_pair = tile.pixels * geometry.sums_pitch - 2 * _WORD
+    last_pair = tile.pixels * geometry.sums_pitch - 2 * WORD
     is_short = tile.products * geometry.pairs <= geometry.budget.most_unrolled
     return is_short and last_pair <= PAIR_REACH

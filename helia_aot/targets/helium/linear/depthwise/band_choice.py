@@ -19,6 +19,7 @@ from helia_aot.targets.helium.linear.depthwise.band_shallow import shallow_feede
 from helia_aot.targets.helium.linear.depthwise.band_sums import sums_feeders
 from helia_aot.targets.helium.linear.depthwise.band_tasks import BandTasks
 from helia_aot.targets.helium.linear.depthwise.band_tile import tiles_for
+from helia_aot.targets.helium.linear.depthwise.band_turns import turn_feeders
 from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 
 
@@ -33,7 +34,12 @@ class Feeder(Protocol):
         """In pixels."""
 
     @property
-    def scratch_bytes(self) -> int: ...
+    def scratch_bytes(self) -> int:
+        """That it needs only while it makes a chunk."""
+
+    @property
+    def kept_bytes(self) -> int:
+        """That it needs throughout."""
 
     @property
     def reads(self) -> list[int]:
@@ -42,7 +48,7 @@ class Feeder(Protocol):
     def cost(self, band: Band) -> float:
         """In cycles, with the price of its flash. It is infinite if the band is out of reach."""
 
-    def call(self, convolution: Conv, tasks: BandTasks, scratch: Tensor) -> KernelCall: ...
+    def calls(self, convolution: Conv, tasks: BandTasks, scratch: Tensor) -> list[KernelCall]: ...
 
 
 @dataclass(frozen=True)
@@ -54,9 +60,9 @@ class Choice:
 
     @property
     def scratch_bytes(self) -> int:
-        """The planes, and then each layer's sums in turn."""
+        """The planes, then each layer's sums in turn, and what the feeder keeps."""
         sums = max(self.band.sums_bytes(self.batch), self.feeder.scratch_bytes)
-        return self.band.planes_bytes + sums
+        return self.band.planes_bytes + sums + self.feeder.kept_bytes
 
     def price(self, budget: Budget) -> float:
         return with_price_of_ram(self.cost, self.scratch_bytes, budget)
@@ -100,8 +106,11 @@ def _choices(
 ) -> list[Choice]:
     """Each takes more scratch than the one before, and costs less."""
     unfolded, found = geometries[0][1], []
-    feeders: list[Feeder] = [*sums_feeders(dict(geometries), rows, columns)]
+    by_fold = {fold: geometry for fold, geometry in geometries if not geometry.strips}
+    feeders: list[Feeder] = [*sums_feeders(by_fold, rows, columns)]
     feeders += shallow_feeders(unfolded, rows, columns)
+    for geometry in (geometry for fold, geometry in geometries if fold == (1, 1)):
+        feeders += turn_feeders(geometry, rows, columns)
     tiles = cache(lambda planes: [*tiles_for(planes, finish)])
     for feeder in feeders:
         for band in (Band(tile, feeder.chunk, unfolded.channels) for tile in tiles(feeder.planes)):

@@ -40,7 +40,7 @@ class ShallowFeeder:
     planes: Planes
     geometry: ConvGeometry
 
-    scratch_bytes = 0
+    scratch_bytes = kept_bytes = 0
 
     @property
     def chunk(self) -> int:
@@ -63,7 +63,7 @@ class ShallowFeeder:
         flash = costs.SHALLOW_CODE + band.channels * (VECTOR_BYTES + 4 * len(_OPERANDS))
         return self.geometry.budget.price(cycles, flash, 0)
 
-    def call(self, convolution: Conv, tasks: BandTasks, scratch: Tensor) -> KernelCall:
+    def calls(self, convolution: Conv, tasks: BandTasks, scratch: Tensor) -> list[KernelCall]:
         band, source, depth = tasks.band, convolution.node.input(), self.geometry.run_length
         scaling = scaling_of(convolution.requantization, convolution.folded_bias, adds_bias=True)
         order = plane_order(band.channels)
@@ -89,14 +89,14 @@ class ShallowFeeder:
             "weights": Address(Tensor.constant(convolution.weights.name, weights), VECTOR_BYTES),
             "constants": np.stack([scaling.constants[name][order] for name in _OPERANDS], axis=1),
         }
-        return KernelCall(helper, fields)
+        return [KernelCall(helper, fields)]
 
 
 def shallow_feeders(geometry: ConvGeometry, rows: Axis, columns: Axis) -> Iterator[ShallowFeeder]:
     depth, form = geometry.run_length, geometry.form
     is_one_run = geometry.columns == (rows.length * columns.length, depth) and not geometry.clipped
     is_shallow = len(geometry.run_starts) == 1 and depth <= VECTOR_BYTES and depth % QUAD == 0
-    is_lean = form.is_fitted and not form.looks_up and (form.low, form.high) == (None, None)
+    is_lean = form.is_fitted and form.is_lean
     has_whole_strips = columns.length % QUAD == 0 and fits_strips(rows, columns)
     if is_one_run and is_shallow and is_lean and has_whole_strips and geometry.pool == (1, 1):
         height = 2 if 2 * depth == VECTOR_BYTES and rows.length % 2 == 0 else 1

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import accumulate
@@ -18,7 +17,8 @@ from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import TARGET, costs
 from helia_aot.targets.helium.linear.conv.conv_folding import Folded
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
-from helia_aot.targets.helium.linear.conv.conv_int8 import CONV, Conv
+from helia_aot.targets.helium.linear.conv.conv_in_tiles import CONV, InTiles
+from helia_aot.targets.helium.linear.conv.conv_int8 import Conv
 from helia_aot.targets.helium.linear.conv.conv_plan import ConvPlan, best_of_each_kind
 from helia_aot.targets.helium.linear.conv.conv_tables import ConvTables, conv_tables
 from helia_aot.targets.helium.linear.conv.conv_tiling import Tiling, tilings_for
@@ -62,13 +62,15 @@ class SumsFeeder:
     chunk: int
     sums: _Sums
 
+    kept_bytes = 0
+
     @property
     def scratch_bytes(self) -> int:
         return self.sums.plan.scratch_bytes
 
     @property
     def _tables(self) -> ConvTables:
-        return conv_tables(self.sums.plan, self.sums.plan.tiling.geometry.channels)
+        return conv_tables(self.sums.plan)
 
     @property
     def reads(self) -> list[int]:
@@ -84,10 +86,9 @@ class SumsFeeder:
         flash = costs.BAND_QUAD_CODE * len(quads) + 2 * blocks
         return self.sums.cost + self.sums.plan.tiling.geometry.budget.price(cycles, flash, 0)
 
-    def call(self, convolution: Conv, tasks: BandTasks, scratch: Tensor) -> KernelCall:
-        band, convolution = tasks.band, copy(convolution)
-        convolution.folded = Folded(convolution, self.sums.fold)
-        call = convolution.call(range(convolution.folded.channels), self.sums.plan)
+    def calls(self, convolution: Conv, tasks: BandTasks, scratch: Tensor) -> list[KernelCall]:
+        band, folded = tasks.band, Folded(convolution, self.sums.fold)
+        call = InTiles(folded).call(range(folded.channels), self.sums.plan, scratch)
         finish = call.helper.values["finish"]
         feed = feed_of(band.planes, band.strip_pitch, finish)
         helper = _KERNEL.specialised(
@@ -104,12 +105,12 @@ class SumsFeeder:
         fields = {
             "ctx": {"buf": own["sums"]},
             "output": np.concatenate(scripts).astype(np.uint16),
-            "table": self._tables.with_outputs([*starts]),
+            "table": self._tables.entries([*starts]),
             "scaled_padding": padding << (finish.form.fraction_bits or 0),
             "four_planes": [n * band.plane_pitch - feed.write_back for n in range(QUAD)],
             "band": own,
         }
-        return KernelCall(helper, {**call.fields, **fields})
+        return [KernelCall(helper, {**call.fields, **fields})]
 
 
 def sums_feeders(

@@ -62,7 +62,7 @@ class DepthwiseKernel(Int8Layer, DepthwiseConvolution):
         # An output that must start below the input takes RAM, as scratch does.
         ram = self.compute_scratch_size() + max(0, -(self.overlap(0).at_most or 0))
         alone = own.price(self.cycles(), self.flash(), 0)
-        apart = producer.folded.cost() + with_price_of_ram(alone, ram, own)
+        apart = producer.method.cost() + with_price_of_ram(alone, ram, own)
         free = min(max(node.budget.free_scratch, ram), own.headroom + costs.BAND_FREE_SCRATCH)
         budget = replace(node.budget, free_scratch=free)
         choices = faster_choices(producer, self.axes, self.finish, alone)
@@ -122,4 +122,4 @@ class ConvThenDepthwise(AotOperator):
         depthwise, choice, scratch = self._fusion.depthwise, self._fusion.choice, self.ctx["buf"]
         assert scratch
         tasks = BandTasks(choice.band, choice.batch, depthwise, depthwise.scaling)
-        return [choice.feeder.call(self._fusion.convolution, tasks, scratch)]
+        return choice.feeder.calls(self._fusion.convolution, tasks, scratch)

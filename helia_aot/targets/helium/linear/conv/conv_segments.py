@@ -1,0 +1,202 @@
+"""Runs an int8 convolution as *segments*: runs of pixels along a line, or down a column.
+
+A segment is made a channel at a time, by the loop of `turns/to_bytes.py`. That pays where
+neighbouring pixels share whole vectors of input. If the padding is skipped, a segment is a whole
+line, and the lines at the top and the bottom have a call and a shorter loop of their own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby, product
+
+import numpy as np
+
+from helia_aot.air.graph import Tensor
+from helia_aot.air.layout import Layout
+from helia_aot.air.options import Pair
+from helia_aot.aot.operators.base import Overlap
+from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
+from helia_aot.arithmetic import least_from_each
+from helia_aot.targets.helium import costs
+from helia_aot.targets.helium.linear.conv.conv_folding import Folded
+from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
+from helia_aot.targets.helium.linear.conv.conv_windows import even_sizes, overlapping_starts
+from helia_aot.targets.helium.linear.requantize import Scaling, scaling_of
+from helia_aot.targets.helium.linear.turns import to_bytes
+from helia_aot.targets.helium.linear.turns.order import taps_of
+from helia_aot.targets.helium.linear.turns.to_bytes import Pixel, Segment
+from helia_aot.targets.helium.linear.turns.turn import MOST_PRODUCTS
+from helia_aot.targets.helium.reach import VECTOR_BYTES, WORD
+
+_KERNEL = KernelHelper("conv_segments", headers=("fixed_point", "dot_s8", "requantize")).taking(
+    input="const int8_t *",
+    segments="const uint32_t *: Each one's offset in the input, and in the output.",
+    output="int8_t *",
+    weights="const int8_t *: [channel][vector][16], from the first vector that is used.",
+    constants="const int32_t *: For each channel: twice its multiplier and its factor, and biases.",
+    zero_point="int32_t",
+    segments_end="const uint32_t *",
+)
+_LEAST_PIXELS = 4
+_LEAST_VECTORS = 5  # In a window. With fewer, the slots between the products are far too few.
+
+
+@dataclass(frozen=True)
+class InSegments:
+    folded: Folded  # With no fold.
+    geometry: ConvGeometry
+    goes_down: bool
+    length: int  # In pixels.
+
+    scratch_bytes = 0
+
+    @cached_property
+    def _firsts(self) -> np.ndarray:
+        """[segment, (image, line, column)] of each one's first pixel, in the order of work."""
+        geometry = self.geometry
+        places = [np.arange(n) for n, _ in (geometry.images, geometry.lines, geometry.columns)]
+        places[self._axis] = overlapping_starts(len(places[self._axis]), self.length)
+        return np.array([*product(*places)])
+
+    @property
+    def _axis(self) -> int:
+        return 1 if self.goes_down else 2
+
+    @cached_property
+    def _reads(self) -> np.ndarray:
+        """Each segment's lowest offset in the input."""
+        geometry = self.geometry
+        steps = [step for _, step in (geometry.images, geometry.lines, geometry.columns)]
+        skipped = np.array([geometry.cut(0, line)[0] for line in self._firsts[:, 1].tolist()])
+        return self._firsts @ steps + (skipped - geometry.cut(0, 0)[0]) * geometry.tap_steps[0]
+
+    def _writes(self, layout: Layout | None) -> np.ndarray | None:
+        """[segment, pixel]: offsets in the output, if each segment's are at one same step."""
+        geometry, pixels = self.geometry, self.folded.pixel_offsets(layout)
+        if pixels is None:
+            return None
+        shape = geometry.images[0], geometry.lines[0], geometry.columns[0]
+        along = np.arange(self.length) * (shape[2] if self.goes_down else 1)
+        writes = pixels[np.add.outer(np.ravel_multi_index(tuple(self._firsts.T), shape), along)]
+        return None if np.ptp(np.diff(writes)) else writes
+
+    @cached_property
+    def _own_writes(self) -> np.ndarray:
+        writes = self._writes(self.folded.layer.node.output.layout)
+        assert writes is not None
+        return writes
+
+    def can_write(self, layout: Layout) -> bool:
+        return self._writes(layout) is not None
+
+    def overlap(self) -> Overlap:
+        """A segment writes while it reads, so must end before its own input."""
+        ends = self._own_writes.max(axis=1) + self.geometry.channels
+        return Overlap(at_most=int((least_from_each(self._reads) - ends).min()))
+
+    @cached_property
+    def _runs(self) -> list[tuple[Pair, list[int]]]:
+        """The segments of each call, and the lines of their windows that are skipped."""
+        cuts = [self.geometry.cut(0, line) for line in self._firsts[:, 1].tolist()]
+        return [(cut, [*run]) for cut, run in groupby(range(len(cuts)), cuts.__getitem__)]
+
+    @cached_property
+    def _side_cuts(self) -> list[Pair]:
+        """Of each pixel."""
+        return [self.geometry.cut(1, pixel) for pixel in range(self.length)]
+
+    @property
+    def _bias_cuts(self) -> list[Pair]:
+        return sorted({*self._side_cuts})
+
+    def _segment(self, cut: Pair) -> Segment:
+        geometry, offsets = self.geometry, self.geometry.vector_offsets
+        in_run, tap_step = len(offsets) // len(geometry.run_starts), geometry.tap_steps[1]
+        kept, tap_vectors = range(len(offsets) - in_run * sum(cut)), tap_step // VECTOR_BYTES
+        pixels = []
+        for left, right in self._side_cuts:
+            inside = range(left * tap_vectors, in_run - right * tap_vectors)
+            vectors = tuple(vector for vector in kept if vector % in_run in inside)
+            pixels.append(Pixel(vectors, self._bias_cuts.index((left, right))))
+        padding = geometry.cut(1, 0)[0] * tap_step
+        return Segment(
+            tuple(pixels),
+            window=tuple(offsets[vector] - padding for vector in kept),
+            input_step=(geometry.lines if self.goes_down else geometry.columns)[1],
+            output_step=int(self._own_writes[0, 1] - self._own_writes[0, 0]),
+            weights_step=VECTOR_BYTES * len(offsets),
+            is_aligned=geometry.is_aligned,
+        )
+
+    def cost(self, is_rough: bool = False) -> float:
+        """A rough one is quick, and is no more than the real one."""
+        geometry, cycles, code = self.geometry, 0, {}
+        flash = geometry.channels * VECTOR_BYTES * len(geometry.vector_offsets)
+        for cut, run in self._runs:
+            segment = self._segment(cut)
+            turn = segment.least_cycles if is_rough else to_bytes.fastest_turn(segment).loop.cycles
+            cycles += len(run) * (costs.TURNS_START + geometry.channels * turn)
+            code[segment] = costs.SEGMENTS_CODE + costs.TURN_SEAM_CODE + WORD * turn
+            flash += WORD * (2 * len(run) + geometry.channels * segment.constant_words)
+        penalty = 1 if geometry.is_aligned else costs.UNALIGNED_PENALTY
+        lead = max(0, -(self.overlap().at_most or 0) - self._growth)
+        return geometry.budget.price(cycles * penalty, flash + sum(code.values()), lead)
+
+    @property
+    def _growth(self) -> int:
+        """By how much any kernel's output must start before its input."""
+        node = self.folded.layer.node
+        return max(0, node.output.nbytes - node.input().nbytes)
+
+    def calls(self, scratch: Tensor | None) -> list[KernelCall]:
+        layer, geometry, scaling = self.folded.layer, self.geometry, _plain_scaling(self.folded)
+        weights = Tensor.constant(layer.weights.name, geometry.in_vectors(layer.rows))
+        run_bytes = weights.nbytes // geometry.channels // len(geometry.run_starts)
+        calls = []
+        for cut, run in self._runs:
+            segment = self._segment(cut)
+            biases = [scaling.bias + self.folded.skipped((cut, side)) for side in self._bias_cuts]
+            places = np.array([self._reads[run], self._own_writes[run, 0]], np.uint32).T
+            table = Tensor.constant("segments", places.astype(np.int32, order="C"))
+            helper = _KERNEL.specialised(
+                f"k{VECTOR_BYTES * len(segment.window)}_c{geometry.channels}",
+                form=replace(scaling.form, saturates=True),
+                channels=geometry.channels,
+                segment=segment,
+                first_bias=to_bytes.FIRST_BIAS,
+                turn=to_bytes.fastest_turn(segment),
+            )
+            fields = {
+                "input": layer.node.input(),
+                "segments": table,
+                "output": layer.node.output,
+                "weights": Address(weights, cut[0] * run_bytes),
+                "constants": to_bytes.constants_of(scaling, biases),
+                **scaling.fields,
+                "segments_end": Address(table, table.nbytes),
+            }
+            calls.append(KernelCall(helper, fields))
+        return calls
+
+
+def _plain_scaling(folded: Folded) -> Scaling:
+    return scaling_of(folded.layer.requantization, folded.layer.folded_bias, may_fit=False)
+
+
+def segmentings(folded: Folded) -> Iterator[InSegments]:
+    """The ways that a layer with no fold could take."""
+    geometry = folded.geometry(folded.channels)
+    offsets = geometry.vector_offsets
+    is_deep = len(offsets) >= _LEAST_VECTORS and not geometry.budget.compact
+    if not (
+        is_deep and geometry.pool == (1, 1) and to_bytes.can_requantize(_plain_scaling(folded))
+    ):
+        return
+    for goes_down, (count, step) in (False, geometry.columns), (True, geometry.lines):
+        lengths = even_sizes(count, MOST_PRODUCTS // len(offsets))
+        if geometry.clipped:
+            lengths = [count] if count in lengths and not goes_down else []
+        if any(tap.ahead for tap in taps_of(offsets, step)):
+            long_enough = (length for length in lengths if length >= _LEAST_PIXELS)
+            yield from (InSegments(folded, geometry, goes_down, n) for n in long_enough)

@@ -1,0 +1,58 @@
+"""Moves each pointer through a turn, so that every offset is within an instruction's reach."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+_MOST_ADDED = 4092  # By one instruction, in whole words.
+
+
+class Access(NamedTuple):
+    instruction: str  # Up to its address.
+    pointer: str
+    offset: int  # From where the turn's data starts.
+    reach: int
+
+
+Line = str | Access
+
+
+def addressed(lines: Sequence[Line], steps: Mapping[str, int]) -> tuple[list[str], dict[str, int]]:
+    """The instructions, and each pointer's offset before the first turn.
+
+    `steps` has the distance from each pointer's data to the next turn's.
+    """
+    texts = [[line] if isinstance(line, str) else [] for line in lines]
+    starts = {}
+    for pointer, step in steps.items():
+        places = [n for n, one in enumerate(lines) if isinstance(one, Access) and one[1] == pointer]
+        accesses = [one for one in lines if isinstance(one, Access) and one.pointer == pointer]
+        walk = _walk(accesses)
+        starts[pointer] = walk[-1] - step
+        moves = zip(places, accesses, [starts[pointer], *walk], walk, strict=False)
+        for place, access, before, after in moves:
+            texts[place] = _instructions(access, before, after)
+    return [text for some in texts for text in some], starts
+
+
+def _walk(accesses: Sequence[Access]) -> list[int]:
+    """Where the pointer is after each access. It moves for free only to the place of one."""
+    walk = [accesses[0].offset]
+    for last, access in pairwise(accesses):
+        if abs(access.offset - walk[-1]) <= access.reach:
+            walk.append(walk[-1])
+        elif abs(access.offset - last.offset) <= access.reach:
+            walk[-1:] = [last.offset] * 2
+        else:
+            walk.append(access.offset)
+    return walk
+
+
+def _instructions(access: Access, before: int, after: int) -> list[str]:
+    instruction, pointer, offset, reach = access
+    distance = offset - before
+    if abs(distance) <= reach:
+        return [f"{instruction}, [{pointer}, #{distance}]{'!' * (after != before)}"]
+    whole, rest = divmod(abs(distance), _MOST_ADDED)
+    parts, move = filter(None, [_MOST_ADDED] * whole + [rest]), "add" if distance > 0 else "sub"
+    return [*(f"{move} {pointer}, {pointer}, #{n}" for n in parts), f"{instruction}, [{pointer}]"]

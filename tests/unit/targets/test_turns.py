@@ -1,0 +1,127 @@
+"""Helium's convolutions that make many pixels of a channel or two in each turn, and strips."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from helia_aot.targets.helium import costs
+from helia_aot.targets.helium.linear.depthwise import band_choice
+from helia_aot.targets.helium.linear.turns.pointers import Access, addressed
+from helia_aot.targets.helium.linear.turns.registers import vector_registers
+from tests.support.batch import Case
+from tests.support.helium import BUILDS, built, depthwise, rectified, unrectified
+from tests.support.model_builder import SAME, VALID, GraphBuilder, options
+
+CODE_SIZES = {
+    "turns_to_planes": ("TURNS_CODE", "STRIPS_CODE"),
+    "conv_segments": ("SEGMENTS_CODE",),
+    "copy_strips": ("STRIPS_CODE",),
+}
+
+
+@pytest.fixture
+def kernels(monkeypatch):
+    """Builds models as if a template were always the cheapest, and gives its routines' values."""
+    monkeypatch.setattr(band_choice, "_choices", band_choice._choices.__wrapped__)
+
+    def values(models, build, template):
+        for code in CODE_SIZES[template]:
+            monkeypatch.setattr(costs, code, -(10**6))
+        cases = [one if isinstance(one, Case) else Case(one.build()) for one in models]
+        helpers = (kernel.helper for kernel in built(cases, build).kernels)
+        return [helper.values for helper in helpers if helper.template == template]
+
+    return values
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_two_planes_at_a_time_equal_tflite(build, kernels):
+    stacks = [
+        depthwise(rectified(25, 5, 64).conv(12, (1, 1))),
+        depthwise(rectified(6, 48, 32).conv(8, (1, 1)), stride=(2, 2)),
+        depthwise(rectified(15, 1, 40).conv(16, (1, 1)), taps=(5, 1)),
+        depthwise(rectified(1, 50, 6).conv(20, (1, 5)), taps=(1, 3)),
+        depthwise(rectified(23, 10, 1).conv(16, (10, 4), (2, 2))),
+    ]
+    found = kernels(stacks, build, "turns_to_planes")
+    assert len(found) == len(stacks)
+    assert {len(kernel["turns"]) for kernel in found} == {1, 2}
+    assert {len(kernel["turns"][0].starts) for kernel in found} == {3, 4}
+    assert any(None in quad.sources for kernel in found for quad in kernel["quads"][0])
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_segments_equal_tflite(build, kernels):
+    stacks = [
+        unrectified(5, 16, 16).conv(16, (3, 3)),
+        rectified(6, 8, 32).conv(32, (5, 3)),
+        unrectified(1, 70, 32).conv(3, (1, 5), padding=VALID),
+        rectified(30, 7, 28).conv(30, (10, 4), (2, 1), padding=VALID),
+        # Its lines are whole words, but its columns do not start on one.
+        unrectified(20, 4, 10).conv(8, (4, 3), padding=VALID),
+    ]
+    segments = [kernel["segment"] for kernel in kernels(stacks, build, "conv_segments")]
+    assert {segment.output_step for segment in segments} == {16, 32, 3, 4 * 30, 2 * 8}
+    assert {len({pixel.bias for pixel in segment.pixels}) for segment in segments} == {1, 3}
+    assert {segment.is_aligned for segment in segments} == {False, True}
+
+
+def ties(shift, zero_point):
+    """Each channel's bias is a tie, and the input moves its sum a little to either side."""
+    g, scale = GraphBuilder(), 2.0 ** -(shift + 1)
+    biases = (2 * (np.arange(-128, 128) - zero_point) + 1) << shift
+    weights = np.zeros((256, 1, 5, 16))
+    weights[:, 0, 0, 0] = 1
+    operands = [g.input((1, 1, 11, 16), "int8", (1.0, 0)), g.constant(weights, "int8", (scale, 0))]
+    operands.append(g.constant(biases, "int32", (scale, 0)))
+    output = g.output((1, 1, 7, 256), "int8", (1.0, zero_point))
+    g.op("CONV_2D", operands, output, options("Conv2D", padding=VALID, strideH=1, strideW=1))
+    signal = np.broadcast_to(np.arange(-3, 8)[:, None], (1, 1, 11, 16))
+    return Case(g.build(), [[signal.astype(np.int8)]])
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_segment_rounds_every_tie_away_from_zero(build, kernels):
+    """The first shift is too short for its factor, and the last too long."""
+    assert not kernels([ties(1, 3), ties(12, -127)], build, "conv_segments")
+    assert kernels([ties(2, 3), ties(11, -127), ties(11, 127)], build, "conv_segments")
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_strips_equal_tflite(build, kernels):
+    stacks = [
+        rectified(49, 10, 1).conv(28, (10, 4), padding=VALID),
+        unrectified(12, 9, 1).conv(5, (3, 3)).pool((2, 2), SAME),
+        rectified(13, 11, 2).conv(8, (5, 3), (2, 2)),
+    ]
+    strips = [kernel["strips"] for kernel in kernels(stacks, build, "copy_strips")]
+    assert sorted((one.pitch, one.rows % 2) for one in strips) == [(4, 0), (4, 1), (8, 1)]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.integers(-3000, 3000), min_size=1, max_size=12), st.integers(0, 5000))
+def test_a_pointer_reaches_each_place_in_every_turn(offsets, step):
+    instructions, starts = addressed(
+        [Access("ldrb r0", "r1", at, 127) for at in offsets], {"r1": step}
+    )
+    pointer, reached = starts["r1"], []
+    for instruction in instructions * 2:
+        amount = int(instruction.partition("#")[2].rstrip("]!") or 0)
+        if instruction.startswith("ldrb"):
+            assert abs(amount) <= 127
+            reached.append(pointer + amount)
+            pointer += amount * instruction.endswith("!")
+        else:
+            assert amount < 4096
+            pointer += amount if instruction.startswith("add") else -amount
+    assert reached == offsets + [at + step for at in offsets]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(10, 15)), min_size=1, max_size=40))
+def test_each_product_finds_its_vectors_in_their_registers(operands):
+    contents = {}
+    for vectors, held in zip(operands, vector_registers(operands, "abc"), strict=True):
+        contents |= {one.register: v for v, one in zip(vectors, held, strict=True) if one.is_new}
+        assert tuple(contents[one.register] for one in held) == vectors
