@@ -114,7 +114,7 @@ def test_one_factor_rounds_every_tie_away_from_zero(build):
         cases.append(Case(g.build(), [[np.array([[x]], np.int8)] for x in range(-3, 4)]))
     kernels = kernel_values(cases, build, "requantize_row_s8")
     assert {kernel["form"].fixes_ties for kernel in kernels} == {False, True}
-    assert all(kernel["groups"] == 2 for kernel in kernels)
+    assert all(kernel["shuffle"] for kernel in kernels)
 
 
 @pytest.mark.parametrize("build", BUILDS)

@@ -22,7 +22,7 @@ BUILDS = [
 def dense_layers(rng):
     depths, counts = (
         (128, 114, 128, 260, 40, 150, 300, 16, 20, 7),
-        (24, 104, 20, 64, 7, 13, 2, 192, 40, 48),
+        (24, 104, 21, 64, 7, 13, 2, 192, 40, 48),
     )
     for depth, channels in zip(depths, counts, strict=True):
         yield Case(int8(rng.integers(1 << 30), depth).dense(channels).build())
@@ -115,6 +115,7 @@ def test_a_dense_layer_swaps_an_eighth_vector_in_and_trims_its_last(build):
     kernels = kernel_values(cases_of(dense_layers, 1), build, "dense_sums_s8")
     passes = {(kernel["one_pass"].vectors, kernel["one_pass"].last_bytes) for kernel in kernels}
     assert {(8, 16), (8, 4), (5, 4), (2, 4), (1, 8)} <= passes
+    assert {kernel["last_pairs"] for kernel in kernels} == {0, 1, 2}
 
 
 @pytest.mark.parametrize("build", BUILDS)

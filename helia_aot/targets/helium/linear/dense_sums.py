@@ -13,7 +13,7 @@ import numpy as np
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
-from helia_aot.arithmetic import align_up, ceil_div
+from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 SUMS_OFFSET = 8
@@ -27,7 +27,7 @@ DENSE_SUMS = KernelHelper("dense_sums_s8", "dense_sums", headers=("dot_s8",)).ta
     start="const int32_t *: The biases, or the sums so far. NULL stands for zeros.",
     weights="const int8_t *: [pass][pair of channels][vector][2][16, or fewer in the last]",
     ctx=CTX.field("Two spare words, and then the sums."),
-    turns="uint32_t: Of the loop over the channels.",
+    turns="uint32_t: Of the loop over the channels. A shorter turn may follow.",
     input="const int8_t *",
     passes="uint32_t",
 )
@@ -46,14 +46,23 @@ class Run:
 
     pair: int  # Of those in one turn of the loop.
     vectors: tuple[int, ...]
-    turns_over: bool  # The other pair of sums is complete, so it is stored and refilled.
-    swaps: bool = False  # Its vector must first be loaded.
+    completed: int | None = None  # A pair whose sums are meanwhile stored and refilled.
+    swaps: bool = False  # Its first vector must be loaded.
 
 
 @dataclass(frozen=True)
 class Pass:
+    """With one vector more than can be held, the first two take turns in one register.
+
+    They swap once in each turn of the loop, so they also trade places in every second turn.
+    """
+
     vectors: int
     last_bytes: int = VECTOR_BYTES  # Of weights, for the last vector.
+
+    @property
+    def swaps(self) -> bool:
+        return self.vectors > _HELD_VECTORS
 
     @property
     def shares_last(self) -> bool:
@@ -61,32 +70,43 @@ class Pass:
         return 2 * self.last_bytes <= VECTOR_BYTES and self.vectors < _HELD_VECTORS
 
     @property
-    def runs(self) -> list[Run]:
-        """One vector more than can be held takes turns with the seventh, once for each quad."""
-        if self.vectors <= _HELD_VECTORS:
-            return [Run(pair, tuple(range(self.vectors)), True) for pair in (0, 1)]
-        *always, seventh, eighth = range(self.vectors)
-        runs = []
-        for pair, held, other in (0, seventh, eighth), (2, eighth, seventh):
-            runs += [Run(pair, (*always, held), True), Run(pair + 1, (*always, held), False)]
-            runs += [Run(pair, (other,), False, swaps=True), Run(pair + 1, (other,), True)]
-        return runs
+    def pairs(self) -> int:
+        """Of channels, in one turn. A swap serves all whose sums fit the registers."""
+        return _HELD_SUMS // 2 if self.swaps else 2
 
-    @property
-    def channels(self) -> int:
-        """In one turn of the loop."""
-        return 2 * (self.runs[-1].pair + 1)
+    def runs(self, pairs: int) -> list[Run]:
+        """For a turn with so many pairs. It follows a whole turn."""
+        vectors, last = tuple(range(self.vectors)), self.pairs - 1
+        if not self.swaps:
+            return [Run(0, vectors, completed=last), Run(1, vectors, completed=0)]
+        return [
+            Run(0, vectors[:1], completed=last),
+            *(Run(pair, vectors[:1]) for pair in range(1, pairs)),
+            Run(0, vectors[1:], swaps=True),
+            *(Run(pair, vectors[1:], completed=pair - 1) for pair in range(1, pairs)),
+        ]
 
-    def weight_steps(self) -> list[int]:
-        """From each load of weights to the next."""
+    def weight_steps(self, pairs: int) -> list[int]:
+        """From each load of weights to the next, in a turn with so many pairs."""
         sizes = [VECTOR_BYTES] * (self.vectors - 1) + [self.last_bytes]
         places = [
             2 * (run.pair * sum(sizes) + vector * VECTOR_BYTES) + side * sizes[vector]
-            for run in self.runs
+            for run in self.runs(pairs)
             for vector in run.vectors
             for side in range(1 if self.shares_last and vector == self.vectors - 1 else 2)
         ]
-        return np.diff(places, append=self.channels * sum(sizes)).tolist()
+        return np.diff(places, append=2 * pairs * sum(sizes)).tolist()
+
+    def packed(self, vectors: np.ndarray) -> np.ndarray:
+        """The weights of some such passes, from [channel, vector, byte]."""
+        by_pair = vectors.reshape(len(vectors) // 2, 2, -1, self.vectors, VECTOR_BYTES)
+        weights = by_pair.transpose(2, 0, 3, 1, 4).copy()
+        if self.swaps:
+            in_odd_turn = np.arange(len(by_pair)) // self.pairs % 2 == 1
+            weights[:, in_odd_turn, :2] = weights[:, in_odd_turn, 1::-1]
+        kept = np.ones((self.vectors, 2, VECTOR_BYTES), bool)
+        kept[-1, :, self.last_bytes :] = False
+        return np.ascontiguousarray(weights[:, :, kept])
 
 
 def dense_sums_calls(
@@ -100,27 +120,31 @@ def dense_sums_calls(
     if len(rows) <= _HELD_SUMS * (2 if vectors.shape[1] > _HELD_VECTORS else 1):
         parts = np.array_split(range(len(rows)), ceil_div(len(rows), _HELD_SUMS))
         return [_few_sums(source, vectors, bias, part, scratch) for part in parts]
-    spare = -len(rows) % _QUAD
-    vectors, passes = np.pad(vectors, ((0, spare), (0, 0), (0, 0))), _passes(*rows.shape)
+    passes = _passes(*rows.shape)
+    spare = -len(rows) % (2 if passes[0].swaps else _QUAD)
+    vectors = np.pad(vectors, ((0, spare), (0, 0), (0, 0)))
     start = np.pad(bias, (0, spare)) if bias.any() or len(passes) > 1 else None
     calls: list[KernelCall] = []
     done = 0
     for one, alike in groupby(passes):
         count = len([*alike])
-        taken = vectors[:, done : done + one.vectors * count]
-        taken = taken.reshape(-1, 2, count, one.vectors, VECTOR_BYTES).transpose(2, 0, 3, 1, 4)
-        kept = np.ones((one.vectors, 2, VECTOR_BYTES), bool)
-        kept[-1, :, one.last_bytes :] = False
+        turns, last_pairs = divmod(len(vectors) // 2, one.pairs)
         arguments = {
             "start": sums if calls else start,
-            "weights": np.ascontiguousarray(taken[:, :, kept]),
+            "weights": one.packed(vectors[:, done : done + one.vectors * count]),
             "ctx": {"buf": scratch},
-            "turns": len(vectors) // one.channels,
+            "turns": turns,
             "input": Address(source, done * VECTOR_BYTES),
             "passes": count,
         }
-        variant = {"one_pass": one, "repeats": count > 1, "from_zero": start is None}
-        calls.append(KernelCall(DENSE_SUMS.specialised(f"x{one.vectors}", **variant), arguments))
+        helper = DENSE_SUMS.specialised(
+            f"x{one.vectors}",
+            one_pass=one,
+            last_pairs=last_pairs,
+            repeats=count > 1,
+            from_zero=start is None,
+        )
+        calls.append(KernelCall(helper, arguments))
         done += one.vectors * count
     return calls
 
@@ -140,9 +164,8 @@ def _few_sums(
 
 def _passes(channels: int, depth: int) -> list[Pass]:
     """As few as can be, and of nearly one length."""
-    total, longest = ceil_div(depth, VECTOR_BYTES), Pass(_HELD_VECTORS + 1)
-    is_one_long = total == longest.vectors and align_up(channels, _QUAD) % longest.channels == 0
-    count = 1 if is_one_long else ceil_div(total, _HELD_VECTORS)
+    total = ceil_div(depth, VECTOR_BYTES)
+    count = 1 if total == _HELD_VECTORS + 1 else ceil_div(total, _HELD_VECTORS)
     passes = [Pass(len(part)) for part in np.array_split(range(total), count)]
     unused = -depth % VECTOR_BYTES // _WORD * _WORD
     trimmed = Pass(passes[-1].vectors, VECTOR_BYTES - unused)
