@@ -2,18 +2,20 @@
 
 from dataclasses import replace
 from itertools import product
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from helia_aot.air.enums import DType
 from helia_aot.aot.operators.elementwise import conversions, quantized
+from helia_aot.aot.operators.elementwise.affine_fit import AffineSum
 from helia_aot.aot.operators.elementwise.map_loop import map_call, map_routine
 from helia_aot.aot.operators.elementwise.scaled import Sum
 from helia_aot.aot.operators.kernel_runtime import KernelCall
 from helia_aot.fixed_point import INT32_MAX
 from helia_aot.targets.helium.linear.one_scale import HEADERS, ONE_SCALE, one_scale, scale_fields
 from helia_aot.targets.helium.reach import VECTOR_BYTES
+from helia_aot.targets.helium.split_sum import split_sum
 
 BYTE_PRODUCT = map_routine(
     "byte_product",
@@ -23,6 +25,18 @@ BYTE_PRODUCT = map_routine(
     **ONE_SCALE,
     inner_multiplier="int32_t: With the factor, it rescales what a squared difference takes off.",
     inner_factor="int32_t",
+)
+SPLIT_SUM = map_routine(
+    "split_sum",
+    2,
+    "fixed_point",
+    first_weight="int32_t",
+    second_weight="int32_t: In 32768ths, for 256 times the input.",
+    bias="int32_t",
+    fine_unit="int32_t: In 32768ths: what 1 in the fine sum adds to the coarse.",
+    fine_by_coarse="int32_t: In 32768ths.",
+    fine_by_second="int32_t: As second_weight.",
+    fine_bias="int32_t",
 )
 _LONGEST_UNROLLED = 32  # Elements in a row. Starting a row's loop costs as much as 12 of them.
 _LEAST_PAIRED_SUM = 256  # Elements in a loop. With fewer, starting it costs what pairs gain.
@@ -64,8 +78,23 @@ class ByteSum(quantized.QuantizedSum):
         headroom = call.fields["headroom"]
         paired = _in_pairs(call, headroom=headroom) if headroom <= _MOST_PAIRED_HEADROOM else None
         if paired and call.fields["count" if _row_vectors(paired) else "row"] >= _LEAST_PAIRED_SUM:
-            call = paired
+            call = self._split_call(paired) or paired
         return _with_rows_unrolled(call)
+
+    def _split_call(self, paired: KernelCall) -> KernelCall | None:
+        """It takes 16 elements at a time, so it suits no short row that leaves lanes idle."""
+        fit, ends, row = cast(AffineSum, self.fit), self.form.ends, paired.fields["row"]
+        if paired.helper.values["map"].splats or (row < _LEAST_PAIRED_SUM and row % VECTOR_BYTES):
+            return None
+        if not (split := split_sum(fit, ends.low, ends.high)):
+            return None
+        bounds = {
+            "low": ends.low if ends.low > -128 else None,
+            "high": ends.high if ends.high < 127 else None,
+        }
+        variant: dict[str, Any] = {"fraction_bits": 8 - fit.headroom, "bounds": bounds}
+        fields, output = split._asdict(), self.node.output
+        return map_call(SPLIT_SUM, self.operands, output, fields, lane_bits=8, **variant)
 
 
 class _ByteProduct(quantized.Scaled):

@@ -43,6 +43,21 @@ def products_and_sums(rng):
             yield fixed_case(name, arrays, quants, table=fused)
 
 
+def long_sums(rng):
+    """Every pair of bytes, and then rows that end inside a vector or need no loop."""
+    every = every_value("int8")
+    for name, shape, other in (
+        ("ADD", (256, 256), (256, 256)),
+        ("SUB", (256, 256), (256,)),
+        ("ADD", (2, 133), (2, 133)),
+        ("ADD", (16, 32), (32,)),
+    ):
+        first = np.resize(every.repeat(shape[0]), shape)
+        quants = [random_quant(rng, "int8") for _ in range(3)]
+        table = options(name.title(), fusedActivationFunction=pick(rng, 0, 1, 3))
+        yield fixed_case(name, [first, np.resize(every, other)], quants, table=table)
+
+
 def means(rng):
     for shape, axis in ((25, 16), 1), ((9, 37), 1), ((256, 20), 0), ((30, 136), 0):
         source = random_quant(rng, "int8")
@@ -124,6 +139,14 @@ def test_byte_products_unroll_short_rows(build):
     forms = {(kernel["squares"], "row_vectors" in kernel) for kernel in kernels}
     assert forms >= {(True, True), (False, True), (False, False)}
     assert {kernel["form"].is_fitted for kernel in kernels} == {False, True}
+
+
+@pytest.mark.parametrize("build", ["host", BUILDS[0], BUILDS[2]])
+def test_long_sums_are_split_into_16_bit_lanes(build):
+    kernels = kernel_values(cases_of(long_sums, 3), build, "split_sum")
+    forms = {(kernel["map"].has_rows, "row_vectors" in kernel) for kernel in kernels}
+    assert forms == {(False, False), (True, False), (True, True)}
+    assert any(kernel["bounds"]["low"] is not None for kernel in kernels)
 
 
 @pytest.mark.parametrize("build", BUILDS)
