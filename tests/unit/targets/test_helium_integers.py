@@ -9,7 +9,7 @@ from tests.support.model_builder import VALID, GraphBuilder, options
 from tests.support.wide_layers import Int16Stack
 from tests.unit.aot.operators.test_matmul import quantisations
 from tests.unit.aot.operators.test_reduction import reduction
-from tests.unit.targets.test_helium import int8, kernel_values
+from tests.unit.targets.test_helium import built, int8, kernel_values
 
 # The tests of each operator also run the C twins, so here only the assembly is in the quick suite.
 BUILDS = [
@@ -44,13 +44,14 @@ def products_and_sums(rng):
 
 
 def long_sums(rng):
-    """Every pair of bytes, and then rows that end inside a vector or need no loop."""
+    """Every pair of bytes, and then rows that end inside a vector or are short."""
     every = every_value("int8")
     for name, shape, other in (
         ("ADD", (256, 256), (256, 256)),
         ("SUB", (256, 256), (256,)),
         ("ADD", (2, 133), (2, 133)),
         ("ADD", (16, 32), (32,)),
+        ("SUB", (16, 24), (24,)),
     ):
         first = np.resize(every.repeat(shape[0]), shape)
         quants = [random_quant(rng, "int8") for _ in range(3)]
@@ -143,7 +144,9 @@ def test_byte_products_unroll_short_rows(build):
 
 @pytest.mark.parametrize("build", ["host", BUILDS[0], BUILDS[2]])
 def test_long_sums_are_split_into_16_bit_lanes(build):
-    kernels = kernel_values(cases_of(long_sums, 3), build, "split_sum")
+    helpers = [kernel.helper for kernel in built(cases_of(long_sums, 3), build).kernels]
+    assert any("headroom" in helper.values for helper in helpers)  # For rows of 24, in pairs.
+    kernels = [helper.values for helper in helpers if helper.template == "split_sum"]
     forms = {(kernel["map"].has_rows, "row_vectors" in kernel) for kernel in kernels}
     assert forms == {(False, False), (True, False), (True, True)}
     assert any(kernel["bounds"]["low"] is not None for kernel in kernels)

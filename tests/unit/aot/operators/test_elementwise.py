@@ -190,7 +190,7 @@ def test_int8_sums_are_exact_on_every_pair_with_and_without_a_fit(target):
     module = check(cases, target)
     if module:
         kinds = [layer.shared_kernel_helpers()[0].struct_kind for layer in module.layers]
-        assert kinds == ["scaled_map", "affine_sum", "affine_sum"] * 2
+        assert [kind in ("affine_sum", "split_sum") for kind in kinds] == [False, True, True] * 2
 
 
 @pytest.mark.parametrize("target", TARGETS)
