@@ -4,18 +4,19 @@ from helia_aot.aot.operators import Helium
 from helia_aot.targets.helium.copies import row_kernel
 from helia_aot.targets.helium.costs import HeliumCosts
 from helia_aot.targets.helium.reach import VECTOR_BYTES
-from helia_aot.targets.helium.scheduler import interleaved, overlapped, pipelined
+from helia_aot.targets.helium.scheduler import interleaved, long_loop, overlapped, pipelined
 from helia_aot.targets.target import Assembly, Feature, Target
 
 _FEATURES = (
     Feature(Helium.INTEGER, "defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 1)"),
     Feature(Helium.FLOAT, "defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 2)", r"\.f(16|32)\b"),
 )
+_FILTERS = interleaved, long_loop, overlapped, pipelined
 
 TARGET = Target(
     "helium",
     HeliumCosts(mac_cycles=1 / 8, output_cycles=3, byte_cycles=1 / 2),
-    assembly=Assembly(_FEATURES, {f.__name__: f for f in (interleaved, overlapped, pipelined)}),
+    assembly=Assembly(_FEATURES, {f.__name__: f for f in _FILTERS}),
     alignment=VECTOR_BYTES,
     read_slack=2 * VECTOR_BYTES,
     vector_bytes=VECTOR_BYTES,

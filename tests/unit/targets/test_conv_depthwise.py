@@ -10,6 +10,7 @@ from helia_aot.rules import Kernel, OperatorRule, Rules
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.depthwise import band_choice
 from helia_aot.targets.helium.linear.depthwise.band_tile import Join
+from helia_aot.targets.helium.reach import BYTE_REACH
 from tests.support.batch import Case, check
 from tests.support.helium import BUILDS, built, depthwise, rectified
 from tests.support.int8_layers import Stack
@@ -79,7 +80,7 @@ def test_each_kind_of_planes_equals_tflite(build, monkeypatch):
 def test_the_faster_forms_after_a_relu_equal_tflite(build, monkeypatch):
     stacks = [
         depthwise(rectified(12, 24, 8).conv(16, (1, 1))),
-        depthwise(rectified(6, 6, 8).conv(28, (1, 1))),
+        depthwise(rectified(6, 6, 8).conv(60, (1, 1))),
         depthwise(rectified(5, 48, 12).conv(36, (1, 1)), stride=(2, 2)),
         # Its last pixel of input is never read.
         depthwise(rectified(1, 97, 4).conv(32, (1, 2), (1, 2), padding=VALID).reshape(1, 6, 8, 32)),
@@ -89,6 +90,19 @@ def test_the_faster_forms_after_a_relu_equal_tflite(build, monkeypatch):
     kernels = kernel_values(stacks, build, monkeypatch)
     assert {kernel["partner"] for kernel in kernels["depthwise_band"]} >= {1, 24}
     assert {kernel["rows"] for kernel in kernels["shallow_to_planes"]} == {1, 2}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_stores_that_step_over_many_channels_equal_tflite(build, monkeypatch):
+    stacks = [
+        depthwise(expanded(seed, 1, 37, channels), taps=(1, 5), padding=VALID)
+        for seed, channels in enumerate([128, 132, 244, 248])
+    ]
+    stacks.append(depthwise(rectified(9, 5, 8).conv(128, (1, 1))))
+    kernels = kernel_values(stacks, build, monkeypatch)["depthwise_band"]
+    far = [kernel for kernel in kernels if kernel["output_step"] > BYTE_REACH]
+    assert {kernel["form"].is_fitted for kernel in far} == {False, True}
+    assert {kernel["is_partial"] for kernel in far} == {False, True}
 
 
 def test_padding_that_the_convolution_would_clamp_is_not_fused():

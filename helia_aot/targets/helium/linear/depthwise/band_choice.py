@@ -13,7 +13,7 @@ from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv.conv_folding import foldings
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv.conv_int8 import Conv
-from helia_aot.targets.helium.linear.depthwise.band_plan import Band, batches_for
+from helia_aot.targets.helium.linear.depthwise.band_plan import Band
 from helia_aot.targets.helium.linear.depthwise.band_planes import Planes
 from helia_aot.targets.helium.linear.depthwise.band_shallow import shallow_feeders
 from helia_aot.targets.helium.linear.depthwise.band_sums import sums_feeders
@@ -55,13 +55,12 @@ class Feeder(Protocol):
 class Choice:
     feeder: Feeder
     band: Band
-    batch: int
     cost: float  # Of both layers, as for the feeder.
 
     @property
     def scratch_bytes(self) -> int:
         """The planes, then each layer's sums in turn, and what the feeder keeps."""
-        sums = max(self.band.sums_bytes(self.batch), self.feeder.scratch_bytes)
+        sums = max(self.band.sums_bytes, self.feeder.scratch_bytes)
         return self.band.planes_bytes + sums + self.feeder.kept_bytes
 
     def price(self, budget: Budget) -> float:
@@ -114,10 +113,9 @@ def _choices(
     tiles = cache(lambda planes: [*tiles_for(planes, finish)])
     for feeder in feeders:
         for band in (Band(tile, feeder.chunk, unfolded.channels) for tile in tiles(feeder.planes)):
-            feeding = feeder.cost(band)
-            for batch in batches_for(band.channels) if band.is_in_reach else ():
-                cost = unfolded.budget.price(band.cycles(batch, finish), band.flash, 0)
-                found.append(Choice(feeder, band, batch, feeding + cost))
+            if band.is_in_reach:
+                cost = unfolded.budget.price(band.cycles(finish), band.flash, 0)
+                found.append(Choice(feeder, band, feeder.cost(band) + cost))
     kept: list[Choice] = []
     for choice in sorted(found, key=lambda choice: (choice.scratch_bytes, choice.cost)):
         if not kept or choice.cost < kept[-1].cost:

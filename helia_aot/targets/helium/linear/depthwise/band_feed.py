@@ -15,12 +15,12 @@ _JOINED = (0, 2, 1, 3)  # The bytes of a quad, in the order in which narrowing t
 
 
 def plane_order(channels: int) -> np.ndarray:
-    """The channel in each plane: for each group, the even ones and then the odd.
+    """The channel in each plane: for each group, the odd ones and then the even.
 
     A group of only 4 comes first, so that the next one overwrites the junk that it stores.
     """
     groups = np.split(np.arange(channels), range(channels % GROUP or GROUP, channels, GROUP))
-    return np.concatenate([half for group in groups for half in (group[::2], group[1::2])])
+    return np.concatenate([half for group in groups for half in (group[1::2], group[::2])])
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 
 from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.targets.helium import costs
-from helia_aot.targets.helium.linear.conv.conv_windows import even_sizes, overlapping_starts
+from helia_aot.targets.helium.linear.conv.conv_windows import overlapping_starts
 from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes
 from helia_aot.targets.helium.linear.depthwise.band_tile import Tile
 from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
@@ -20,7 +20,6 @@ from helia_aot.targets.helium.linear.requantize import GROUP
 from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 _MOST_OFFSET = 2**15 - 1  # In the script.
-_MOST_BATCH_GROUPS = 8
 
 
 @dataclass(frozen=True)
@@ -107,10 +106,10 @@ class Band:
         last = self.origin + int(self._in_use[1][-1]) - self.strip_pitch
         return align_up(self.channels * self.plane_pitch + last, VECTOR_BYTES)
 
-    def sums_bytes(self, batch: int) -> int:
-        """They follow the planes, so they must also cover the two that the loop reads ahead."""
-        sums = 4 * self.tile.pixels * batch
-        return max(sums, 2 * (self.plane_pitch + VECTOR_BYTES))
+    @property
+    def sums_bytes(self) -> int:
+        """Of one group. They follow the planes, so the last plane's views may reach into them."""
+        return 4 * GROUP * self.tile.pixels
 
     @property
     def is_in_reach(self) -> bool:
@@ -122,16 +121,17 @@ class Band:
         """Of fills and tiles."""
         return sum(map(len, self._fills)), len(self._tops)
 
-    def cycles(self, batch: int, finish: PixelFinish) -> int:
+    def cycles(self, finish: PixelFinish) -> int:
         """Of its tasks."""
         planes, tile, channels = self.planes, self.tile, self.channels
         fills, tiles = self._counts
         per_fill = costs.BAND_TASK + channels * planes.strips * planes.fill_bytes // QUAD
 
         dots = max(tile.slots + costs.BAND_TURN, 2 * tile.channels * tile.pixels) / tile.channels
-        group = costs.BAND_GROUP + tile.pixels * finish.slots
-        per_tile = costs.BAND_TASK + costs.BAND_BATCH * ceil_div(channels, batch)
-        per_tile += int(channels * dots) + ceil_div(channels, GROUP) * group
+        group = costs.BAND_GROUP + int(
+            tile.pixels * (finish.slots + costs.BAND_PAIR * bool(tile.partner))
+        )
+        per_tile = costs.BAND_TASK + int(channels * dots) + ceil_div(channels, GROUP) * group
         return fills * per_fill + tiles * per_tile
 
     @property
@@ -141,8 +141,3 @@ class Band:
         return (
             code + 4 * sum(self._counts) + self.channels * (VECTOR_BYTES + 2 // self.tile.channels)
         )
-
-
-def batches_for(channels: int) -> list[int]:
-    """A batch is the channels whose sums are all made before any is requantised."""
-    return [GROUP * groups for groups in even_sizes(ceil_div(channels, GROUP), _MOST_BATCH_GROUPS)]

@@ -13,7 +13,6 @@ from helia_aot.aot.operators.linear.int8_layer import Int8Layer
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.depthwise.band_feed import plane_order
 from helia_aot.targets.helium.linear.depthwise.band_plan import Band
-from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD
 from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.requantize import GROUP, LOOK_UP, Scaling
 from helia_aot.targets.helium.reach import BYTE_REACH, VECTOR_BYTES
@@ -21,18 +20,19 @@ from helia_aot.targets.helium.reach import BYTE_REACH, VECTOR_BYTES
 BAND = Descriptor(
     "band",
     "A depthwise layer whose input is in planes.",
-    planes="int8_t *",
     output="int8_t *",
     channels="uint32_t",
     padding="uint32_t: The input's zero point, in each byte.",
-    batch="uint32_t: Channels whose sums are made before any is requantised.",
-    sums="int32_t *",
+    sums="int32_t *: Of one group of 8 channels.",
+    constants="const int32_t *",
+    planes="int8_t *",
     weights="const int8_t *: 16 for each plane, after 16 zeros.",
-    places="const uint16_t *: Among the sums, for each turn of the loop over the planes.",
     constants_end="const int32_t *",
+    output_step="uint32_t: By which each pointer to the output moves on.",
     zero_point="int32_t",
     look_up=LOOK_UP,
 )
+_PAIR_BYTES = 8  # Of sums.
 _ENDS_CHUNK, _HAS_TASKS, _LAST_TASK = 1, 2, 1 << 15
 SCRIPT = (
     f"Each block's offset in a plane, plus {_ENDS_CHUNK} if it ends a chunk and {_HAS_TASKS} if "
@@ -51,7 +51,6 @@ _ROUTINE = KernelHelper(
 @dataclass(frozen=True)
 class BandTasks:
     band: Band
-    batch: int
     layer: Int8Layer
     scaling: Scaling
 
@@ -59,22 +58,35 @@ class BandTasks:
         """For the template of a routine that follows the script."""
         return {"ends_chunk": _ENDS_CHUNK, "has_tasks": _HAS_TASKS, "run_tasks": self._helper()}
 
+    @property
+    def _output_step(self) -> int:
+        return self.layer.channels * (2 if self.band.tile.partner == 1 else 1)
+
+    @property
+    def _has_own_code(self) -> bool:
+        """Built-in steps save a cycle for each 8 outputs, but suit only one number of channels."""
+        budget, size = self.layer.node.budget, self.layer.node.output.size
+        repays = size // GROUP > budget.price(0, costs.BAND_SHARED_CODE, 0)
+        return not budget.compact and (repays or size >= costs.WORTH_OWN_KERNEL)
+
     def _helper(self) -> KernelHelper:
         band, tile, node = self.band, self.band.tile, self.layer.node
         places = [fetch.source for view in tile.views for fetch in view.fetches if fetch.source]
         reads = [place.strip * band.strip_pitch + place.position for place in places]
         read_steps = _steps(reads, reads[0] + tile.channels * band.plane_pitch)
         stores = [pair.offset for view in tile.views for pair in view.pairs]
-        step = self.layer.channels * (2 if tile.partner == 1 else 1)
-        is_large = node.output.size >= costs.WORTH_OWN_KERNEL and not node.budget.compact
+        step, is_partial = self._output_step, self.layer.channels % GROUP != 0
+        finish = PixelFinish.of(self.scaling)
+        reach = BYTE_REACH if tile.partner else finish.reach
         return _ROUTINE.specialised(
             f"k{self.layer.rows.shape[1]}",
             form=self.scaling.form,
-            finish=PixelFinish.of(self.scaling),
+            finish=finish,
             turn_channels=tile.channels,
             pixels=tile.pixels,
             partner=tile.partner,
-            forms={form: tile.weight_registers(form) for form in tile.forms},
+            weight_loads=tile.weight_loads,
+            first_lane=tile.forms[0].shift,
             views=tile.views,
             window=tile.window,
             strips=band.planes.strips,
@@ -82,9 +94,11 @@ class BandTasks:
             strip_pitch=band.strip_pitch,
             plane_pitch=band.plane_pitch,
             first_offset=reads[0],
+            first_store=stores[0],
             fetch_steps=dict(zip(places, read_steps, strict=True)),
-            store_steps=dict(zip(stores, _steps(stores, stores[-1]), strict=True)),
-            output_step=step if is_large and step <= BYTE_REACH else 0,
+            store_steps=dict(zip(stores, _steps(stores, stores[0] + _PAIR_BYTES), strict=True)),
+            output_step=step if step <= reach and self._has_own_code else 0,
+            is_partial=is_partial,
             compact=node.budget.compact,
             last_task=_LAST_TASK,
         )
@@ -110,11 +124,11 @@ class BandTasks:
             "output": node.output,
             "channels": self.layer.channels,
             "padding": node.input().zero_point % 256 * 0x01010101,
-            "batch": self.batch,
             "sums": Address(scratch, self.band.planes_bytes),
             "weights": Address(self._weights(), VECTOR_BYTES),
-            "places": self._places(),
+            "constants": constants,
             "constants_end": Address(constants, constants.nbytes),
+            "output_step": self._output_step,
             **self.scaling.fields,
         }
 
@@ -131,19 +145,6 @@ class BandTasks:
         lanes = np.append(channels[: len(channels) % GROUP], channels)
         constants = {name: values[lanes] for name, values in self.scaling.constants.items()}
         return Tensor.constant("constants", Scaling(self.scaling.form, constants, {}).grouped())
-
-    def _places(self) -> np.ndarray:
-        tile, channels = self.band.tile, self.layer.channels
-        spare = -channels % GROUP
-        groups, slots = np.divmod(spare + np.arange(channels), GROUP)
-        if spare:  # The first group has two even channels and two odd.
-            slots[:QUAD] = 0, 1, QUAD, QUAD + 1
-        if tile.channels == 1:  # The odd channels are loaded first.
-            slots ^= QUAD
-        places = (
-            groups % (self.batch // GROUP) * 4 * GROUP * tile.pixels + slots * 8 // tile.channels
-        )
-        return places[:: tile.channels].astype(np.uint16)
 
 
 def _steps(offsets: list[int], last: int) -> list[int]:

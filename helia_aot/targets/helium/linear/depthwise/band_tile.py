@@ -18,6 +18,7 @@ from itertools import cycle
 from helia_aot.targets.helium.linear.conv.conv_windows import even_sizes
 from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes, well_apart
 from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
+from helia_aot.targets.helium.reach import VECTOR_BYTES
 
 _HALF = QUAD // 2
 _WEIGHT_REGISTERS = 4
@@ -51,6 +52,13 @@ class Place:
     position: int  # From the tile's first.
     strip: int = 0
     crosses: bool = False
+
+
+@dataclass(frozen=True)
+class WeightLoad:
+    register: str
+    offset: int | None  # None for the load that moves the pointer on to the next turn's weights.
+    unswapped: str | None = None  # The register that it is made from instead.
 
 
 @dataclass(frozen=True)
@@ -121,6 +129,9 @@ class Tile:
         found = self._in_strips() if self.planes.has_strips else self._in_rows()
         for pixel, (place, form) in enumerate(found):
             windows[place][pixel] = form
+        # A turn starts with the forms that the last one is done with, so they can be loaded early.
+        first, busy = min(windows), {*windows[max(windows)].values()}
+        windows[first] = dict(sorted(windows[first].items(), key=lambda item: item[1] in busy))
         return dict(sorted(windows.items()))
 
     def _in_rows(self) -> Iterator[tuple[Place, Form]]:
@@ -144,7 +155,7 @@ class Tile:
 
     @cached_property
     def forms(self) -> list[Form]:
-        """Each swapped form comes after the one that it is made from."""
+        """The weights are stored in the first. Others are loaded from further back."""
         used = {form for windows in self._windows.values() for form in windows.values()}
         return sorted(used | {form.unswapped for form in used})
 
@@ -167,9 +178,28 @@ class Tile:
             self.planes.has_strips and self.rows % 2 == 0 and (self.partner == 1 or self.rows == 2)
         )
 
-    def weight_registers(self, form: Form) -> tuple[str, ...]:
+    def _weight_registers(self, form: Form) -> tuple[str, ...]:
         first = self.forms.index(form) * self.channels
         return tuple(f"q{first + channel}" for channel in range(self.channels))
+
+    @property
+    def weight_loads(self) -> list[WeightLoad]:
+        """In the order of first use."""
+        used = (form for windows in self._windows.values() for form in windows.values())
+        needed = dict.fromkeys(one for form in used for one in (form.unswapped, form))
+        loads, moved = [], 0
+        for form in needed:
+            for channel, register in enumerate(self._weight_registers(form)):
+                offset = VECTOR_BYTES * channel - (form.shift - self.forms[0].shift)
+                if form.is_swapped:
+                    unswapped = self._weight_registers(form.unswapped)[channel]
+                    loads.append(WeightLoad(register, 0, unswapped))
+                elif offset:
+                    loads.append(WeightLoad(register, offset - moved))
+                else:
+                    loads.append(WeightLoad(register, None))
+                    moved = VECTOR_BYTES * self.channels
+        return loads
 
     @cached_property
     def views(self) -> list[View]:
@@ -209,11 +239,11 @@ class Tile:
     ) -> Iterator[tuple[tuple[tuple[str, str], ...], int]]:
         """A group's sums are [pixel][8 channels], or else [pair of pixels][8 channels][2]."""
         for pixel, form in windows.items():
-            weights = self.weight_registers(form)
+            weights = self._weight_registers(form)
             if self.channels == 2:
                 yield (*zip(data, weights, strict=True),), 32 * pixel
             elif pixel // self.partner % 2 == 0:
-                (other,) = self.weight_registers(windows[pixel + self.partner])
+                (other,) = self._weight_registers(windows[pixel + self.partner])
                 index = pixel // 2 if self.partner == 1 else pixel
                 yield ((data[0], weights[0]), (data[0], other)), 64 * index
 

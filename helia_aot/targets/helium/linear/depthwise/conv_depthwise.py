@@ -121,5 +121,5 @@ class ConvThenDepthwise(AotOperator):
     def kernel_calls(self) -> list[KernelCall]:
         depthwise, choice, scratch = self._fusion.depthwise, self._fusion.choice, self.ctx["buf"]
         assert scratch
-        tasks = BandTasks(choice.band, choice.batch, depthwise, depthwise.scaling)
+        tasks = BandTasks(choice.band, depthwise, depthwise.scaling)
         return choice.feeder.calls(self._fusion.convolution, tasks, scratch)

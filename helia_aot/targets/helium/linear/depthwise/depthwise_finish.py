@@ -12,7 +12,7 @@ import numpy as np
 
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.requantize import Operand, RequantizeForm, Scaling
-from helia_aot.targets.helium.reach import VECTOR_BYTES
+from helia_aot.targets.helium.reach import BYTE_REACH, HALFWORD_REACH, VECTOR_BYTES
 
 _HELD = ("q7", "q6", "q5", "q4", "q3")
 
@@ -23,6 +23,9 @@ class Pixel:
     odd: str
     result: str
     operands: tuple[dict[str, Operand], ...]  # For each half.
+    by_halfwords: bool = (
+        False  # Each half is narrowed by itself, for a store that can step further.
+    )
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ class PixelFinish:
     def is_roomy(self) -> bool:
         """Whether the sums have a fourth register."""
         return 2 * len(self.form.constants) < len(_HELD)
+
+    @property
+    def reach(self) -> int:
+        """The longest step that a store can take by itself."""
+        return BYTE_REACH if self.form.looks_up or self.form.saturates else HALFWORD_REACH
 
     @cached_property
     def held(self) -> dict[int, str]:
@@ -67,22 +75,22 @@ class PixelFinish:
             {name: operand(VECTOR_BYTES * (2 * n + h)) for n, name in places} for h in (0, 1)
         )
 
-    def pixels(self, count: int) -> list[Pixel]:
-        """For one turn of a loop.
+    def pixels(self, count: int, step: int = 0) -> list[Pixel]:
+        """For one turn of a loop, whose stores may each move their pointer by `step`.
 
         The result replaces the even sums, and stays until the next pixel is half done. A table or a
         clamp needs the odd sums' register until the end, so then three registers cannot take turns.
         """
-        form = self.form
+        form, is_far = self.form, step > BYTE_REACH
         if self.is_roomy and count % 2 == 0:
             registers = [("q0", "q1", "q0"), ("q2", "q3", "q2")] * (count // 2)
-        elif count == 1 or form.looks_up or (form.low, form.high) != (None, None):
+        elif count == 1 or is_far or form.looks_up or (form.low, form.high) != (None, None):
             registers = [("q0", "q1", "q2")] * count
         else:
             evens = ["q0", "q2"] * (count // 2) + ["q1"] * (count % 2)
             odds = ({"q0", "q1", "q2"} - {evens[n], evens[n - 1]} for n in range(count))
             registers = [(even, odd, even) for even, (odd,) in zip(evens, odds, strict=True)]
-        return [Pixel(even, odd, result, self.operands(odd)) for even, odd, result in registers]
+        return [Pixel(even, odd, to, self.operands(odd), is_far) for even, odd, to in registers]
 
     def pair(self) -> list[Pixel]:
         """For two pixels whose sums are loaded together, into neighbouring registers."""
