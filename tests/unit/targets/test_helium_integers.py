@@ -60,7 +60,7 @@ def long_sums(rng):
 
 
 def means(rng):
-    for shape, axis in ((25, 16), 1), ((9, 37), 1), ((256, 20), 0), ((30, 136), 0):
+    for shape, axis in ((25, 16), 1), ((9, 37), 1), ((256, 20), 0), ((30, 136), 0), ((30, 64), 0):
         source = random_quant(rng, "int8")
         result = source[0] * pick(rng, 1, 0.1, 0.3, 1e-7), random_quant(rng, "int8")[1]
         yield Case(reduction("MEAN", "int8", shape, [axis], quants=(source, result)))
@@ -154,8 +154,9 @@ def test_long_sums_are_split_into_16_bit_lanes(build):
 
 @pytest.mark.parametrize("build", BUILDS)
 def test_means_of_rows_and_of_pixels_are_summed_apart(build):
-    kernels = kernel_values(cases_of(means, 3), build, "byte_sums")
-    assert {kernel["row"] for kernel in kernels} == {16, 37, None}
+    kernels = [kernel.helper.values for kernel in built(cases_of(means, 3), build).kernels]
+    assert {kernel["row"] for kernel in kernels if "row" in kernel} == {16, 37, None}
+    assert {kernel["groups"] for kernel in kernels if "groups" in kernel} == {1, 2}
 
 
 @pytest.mark.parametrize("build", BUILDS)
