@@ -2,7 +2,7 @@
 
 A kernel is written in dataflow order, and these filters interleave it. They follow registers, P0
 and the flags, and keep stores in order. They do not follow memory: a block must not load what it
-stores. A block has no labels or branches; instructions joined by ";" stay together.
+stores, except at `[sp]`. It has no labels or branches; instructions joined by ";" stay together.
 """
 
 import math
@@ -288,6 +288,9 @@ def _step(source: str) -> _Step:
         writes.update(_WRITE_BACK.findall(instruction))
         writes.update(name for form, name in _IMPLICIT_WRITES if re.match(form, instruction))
         reads.update(["p0"] if re.match("vpst|vpsel", instruction) else [])
+        if instruction.endswith("[sp]"):
+            (writes if "memory" in writes else reads).add("top of the stack")
+            writes.discard("memory")
     return _Step(costs, frozenset(reads), frozenset(writes))
 
 

@@ -140,17 +140,28 @@ def _starts(
 def _finishes(
     segment: Segment, lives: Mapping[Sum, range], sums: Mapping[Sum, str]
 ) -> Iterator[tuple[int, list[Line]]]:
-    """After which product each sum is requantised. A spare register frees its own sooner."""
+    """After which product each sum is requantised. A spare register frees its own sooner.
+
+    Two of those are too few for four sums that end together, so the second pair waits on the stack.
+    """
     spare = [register for register in SUMS if register not in sums.values()]
-    for index, key in enumerate(sorted(lives, key=lambda key: lives[key].stop)):
-        end, total = lives[key][-1], sums[key]
-        result = spare[index % len(spare)] if spare else total
-        if index == 0:
-            yield end, [Access(f"ldrd {_MULTIPLIER}, {_FACTOR}", _CONSTANTS, 0, PAIR_REACH)]
-        steps: list[Line] = [
-            f"smmlar {result}, {total}, {_MULTIPLIER}, {total}",
-            f"smmlar {result}, {result}, {_FACTOR}, {_ZERO_POINT}",
-            f"ssat {result}, #8, {result}",
-            Access(f"strb {result}", _OUTPUT, key[0] * segment.output_step, _SCALAR_REACH),
-        ]
-        yield end, steps
+    keys = sorted(lives, key=lambda key: lives[key].stop)
+    yield lives[keys[0]][-1], [Access(f"ldrd {_MULTIPLIER}, {_FACTOR}", _CONSTANTS, 0, PAIR_REACH)]
+    for index in range(0, len(keys), 2):
+        pair = keys[index : index + 2]
+        totals, ends = [sums[key] for key in pair], [lives[key][-1] for key in pair]
+        results = [spare[n % len(spare)] for n in (index, index + 1)] if spare else totals
+        if index % 4 and len(pair) == len(spare) == 2:
+            yield ends[1], [f"strd {', '.join(totals)}, [sp]", f"ldrd {', '.join(results)}, [sp]"]
+            totals, ends = results, [ends[1]] * 2
+        for (pixel, _), total, result, end in zip(pair, totals, results, ends, strict=False):
+            store = Access(f"strb {result}", _OUTPUT, pixel * segment.output_step, _SCALAR_REACH)
+            yield end, [*_requantized(total, result), store]
+
+
+def _requantized(total: str, result: str) -> list[str]:
+    return [
+        f"smmlar {result}, {total}, {_MULTIPLIER}, {total}",
+        f"smmlar {result}, {result}, {_FACTOR}, {_ZERO_POINT}",
+        f"ssat {result}, #8, {result}",
+    ]
