@@ -56,6 +56,10 @@ class Costs:
         """The cycles that one more byte of flash must save, in a model of these operators."""
         return SPEED_FOR_FLASH * sum(map(self.cycles, operators)) / self.flash(operators)
 
+    def depthwise_channels(self, needed: int) -> int:
+        """How many a depthwise layer should have, if the layers round it can take more."""
+        return needed
+
     def works_in_strips(self, operator: AotOperator) -> bool:
         """Whether it goes down tall strips, so that its output can hardly replace its input."""
         return False

@@ -3,6 +3,9 @@
 Training with weight decay leaves many channels whose output is the same for every input. Interval
 arithmetic proves which. A later layer takes such a channel into its bias, and then nothing needs
 to compute it. The same goes for a channel that later layers multiply only by zeros.
+
+The reverse can pay too. Where a target's depthwise kernels are faster with a few more channels,
+some are computed twice, and later layers multiply the copies by zeros.
 """
 
 from dataclasses import dataclass, field, replace
@@ -47,7 +50,7 @@ def remove_constant_channels(graph: Graph, registry: RegistryContext) -> None:
         for node in channels.producer, *channels.depthwise:
             _restate_constants(_layer(node, registry), channels.ranges[node.output])
         if not channels.escapes:
-            _remove_unneeded(channels, registry)
+            _choose_channels(channels, registry)
 
 
 def _layer(node: Node, registry: RegistryContext) -> Int8Layer:
@@ -127,6 +130,8 @@ def _range_through(node: Node, known: Range) -> Range | None:
         return known
     if node.type in _POOLS:
         return np.clip(known, *activation_range(node.options.activation, node.output))
+    if node.type == OpType.PAD and not node.input(1).values[-1].any():
+        return _with_padding(known, node.output)
     if node.type == OpType.MEAN and rank - 1 not in node.input(1).values.ravel() % rank:
         return np.array([[-128], [127]]).repeat(known.shape[1], 1)
     return None
@@ -134,9 +139,12 @@ def _range_through(node: Node, known: Range) -> Range | None:
 
 def _seen_range(layer: Int8Layer, known: Range) -> Range:
     """The range under a weight, which may fall on padding."""
-    if not (isinstance(layer, Convolution) and layer.is_padded):
-        return known
-    zero_point = layer.node.input().zero_point
+    is_padded = isinstance(layer, Convolution) and layer.is_padded
+    return _with_padding(known, layer.node.input()) if is_padded else known
+
+
+def _with_padding(known: Range, tensor: Tensor) -> Range:
+    zero_point = tensor.zero_point
     return np.stack([np.minimum(known[0], zero_point), np.maximum(known[1], zero_point)])
 
 
@@ -154,7 +162,7 @@ def _output_range(layer: Int8Layer, known: Range | None) -> Range:
     return np.stack([*map(requantization.apply, sums)])
 
 
-def _remove_unneeded(channels: _Channels, registry: RegistryContext) -> None:
+def _choose_channels(channels: _Channels, registry: RegistryContext) -> None:
     count, needed = channels.count, np.zeros(channels.count, bool)
     mixers = [_layer(node, registry) for node in channels.mixers]
     for mixer in mixers:
@@ -162,11 +170,13 @@ def _remove_unneeded(channels: _Channels, registry: RegistryContext) -> None:
         needed |= (least != most) & mixer.rows.reshape(-1, count).any(axis=0)
     spare = -needed.sum() % _CHANNEL_UNIT if needed.any() else _CHANNEL_UNIT
     needed[np.flatnonzero(~needed)[:spare]] = True
-    if needed.all():
+    kept = np.flatnonzero(needed)
+    if channels.depthwise:
+        kept = np.resize(kept, registry.target.costs.depthwise_channels(len(kept)))
+    if np.array_equal(kept, range(count)):
         return
     for mixer in mixers:
-        _drop_inputs(mixer, needed, channels.ranges[mixer.node.input()][0])
-    kept = np.flatnonzero(needed)
+        _keep_inputs(mixer, needed, len(kept), channels.ranges[mixer.node.input()][0])
     for node in channels.producer, *channels.depthwise:
         axis = 3 if node.type == OpType.DEPTHWISE_CONV_2D else 0
         bias = take_biases(node.optional_input(2), kept)
@@ -175,12 +185,14 @@ def _remove_unneeded(channels: _Channels, registry: RegistryContext) -> None:
         tensor.shape = (*tensor.shape[:-1], tensor.shape[-1] // count * len(kept))
 
 
-def _drop_inputs(mixer: Int8Layer, needed: np.ndarray, values: np.ndarray) -> None:
+def _keep_inputs(mixer: Int8Layer, needed: np.ndarray, depth: int, values: np.ndarray) -> None:
+    """The `values` of the other channels go into the bias, and zero weights fill up `depth`."""
     node, weights = mixer.node, mixer.weights
     by_channel = mixer.rows.reshape(mixer.channels, -1, len(needed))
     offsets = np.where(needed, 0, values - node.input().zero_point)
     bias = wrap32(mixer.bias_values + by_channel.sum(axis=1, dtype=np.int64) @ offsets)
-    remaining = weights.values.reshape(by_channel.shape)[..., needed]
+    remaining = np.full((*by_channel.shape[:2], depth), weights.zero_point, weights.values.dtype)
+    remaining[..., : needed.sum()] = weights.values.reshape(by_channel.shape)[..., needed]
     remaining = remaining.reshape(*weights.shape[:-1], -1)
     node.inputs[1:] = [
         replace(weights, shape=remaining.shape, data=remaining),

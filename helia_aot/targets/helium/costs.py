@@ -7,12 +7,14 @@ from dataclasses import replace
 from helia_aot.air.budget import Budget
 from helia_aot.aot.operators.base import AotOperator
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8, Int8Layer
+from helia_aot.arithmetic import align_up
 from helia_aot.targets.costs import SPEED_FOR_RAM, TYPICAL_SCRATCH, Costs
 
 WORD_PLANES = "DEPTHWISE_CONV_2D_BY_WORDS"  # The lowered form of an int8 depthwise layer.
 CONV_THEN_DEPTHWISE = "CONV_2D_THEN_DEPTHWISE"
 WORTH_OWN_KERNEL = 4096  # Outputs. A smaller depthwise layer keeps to code that others can share.
 MOST_CHANNELS = 248  # In one call: strd reaches 1020 bytes, and a tile stores to two rows of sums.
+_WORD_CHANNELS, _FEWEST_ROUNDED = 4, 6  # Fewer channels run faster as an ordinary convolution.
 _STRIP_START_CYCLES = 16  # For each byte in a row of a depthwise layer's output.
 _BAND_START_CYCLES = 8  # The same if it is fused, for tiles that no longer divide the rows evenly.
 _DOZEN_SUMS = 12 * 4  # Bytes for each channel. With fewer pixels, requantising is mostly set-up.
@@ -73,6 +75,10 @@ class HeliumCosts(Costs):
             fusion = operator.node.options
             return self.cycles(fusion.convolution) + self.cycles(fusion.depthwise)
         return super().cycles(operator)
+
+    def depthwise_channels(self, needed: int) -> int:
+        """With whole words of channels, it needs no padded copy and can join its convolution."""
+        return align_up(needed, _WORD_CHANNELS) if needed >= _FEWEST_ROUNDED else needed
 
     def works_in_strips(self, operator: AotOperator) -> bool:
         return operator.node.type == WORD_PLANES

@@ -228,6 +228,24 @@ def test_constant_channels_are_removed_and_results_stay(target):
         assert module.layers[0].node.output.shape[3] <= 8
 
 
+def with_odd_channels(rng):
+    """Two separable blocks. The first has its padding apart, and a dense layer ends the second."""
+    first, second = rng.choice([6, 7, 10, 13, 25], 2)
+    stack = Stack(GraphBuilder(), rng, (1, 7, 7, 3)).conv(first, (3, 3))
+    margins = stack.g.constant([(0, 0), (0, 1), (0, 1), (0, 0)], "int32")
+    stack.add("PAD", [margins], (1, 8, 8, first), stack.quant, None)
+    stack.conv(first, (3, 3), stride=(2, 2), padding=VALID, groups=None).conv(second, (1, 1))
+    stack.conv(second, (3, 3), groups=None).pool((2, 2), SAME)
+    return stack.reshape(1, np.prod(stack.shape)).dense(5).build()
+
+
+@pytest.mark.parametrize("target", TARGETS[1:3])
+def test_depthwise_layers_get_whole_words_of_channels(target):
+    module = check([Case(with_odd_channels(rng)) for rng in seeds(6)], target)
+    outputs = [layer.node.output for layer in module.layers if "DEPTHWISE" in layer.node.type]
+    assert {output.shape[3] % 4 for output in outputs} == {0}
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_one_dense_scale_is_worked_out_in_double(target):
     """Biases on either side of a rounding step, which a float32 product of scales would move."""
