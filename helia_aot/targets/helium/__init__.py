@@ -4,14 +4,14 @@ from helia_aot.aot.operators import Helium
 from helia_aot.targets.helium.copies import row_kernel
 from helia_aot.targets.helium.costs import HeliumCosts
 from helia_aot.targets.helium.reach import VECTOR_BYTES
-from helia_aot.targets.helium.scheduler import interleaved, long_loop, overlapped, pipelined
+from helia_aot.targets.helium.scheduler import interleaved, overlapped, pipelined, rotated_loop
 from helia_aot.targets.target import Assembly, Feature, Target
 
 _FEATURES = (
     Feature(Helium.INTEGER, "defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 1)"),
     Feature(Helium.FLOAT, "defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 2)", r"\.f(16|32)\b"),
 )
-_FILTERS = interleaved, long_loop, overlapped, pipelined
+_FILTERS = interleaved, overlapped, pipelined, rotated_loop
 
 TARGET = Target(
     "helium",

@@ -55,7 +55,7 @@ TURNS_START, TURN_SEAM, TURNS_FAR_OUTPUT = 50, 4, 0.15  # A loop; a turn; a stor
 TURNS_CODE, SEGMENTS_CODE, TURN_SEAM_CODE = 100, 60, 300  # Besides the instructions of one turn.
 SHALLOW_CHUNK, SHALLOW_BLOCK, SHALLOW_CODE = 22, 26, 200  # To start each; the routine's bytes.
 SHALLOW_TURN, SHALLOW_QUAD = 2, 10  # For each channel of a block, and for each of its quads.
-LANES_RUN, LANES_PIXEL, LANES_GROUP, LANES_TAP = 16, 20, 32, 9  # A group has 16 channels.
+LANES_RUN, LANES_PIXEL, LANES_GROUP, LANES_TAP = 16, 24, 29, 8  # A group has 16 channels.
 FLOAT_PIXEL, FLOAT_TILE, FLOAT_ROW = 26, 14, 8  # To start each, besides the work on its sums.
 FLOAT_TILE_PRICE = 200  # In each call, for saving more registers and for some 300 bytes of code.
 

@@ -9,7 +9,7 @@ import math
 import random
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import cycle, islice, pairwise, repeat
@@ -88,7 +88,10 @@ def overlapped(vector: str) -> tuple[str, str]:
 
 @dataclass(frozen=True)
 class LongLoop:
-    """Runs as `first`, `middle`, `seam`, `middle`, ... and `last`."""
+    """Runs as `first`, `middle`, `seam`, `middle`, ... and `last`.
+
+    The two ends must still go through a filter, which can mix them with the code round the loop.
+    """
 
     cycles: int  # Of one turn.
     first: str
@@ -104,13 +107,29 @@ def long_loop(lines: Sequence[str]) -> LongLoop:
     split = len(lines) // 2
     turned = [*range(split, len(lines)), *range(split)]
     loop = [turned[place] for place in _between_products([lines[index] for index in turned])]
-    opens = next(place for place, index in enumerate(loop) if index < split)
-    closes = 1 + max(place for place, index in enumerate(loop) if index >= split)
+    return _cut(lines, loop, range(split))
+
+
+def rotated_loop(text: str) -> LongLoop:
+    """For a template's body: the better of `long_loop` and the search that `pipelined` makes."""
+    lines = _lines(text)
+    head, loop, _ = _rotate(tuple(map(_step, lines)), False)
+    searched = _cut(lines, loop, head)
+    return min(long_loop(lines), searched, key=lambda parts: parts.cycles)
+
+
+def _cut(lines: Sequence[str], loop: list[int], head: Container[int]) -> LongLoop:
+    """`loop` is an order of the lines, in which those of the `head` belong to the next turn."""
+    opens = next(place for place, index in enumerate(loop) if index in head)
+    closes = max((1 + place for place, index in enumerate(loop) if index not in head), default=0)
     seam = loop[opens:closes]
-    first, last = ([index for index in seam if (index < split) == side] for side in (True, False))
-    parts = first, loop[closes:] + loop[:opens], seam, last
+    first, last = (
+        "".join(f"{lines[index]}\n" for index in seam if (index in head) == side)
+        for side in (True, False)
+    )
+    middle = _render(lines[index] for index in loop[closes:] + loop[:opens])
     cycles = _turn_cycles([_step(lines[index]) for index in loop])
-    return LongLoop(cycles, *(_render(lines[index] for index in part) for part in parts))
+    return LongLoop(cycles, first, middle, _render(lines[index] for index in seam), last)
 
 
 def _between_products(lines: Sequence[str]) -> list[int]:

@@ -83,6 +83,17 @@ def test_a_small_depthwise_map_keeps_its_channels_in_the_lanes(build):
 
 
 @pytest.mark.parametrize("build", BUILDS)
+def test_neighbouring_pixels_of_a_signal_share_the_lanes(build):
+    shapes = (30, 1, 40), (1, 18, 12), (2, 10, 24)
+    taps = (3, 1), (1, 3), (1, 3)
+    layers = enumerate(zip(shapes, taps, strict=True))
+    stacks = [int8(n, *one).conv(one[2], k, padding=VALID, groups=None) for n, (one, k) in layers]
+    module = built([Case(stack.build()) for stack in stacks], build)
+    calls = [call for layer in module.layers for call in layer.kernel_calls()]
+    assert [call.fields["groups"] for call in calls] == [5, 3, 3]
+
+
+@pytest.mark.parametrize("build", BUILDS)
 def test_only_depthwise_strips_at_the_sides_are_masked(build):
     stacks = [
         int8(0, 24, 24, 16).conv(16, (3, 3), groups=None),

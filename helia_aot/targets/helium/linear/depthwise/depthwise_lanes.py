@@ -4,6 +4,7 @@ It spends more on each product than the kernel with planes, but rearranges nothi
 small maps and short windows. Two products always fit 16 bits, so only their sum is widened.
 """
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +22,7 @@ from helia_aot.targets.helium.reach import VECTOR_BYTES
 BY_LANES = "DEPTHWISE_CONV_2D_BY_LANES"
 _MOST_POINTERS = 9  # One for each tap. With more taps, one pointer walks along them.
 _MOST_TAPS = 27  # Whose weights and biases a load can reach.
+_MOST_FOLDED = 128  # Channels. Each has its own copy of the weights and constants.
 _RUN = Descriptor(
     "lanes_run",
     "Neighbouring outputs. A window with taps in the padding is a run by itself.",
@@ -63,12 +65,30 @@ class DepthwiseByLanes(DepthwiseKernel):
     def takes_padding(self) -> bool:
         return self.rows.shape[1] <= _MOST_POINTERS
 
+    @cached_property
+    def _fold(self) -> int:
+        """Pixels that count as one, so that no lane is idle. Their windows must be neighbours."""
+        fold = VECTOR_BYTES // math.gcd(self.channels, VECTOR_BYTES)
+        starts = self._all_windows[0][:, 0]
+        if self.is_padded or len(starts) % fold or fold * self.channels > _MOST_FOLDED:
+            return 1
+        return fold if (np.diff(starts.reshape(-1, fold)) == self.channels).all() else 1
+
+    @property
+    def _pixel_bytes(self) -> int:
+        return self._fold * self.channels
+
     @property
     def _groups(self) -> int:
-        return ceil_div(self.channels, VECTOR_BYTES)
+        return ceil_div(self._pixel_bytes, VECTOR_BYTES)
+
+    @property
+    def _windows(self) -> tuple[np.ndarray, np.ndarray]:
+        offsets, padded = self._all_windows
+        return offsets[:: self._fold], padded[:: self._fold]
 
     @cached_property
-    def _windows(self) -> tuple[np.ndarray, np.ndarray]:
+    def _all_windows(self) -> tuple[np.ndarray, np.ndarray]:
         """For each output pixel and tap: the input's offset, and whether that is padding."""
         batch, height, width, depth = self.node.input().shape
         y, x = (
@@ -85,7 +105,7 @@ class DepthwiseByLanes(DepthwiseKernel):
     def _step(self) -> int:
         rows, columns = self.axes
         _, _, width, depth = self.node.input().shape
-        return depth * (columns.stride if columns.outputs > 1 else rows.stride * width)
+        return self._fold * depth * (columns.stride if columns.outputs > 1 else rows.stride * width)
 
     @cached_property
     def _runs(self) -> list[tuple[int, int]]:
@@ -114,13 +134,13 @@ class DepthwiseByLanes(DepthwiseKernel):
         return VECTOR_BYTES * self._groups if self.is_padded else 0
 
     def output_slack(self) -> int:
-        return -self.channels % VECTOR_BYTES
+        return -self._pixel_bytes % VECTOR_BYTES
 
     def overlap(self, input_index: int) -> Overlap:
         """A pixel must end below all that it and the later pixels read."""
         offsets, padded = self._windows
         reads = np.where(padded, self.node.input().nbytes, offsets).min(axis=1)
-        ends = self.channels * np.arange(len(reads)) + VECTOR_BYTES * self._groups
+        ends = self._pixel_bytes * np.arange(len(reads)) + VECTOR_BYTES * self._groups
         return Overlap(at_most=int((least_from_each(reads) - ends).min()))
 
     def kernel_calls(self) -> list[KernelCall]:
@@ -142,7 +162,7 @@ class DepthwiseByLanes(DepthwiseKernel):
             "weights": Address(packed, VECTOR_BYTES * (4 + taps)),
             "groups": self._groups,
             "input_skip": self._step - whole,
-            "output_skip": self.channels - whole,
+            "output_skip": self._pixel_bytes - whole,
         }
         registers = {f"r{n}": f"taps.{n}" for n in range(len(offsets))}
         helper = _KERNEL.specialised(
