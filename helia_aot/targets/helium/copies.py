@@ -4,12 +4,11 @@ import math
 
 from helia_aot.aot.operators import KernelHelper
 from helia_aot.aot.operators.movement.moves import Move, rows_kernel
-from helia_aot.targets.helium.reach import BYTE_REACH, VECTOR_BYTES
+from helia_aot.targets.helium.reach import BYTE_REACH, VECTOR_BYTES, WORD
 
 _MOST_UNROLLED_VECTORS = 4
 _LEAST_OWN_ROWS = 48  # That are worth a routine of their own.
 _MOST_HALF_STEP = 2**16 // 8  # With more, the offsets of eight lanes would not fit them.
-_WORD = 4
 
 
 def row_kernel(move: Move) -> KernelHelper | None:
@@ -29,8 +28,8 @@ def row_kernel(move: Move) -> KernelHelper | None:
 def _by_lanes(move: Move) -> KernelHelper:
     """Elements that lie a lane apart need no gather or scatter."""
     size, steps = move.run, move.axes[-1][1:]
-    in_halves = size < _WORD and all(0 <= step <= _MOST_HALF_STEP for step in steps)
-    lane_bytes = _WORD // 2 if in_halves and _WORD not in steps else _WORD
+    in_halves = size < WORD and all(0 <= step <= _MOST_HALF_STEP for step in steps)
+    lane_bytes = WORD // 2 if in_halves and WORD not in steps else WORD
     reads, writes = ({lane_bytes: "in_lanes", size: "packed"}.get(step, "apart") for step in steps)
     lanes = VECTOR_BYTES // lane_bytes
     return rows_kernel("copy_lanes", size=size, lanes=lanes, reads=reads, writes=writes)
@@ -42,7 +41,7 @@ def _with_steps_built_in(move: Move) -> KernelHelper | None:
     is_many = math.prod(axis.length for axis in move.axes) >= _LEAST_OWN_ROWS
     if not is_many or move.run > VECTOR_BYTES or max(map(abs, steps)) > BYTE_REACH:
         return None
-    in_words = move.run == 2 * _WORD and move.alignment % _WORD == 0
+    in_words = move.run == 2 * WORD and move.alignment % WORD == 0
     return rows_kernel(
         "copy_pixels",
         steps=[-step if move.downwards else step for step in steps],

@@ -30,7 +30,7 @@ UNALIGNED_PENALTY = 1.03  # The model has none, but silicon does.
 CHUNK_START, CHUNK_RUN_AHEAD, GATHER_START, GATHER_PIXEL = 35, 8, 15, 3
 # Scratch that the budget calls free still has these shares of the price: all of it, and what raises
 # a convolution above the model's largest layer.
-FREE_SCRATCH_PRICE, PEAK_SCRATCH_PRICE = 0.05, 0.15
+_FREE_SCRATCH_PRICE, _PEAK_SCRATCH_PRICE = 0.05, 0.15
 TILE_ENTRY = 2  # To find a tile's input, or a pixel's, in the table.
 TILE_HIDDEN = 4  # Instructions of a start that fit idle slots, where the loop has any.
 TILE_LOOP, TILE_RUN_AHEAD = 12, 5  # Round a loop over channels; more if it starts an extra turn.
@@ -40,7 +40,7 @@ PRODUCT_CODE, LONE_CODE, LONE_LOOP_CODE = 8, 80, 30
 COPY_START, FILL_START, PAD_BYTE = 500, 200, 0.25  # A start includes the price of its flash.
 TRANSPOSE_ROW, TRANSPOSE_BYTE = 38, 0.5
 GATHER_CODE, COPY_CODE = 60, 16
-STRIP_START, STRIP_WORD, STRIPS_CODE = 12, 2, 80
+RIBBON_START, RIBBON_WORD, RIBBONS_CODE = 12, 2, 80
 PLANES_START, PLANES_VECTOR, PLANES_OUTPUT = 130, 66, 10  # For 8 channels of a depthwise tile.
 PLANES_MASK, PLANES_LOOP_CODE = 10, 280  # More for a masked vector; a second transposing loop.
 PLANES_TABLE, PLANES_OUTPUT_CODE = 36, 90  # For each vector of a plane; each output of a line.
@@ -58,6 +58,13 @@ SHALLOW_TURN, SHALLOW_QUAD = 2, 10  # For each channel of a block, and for each 
 LANES_RUN, LANES_PIXEL, LANES_GROUP, LANES_TAP = 16, 24, 29, 8  # A group has 16 channels.
 FLOAT_PIXEL, FLOAT_TILE, FLOAT_ROW = 26, 14, 8  # To start each, besides the work on its sums.
 FLOAT_TILE_PRICE = 200  # In each call, for saving more registers and for some 300 bytes of code.
+
+
+def price(budget: Budget, cycles: float, flash: float, scratch: int) -> float:
+    """Even what the budget calls free may be the model's peak."""
+    free = min(scratch, budget.free_scratch)
+    paid = _FREE_SCRATCH_PRICE * free + _PEAK_SCRATCH_PRICE * max(0, free - budget.headroom)
+    return budget.price(cycles * (1 + paid * budget.gain_per_scratch_byte), flash, scratch)
 
 
 def budget_alone(tensor_bytes: int) -> Budget:

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import cycle, islice, pairwise, repeat
 
+from helia_aot.targets.helium.reach import INSTRUCTION_BYTES, LOOP_REACH
 from helia_aot.targets.helium.stagger import timetable
 from helia_aot.targets.helium.timing import Cost, Pipeline, cost_of
 
@@ -98,6 +99,11 @@ class LongLoop:
     middle: str
     seam: str  # The end of one turn mixed with the start of the next: `last` and `first`.
     last: str
+
+    @property
+    def is_within_reach(self) -> bool:
+        """Of a loop instruction. If not, it takes a branch."""
+        return INSTRUCTION_BYTES * ((self.seam + self.middle).count("\n") + 1) <= LOOP_REACH
 
 
 def long_loop(lines: Sequence[str]) -> LongLoop:

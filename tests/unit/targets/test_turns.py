@@ -1,4 +1,4 @@
-"""Helium's convolutions that make many pixels of a channel or two in each turn, and strips."""
+"""Helium's convolutions that make many pixels of a channel or two in each turn, and ribbons."""
 
 import numpy as np
 import pytest
@@ -14,9 +14,9 @@ from tests.support.helium import BUILDS, built, depthwise, rectified, unrectifie
 from tests.support.model_builder import SAME, VALID, GraphBuilder, options
 
 CODE_SIZES = {
-    "turns_to_planes": ("TURNS_CODE", "STRIPS_CODE"),
+    "turns_to_planes": ("TURNS_CODE", "RIBBONS_CODE"),
     "conv_segments": ("SEGMENTS_CODE",),
-    "copy_strips": ("STRIPS_CODE",),
+    "copy_ribbons": ("RIBBONS_CODE",),
 }
 
 
@@ -89,14 +89,14 @@ def test_a_segment_rounds_every_tie_away_from_zero(build, kernels):
 
 
 @pytest.mark.parametrize("build", BUILDS)
-def test_strips_equal_tflite(build, kernels):
+def test_ribbons_equal_tflite(build, kernels):
     stacks = [
         rectified(49, 10, 1).conv(28, (10, 4), padding=VALID),
         unrectified(12, 9, 1).conv(5, (3, 3)).pool((2, 2), SAME),
         rectified(13, 11, 2).conv(8, (5, 3), (2, 2)),
     ]
-    strips = [kernel["strips"] for kernel in kernels(stacks, build, "copy_strips")]
-    assert sorted((one.pitch, one.rows % 2) for one in strips) == [(4, 0), (4, 1), (8, 1)]
+    ribbons = [kernel["ribbons"] for kernel in kernels(stacks, build, "copy_ribbons")]
+    assert sorted((one.pitch, one.rows % 2) for one in ribbons) == [(4, 0), (4, 1), (8, 1)]
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)

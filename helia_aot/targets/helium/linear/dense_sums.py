@@ -14,12 +14,11 @@ from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.descriptor import CTX
 from helia_aot.aot.operators.kernel_runtime import Address, KernelCall, KernelHelper
 from helia_aot.arithmetic import ceil_div
-from helia_aot.targets.helium.reach import VECTOR_BYTES
+from helia_aot.targets.helium.reach import VECTOR_BYTES, WORD
 
 SUMS_OFFSET = 8
 _HELD_VECTORS = 7  # The eighth register takes the weights.
 _HELD_SUMS = 7  # A dot product goes to an even register, and lr counts the loop.
-_WORD = 4
 _QUAD = 4  # Channels whose sums are in registers together, as two pairs.
 _LEAST_TRIMMED = 512  # Bytes of zeros that are worth a kernel of their own.
 
@@ -155,7 +154,7 @@ def _few_sums(
     fields = {
         "biases": bias[channels],
         "weights": vectors[channels].swapaxes(0, 1).copy(),
-        "sums": Address(scratch, SUMS_OFFSET + _WORD * int(channels[0])),
+        "sums": Address(scratch, SUMS_OFFSET + WORD * int(channels[0])),
         "vectors": vectors.shape[1],
         "input": source,
     }
@@ -167,7 +166,7 @@ def _passes(channels: int, depth: int) -> list[Pass]:
     total = ceil_div(depth, VECTOR_BYTES)
     count = 1 if total == _HELD_VECTORS + 1 else ceil_div(total, _HELD_VECTORS)
     passes = [Pass(len(part)) for part in np.array_split(range(total), count)]
-    unused = -depth % VECTOR_BYTES // _WORD * _WORD
+    unused = -depth % VECTOR_BYTES // WORD * WORD
     trimmed = Pass(passes[-1].vectors, VECTOR_BYTES - unused)
     is_smaller = unused * channels > max(_LEAST_TRIMMED, channels * depth // 32)
     if is_smaller or (trimmed.shares_last and unused * channels > _LEAST_TRIMMED // 2):

@@ -7,7 +7,7 @@ channels, which fills the lanes of the requantising pass.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -22,7 +22,7 @@ from helia_aot.targets.helium.linear.conv.conv_finish import Finish
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv.conv_lone import Cut
 from helia_aot.targets.helium.linear.conv.conv_plan import ConvPlan, plan_convolution
-from helia_aot.targets.helium.linear.conv.conv_strips import Strips
+from helia_aot.targets.helium.linear.conv.conv_ribbons import MOST_PITCH, Ribbons
 from helia_aot.targets.helium.linear.requantize import GROUP, scaling_of
 from helia_aot.targets.helium.reach import VECTOR_BYTES, WORD
 
@@ -36,7 +36,7 @@ _SHALLOW = 48  # Weights in a window. A deeper one is folded only to fill a grou
 class Folded:
     layer: ConvInt8
     fold: Pair = (1, 1)  # The rows and columns of pixels under one window.
-    strips: Strips | None = None  # Only if there is no fold.
+    in_ribbons: bool = False
 
     @property
     def is_pooled(self) -> bool:
@@ -51,18 +51,36 @@ class Folded:
     def filters(self) -> np.ndarray:
         """[pixel and channel, tap y, tap x, depth]."""
         weights, (rows, columns) = self.layer.weights.values, self.layer.axes
-        if self.strips:  # A row of a strip is as one pixel.
-            lines = weights.reshape(len(weights), rows.taps, 1, -1)
-            return np.pad(lines, ((0, 0), (0, 0), (0, 0), (0, -lines.shape[3] % WORD)))
         down, across = (self.fold[0] - 1) * rows.stride, (self.fold[1] - 1) * columns.stride
         corners = product(range(0, down + 1, rows.stride), range(0, across + 1, columns.stride))
         pads = (((0, 0), (y, down - y), (x, across - x), (0, 0)) for y, x in corners)
-        return np.concatenate([np.pad(weights, pad) for pad in pads])
+        filters = np.concatenate([np.pad(weights, pad) for pad in pads])
+        if not self.in_ribbons:
+            return filters
+        lines = filters.reshape(*filters.shape[:2], 1, -1)  # A row of a ribbon is as one pixel.
+        return np.pad(lines, ((0, 0), (0, 0), (0, 0), (0, -lines.shape[3] % WORD)))
+
+    @cached_property
+    def ribbons(self) -> Ribbons | None:
+        if not self.in_ribbons:
+            return None
+        columns, (_, height, width, depth) = self.layer.axes[1], self.layer.node.input().shape
+        count, step = columns.outputs // self.fold[1], self.fold[1] * columns.stride * depth
+        return Ribbons(count, height, self.filters.shape[3], step, width * depth)
+
+    @property
+    def suits_ribbons(self) -> bool:
+        """Whether its rows are short, and windows that lie below each other share some."""
+        layer, (_, taps_down, taps_across, depth) = self.layer, self.filters.shape
+        (rows, columns), batch = layer.axes, layer.node.input().shape[0]
+        is_plain = batch == 1 and rows.dilation == columns.dilation == 1 and not layer.is_padded
+        is_short = taps_across * depth <= MOST_PITCH and columns.outputs >= 2 * self.fold[1]
+        return is_plain and is_short and taps_down > rows.stride * self.fold[0]
 
     @cached_property
     def window_bytes(self) -> np.ndarray:
         """The input offset under each of a filter's weights."""
-        if self.strips:
+        if self.in_ribbons:
             return np.arange(self.filters[0].size)
         (rows, columns), (_, _, width, depth) = self.layer.axes, self.layer.node.input().shape
         taps = rows.dilation * width * np.arange(self.filters.shape[1])[:, None]
@@ -114,9 +132,9 @@ class Folded:
         images = batch, height * width * depth
         lines = out_height, down * axes[0].stride * width * depth
         columns = out_width, across * axes[1].stride * depth
-        if strips := self.strips:
-            lines = out_height, axes[0].stride * strips.pitch
-            columns = out_width, strips.rows * strips.pitch
+        if ribbons := self.ribbons:
+            lines = out_height, down * axes[0].stride * ribbons.pitch
+            columns = out_width, ribbons.rows * ribbons.pitch
         is_clipped = can_clip(self.layer)
         if columns[0] * pool[1] == 1 and not is_clipped:  # Walk down the one column.
             lines, columns, pool, overhang = (1, 0), lines, (1, pool[0]), (0, overhang[0])
@@ -139,7 +157,7 @@ class Folded:
             folds=len(self.filters) // self.channels,
             largest_bias=int(np.abs(self.layer.folded_bias).max()),
             clipped=axes if is_clipped else None,
-            strips=strips,
+            ribbons=ribbons,
         )
 
 
@@ -160,7 +178,7 @@ def foldings(layer: ConvInt8) -> list[Folded]:
     """Where lines share a border, a window wider than a line would cover some bytes twice."""
     wider = (Folded(layer, fold) for fold in _folds(layer))
     found = [Folded(layer), *(one for one in wider if (np.diff(one.window_bytes) > 0).all())]
-    return found + ([Folded(layer, strips=strips)] if (strips := Strips.of(layer)) else [])
+    return found + [replace(one, in_ribbons=True) for one in found if one.suits_ribbons]
 
 
 def _folds(layer: ConvInt8) -> Iterator[Pair]:

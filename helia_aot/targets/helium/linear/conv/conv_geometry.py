@@ -9,7 +9,7 @@ from helia_aot.air.budget import Budget
 from helia_aot.air.options import Pair
 from helia_aot.air.window_geometry import Axis
 from helia_aot.arithmetic import ceil_div
-from helia_aot.targets.helium.linear.conv.conv_strips import Strips
+from helia_aot.targets.helium.linear.conv.conv_ribbons import Ribbons
 from helia_aot.targets.helium.linear.requantize import RequantizeForm
 from helia_aot.targets.helium.reach import VECTOR_BYTES, WORD
 
@@ -30,7 +30,7 @@ class ConvGeometry:
     folds: int = 1  # Pixels of one pool that each window makes, besides those in `pool`.
     largest_bias: int = 0  # In magnitude.
     clipped: tuple[Axis, Axis] | None = None  # The axes, if the input is stored without padding.
-    strips: Strips | None = None  # If the windows lie in those, rather than in the input.
+    ribbons: Ribbons | None = None  # If the windows lie in those, rather than in the input.
 
     @property
     def pairs(self) -> int:

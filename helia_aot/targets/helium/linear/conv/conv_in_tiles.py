@@ -49,7 +49,7 @@ class InTiles:
     def overlap(self) -> Overlap | None:
         """A chunk is written after it is read, and must end before what any later chunk reads."""
         node, ((_, plan), *others) = self.folded.layer.node, self.folded.blocks
-        if self.folded.strips:  # All is read before any is written.
+        if self.folded.ribbons:  # All is read before any is written.
             return Overlap(at_most=node.input().nbytes)
         if others:
             return None
@@ -75,8 +75,8 @@ class InTiles:
 
     def calls(self, scratch: Tensor | None) -> list[KernelCall]:
         assert scratch
-        strips, source = self.folded.strips, self.folded.layer.node.input()
-        copies = [strips.call(source, scratch)] if strips else []
+        ribbons, source = self.folded.ribbons, self.folded.layer.node.input()
+        copies = [ribbons.call(source, scratch)] if ribbons else []
         return copies + [self.call(block, plan, scratch) for block, plan in self.folded.blocks]
 
     def call(self, block: range, plan: ConvPlan, scratch: Tensor) -> KernelCall:
@@ -123,7 +123,7 @@ class InTiles:
             "bias": biases.astype(np.int32).reshape(-1) if window.bias is Bias.FIRST else None,
             "ctx": {"buf": scratch},
             "sums_bytes": plan.sums_bytes,
-            "input": geometry.strips.address(scratch) if geometry.strips else layer.node.input(),
+            "input": geometry.ribbons.address(scratch) if geometry.ribbons else layer.node.input(),
             "output": Address(layer.node.output, block.start),
             "constants": finish.constants(scaling, block),
             **scaling.fields,

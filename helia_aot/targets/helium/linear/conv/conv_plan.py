@@ -63,11 +63,11 @@ class ConvPlan:
 
     @property
     def scratch_bytes(self) -> int:
-        window, strips = self.tiling.window, self.tiling.geometry.strips
+        window, ribbons = self.tiling.window, self.tiling.geometry.ribbons
         patches = (
             self._pixels * (window.pixel_step or 0) + VECTOR_BYTES if window.gather_pitch else 0
         )
-        return self.sums_bytes + patches + (strips.size if strips else 0)
+        return self.sums_bytes + patches + (ribbons.size if ribbons else 0)
 
     def _sizes(self, axis: int) -> list[Pair]:
         """(outputs, count) for the whole chunks along an axis, and for the last."""
@@ -81,8 +81,8 @@ class ConvPlan:
         start = costs.CHUNK_START + costs.CHUNK_RUN_AHEAD * window.runs_ahead
         start += costs.GATHER_START * bool(window.gather_pitch) + costs.LONE_LIST * tiling.has_lone
         cycles, flash = self._lone_costs() if tiling.has_lone else (0.0, 0)
-        if geometry.strips:
-            cycles, flash = cycles + geometry.strips.cycles, flash + costs.STRIPS_CODE
+        if geometry.ribbons:
+            cycles, flash = cycles + geometry.ribbons.cycles, flash + costs.RIBBONS_CODE
         sizes: Counter[int] = Counter()
         for (lines, down), (columns, across) in product(self._sizes(0), self._sizes(1)):
             sizes[lines * columns] += geometry.images[0] * down * across
@@ -91,12 +91,7 @@ class ConvPlan:
             tiles = pixels / 2 if tiling.has_lone else ceil_div(pixels, window.pixels)
             cycles += count * (start + tiles * tiling.tile_cycles + tiling.finish.cycles(outputs))
             flash += 2 * (count * CHUNK_ENTRIES + int(tiles) + pixels * (not tiling.follows_lines))
-        budget, scratch = geometry.budget, self.scratch_bytes
-        free = min(scratch, budget.free_scratch)
-        paid = costs.FREE_SCRATCH_PRICE * free
-        paid += costs.PEAK_SCRATCH_PRICE * max(0, free - budget.headroom)
-        cycles *= 1 + paid * budget.gain_per_scratch_byte
-        return budget.price(cycles, tiling.flash + flash, scratch)
+        return costs.price(geometry.budget, cycles, tiling.flash + flash, self.scratch_bytes)
 
     def _lone_costs(self) -> tuple[float, int]:
         """The cycles that lone pixels take more than tiles would, and their flash."""

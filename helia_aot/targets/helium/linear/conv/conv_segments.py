@@ -27,7 +27,7 @@ from helia_aot.targets.helium.linear.turns import to_bytes
 from helia_aot.targets.helium.linear.turns.order import taps_of
 from helia_aot.targets.helium.linear.turns.to_bytes import Pixel, Segment
 from helia_aot.targets.helium.linear.turns.turn import MOST_PRODUCTS
-from helia_aot.targets.helium.reach import VECTOR_BYTES, WORD
+from helia_aot.targets.helium.reach import INSTRUCTION_BYTES, VECTOR_BYTES, WORD
 
 _KERNEL = KernelHelper("conv_segments", headers=("fixed_point", "dot_s8", "requantize")).taking(
     input="const int8_t *",
@@ -137,7 +137,7 @@ class InSegments:
             segment = self._segment(cut)
             turn = segment.least_cycles if is_rough else to_bytes.fastest_turn(segment).loop.cycles
             cycles += len(run) * (costs.TURNS_START + geometry.channels * turn)
-            code[segment] = costs.SEGMENTS_CODE + costs.TURN_SEAM_CODE + WORD * turn
+            code[segment] = costs.SEGMENTS_CODE + costs.TURN_SEAM_CODE + INSTRUCTION_BYTES * turn
             flash += WORD * (2 * len(run) + geometry.channels * segment.constant_words)
         penalty = 1 if geometry.is_aligned else costs.UNALIGNED_PENALTY
         lead = max(0, -(self.overlap().at_most or 0) - self._growth)

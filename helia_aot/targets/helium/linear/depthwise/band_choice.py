@@ -64,13 +64,7 @@ class Choice:
         return self.band.planes_bytes + sums + self.feeder.kept_bytes
 
     def price(self, budget: Budget) -> float:
-        return with_price_of_ram(self.cost, self.scratch_bytes, budget)
-
-
-def with_price_of_ram(cycles: float, size: int, budget: Budget) -> float:
-    """Even what the budget calls free may be the model's peak."""
-    share = costs.FREE_SCRATCH_PRICE * size * budget.gain_per_scratch_byte
-    return budget.price(cycles * (1 + share), 0, size)
+        return costs.price(budget, self.cost, 0, self.scratch_bytes)
 
 
 def faster_choices(
@@ -105,7 +99,7 @@ def _choices(
 ) -> list[Choice]:
     """Each takes more scratch than the one before, and costs less."""
     unfolded, found = geometries[0][1], []
-    by_fold = {fold: geometry for fold, geometry in geometries if not geometry.strips}
+    by_fold = {fold: geometry for fold, geometry in geometries if not geometry.ribbons}
     feeders: list[Feeder] = [*sums_feeders(by_fold, rows, columns)]
     feeders += shallow_feeders(unfolded, rows, columns)
     for geometry in (geometry for fold, geometry in geometries if fold == (1, 1)):

@@ -17,17 +17,13 @@ from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv.conv_int8 import Conv
 from helia_aot.targets.helium.linear.depthwise.band_feed import plane_order
 from helia_aot.targets.helium.linear.depthwise.band_plan import Band
-from helia_aot.targets.helium.linear.depthwise.band_planes import (
-    QUAD,
-    Planes,
-    planes_for,
-)
+from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes, planes_for
 from helia_aot.targets.helium.linear.depthwise.band_tasks import BAND, SCRIPT, BandTasks
 from helia_aot.targets.helium.linear.requantize import scaling_of
 from helia_aot.targets.helium.linear.turns import to_quads
 from helia_aot.targets.helium.linear.turns.to_quads import CHANNELS, Quad, turn_to_quads
 from helia_aot.targets.helium.linear.turns.turn import MOST_PRODUCTS, Turn
-from helia_aot.targets.helium.reach import BYTE_REACH, VECTOR_BYTES
+from helia_aot.targets.helium.reach import BYTE_REACH
 
 _KERNEL = KernelHelper("turns_to_planes", headers=("fixed_point", "dot_s8", "requantize")).taking(
     band=BAND,
@@ -55,7 +51,7 @@ class TurnFeeder:
 
     @property
     def kept_bytes(self) -> int:
-        return self.geometry.strips.size if self.geometry.strips else 0
+        return self.geometry.ribbons.size if self.geometry.ribbons else 0
 
     @property
     def _starts(self) -> list[int]:
@@ -64,7 +60,7 @@ class TurnFeeder:
 
     @property
     def reads(self) -> list[int]:
-        return [] if self.geometry.strips else self._starts
+        return [] if self.geometry.ribbons else self._starts
 
     @property
     def _sizes(self) -> dict[int, int]:
@@ -93,9 +89,9 @@ class TurnFeeder:
             turn = self._turn(size)
             cycles += count * turn.cycles(geometry.channels // CHANNELS)
             code += turn.flash
-        if geometry.strips:
-            cycles, code = cycles + geometry.strips.cycles, code + costs.STRIPS_CODE
-        data = geometry.channels * (VECTOR_BYTES * len(geometry.vector_offsets) + 3 * QUAD)
+        if geometry.ribbons:
+            cycles, code = cycles + geometry.ribbons.cycles, code + costs.RIBBONS_CODE
+        data = geometry.channels * to_quads.channel_bytes(len(geometry.vector_offsets))
         penalty = 1 if geometry.is_aligned else costs.UNALIGNED_PENALTY
         return geometry.budget.price(cycles * penalty, code + data, 0)
 
@@ -104,14 +100,14 @@ class TurnFeeder:
         return self._cost + is_far * costs.TURNS_FAR_OUTPUT * self.planes.pixels * band.channels
 
     def calls(self, convolution: Conv, tasks: BandTasks, scratch: Tensor) -> list[KernelCall]:
-        band, geometry, strips = tasks.band, self.geometry, self.geometry.strips
-        source = strips.address(scratch) if strips else Address(convolution.node.input())
+        band, geometry, ribbons = tasks.band, self.geometry, self.geometry.ribbons
+        source = ribbons.address(scratch) if ribbons else Address(convolution.node.input())
         scaling = scaling_of(convolution.requantization, convolution.folded_bias, adds_bias=True)
         order = plane_order(band.channels)
         bias, multipliers = scaling.bias[order], scaling.constants["multiplier"][order]
         product = tasks.layer.node.input().zero_point << (31 + (scaling.form.fraction_bits or 0))
         padding_sums = wrap32(ceil_div(product, multipliers.astype(np.int64)) - bias)
-        weights = geometry.in_vectors(Folded(convolution, strips=strips).filters[order])
+        weights = geometry.in_vectors(Folded(convolution, in_ribbons=bool(ribbons)).filters[order])
         helper = _KERNEL.specialised(
             f"k{convolution.rows.shape[1]}_c{band.channels}",
             form=scaling.form,
@@ -130,15 +126,14 @@ class TurnFeeder:
             "last_input": replace(source, offset=source.offset + self._starts[-1]),
             "weights": to_quads.packed(weights, bias, multipliers, padding_sums),
         }
-        copies = [strips.call(convolution.node.input(), scratch)] if strips else []
+        copies = [ribbons.call(convolution.node.input(), scratch)] if ribbons else []
         return [*copies, KernelCall(helper, fields)]
 
 
 def turn_feeders(geometry: ConvGeometry, rows: Axis, columns: Axis) -> Iterator[TurnFeeder]:
     is_plain = geometry.pool == (1, 1) and geometry.images[0] == 1 and not geometry.clipped
-    if geometry.budget.compact or not (
-        is_plain and geometry.form.is_fitted and geometry.form.is_lean
-    ):
+    is_lean = geometry.form.is_fitted and geometry.form.is_lean
+    if geometry.budget.compact or not (is_plain and is_lean):
         return
     most = min(_MOST_PIXELS, MOST_PRODUCTS // (CHANNELS * len(geometry.vector_offsets)))
     width, line, pixels = columns.length, geometry.columns[0], rows.length * columns.length

@@ -17,11 +17,7 @@ from helia_aot.aot.operators.linear.weighted import DepthwiseConvolution
 from helia_aot.arithmetic import least_from_each
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv.conv_int8 import Conv
-from helia_aot.targets.helium.linear.depthwise.band_choice import (
-    Choice,
-    faster_choices,
-    with_price_of_ram,
-)
+from helia_aot.targets.helium.linear.depthwise.band_choice import Choice, faster_choices
 from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD
 from helia_aot.targets.helium.linear.depthwise.band_tasks import BandTasks
 from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
@@ -62,7 +58,7 @@ class DepthwiseKernel(Int8Layer, DepthwiseConvolution):
         # An output that must start below the input takes RAM, as scratch does.
         ram = self.compute_scratch_size() + max(0, -(self.overlap(0).at_most or 0))
         alone = own.price(self.cycles(), self.flash(), 0)
-        apart = producer.method.cost() + with_price_of_ram(alone, ram, own)
+        apart = producer.method.cost() + costs.price(own, alone, 0, ram)
         free = min(max(node.budget.free_scratch, ram), own.headroom + costs.BAND_FREE_SCRATCH)
         budget = replace(node.budget, free_scratch=free)
         choices = faster_choices(producer, self.axes, self.finish, alone)

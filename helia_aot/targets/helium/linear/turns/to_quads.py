@@ -31,6 +31,11 @@ class Quad(NamedTuple):
     sources: tuple[int | None, ...]  # Each pixel's input. None is padding.
 
 
+def channel_bytes(vectors: int) -> int:
+    """Of its weights, its bias, its multiplier and the sum that gives padding."""
+    return VECTOR_BYTES * vectors + 3 * WORD
+
+
 def packed(
     weights: np.ndarray, bias: np.ndarray, multipliers: np.ndarray, padding_sums: np.ndarray
 ) -> np.ndarray:
@@ -79,7 +84,7 @@ def turn_to_quads(
                 store = Access(f"vstrb.32 {result}", outputs[-channel], place, BYTE_REACH)
                 lines += [*_requantized(result, *_CONSTANTS[channel], fraction_bits), store]
     steps = dict.fromkeys(outputs, CHANNELS * channel_pitch)
-    steps[WEIGHTS] = padding_sums + CHANNELS * WORD
+    steps[WEIGHTS] = CHANNELS * channel_bytes(len(window))
     return Turn.of([line for lines in pairs for line in lines], steps)
 
 
