@@ -12,9 +12,7 @@ from helia_aot.aot.operators.movement.moves import Move
 from helia_aot.aot.operators.target_facts import TargetFacts
 from helia_aot.arithmetic import ceil_div
 
-# How many percent of speed 1% more of the model's memory must buy.
-SPEED_FOR_RAM = 0.3
-SPEED_FOR_FLASH = 0.15
+SPEED_FOR_RAM = 0.3  # How many percent of speed 1% more of the model's RAM must buy.
 TYPICAL_SCRATCH = 1024  # Bytes that any layer may take without paying for them.
 _UNROLLED_UNITS = 4  # A row of a copy with no more than this needs no loop.
 
@@ -24,6 +22,7 @@ class Costs:
     mac_cycles: float  # For a multiply-accumulate on one byte of input.
     output_cycles: float  # To finish one output of a layer with weights.
     byte_cycles: float  # For each byte that any other layer writes.
+    speed_for_flash: float = 0.15  # As SPEED_FOR_RAM.
     call_cycles: int = 150  # To enter and leave a layer.
     call_flash: int = 120  # Bytes in a layer's descriptor and call.
     copy_block: int = 50  # Cycles to start each block of rows in a strided copy.
@@ -54,7 +53,7 @@ class Costs:
 
     def flash_price(self, operators: Sequence[AotOperator]) -> float:
         """The cycles that one more byte of flash must save, in a model of these operators."""
-        return SPEED_FOR_FLASH * sum(map(self.cycles, operators)) / self.flash(operators)
+        return self.speed_for_flash * sum(map(self.cycles, operators)) / self.flash(operators)
 
     def depthwise_channels(self, needed: int) -> int:
         """How many a depthwise layer should have, if the layers round it can take more."""

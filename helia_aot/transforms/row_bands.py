@@ -9,7 +9,7 @@ from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES
 from helia_aot.analysis.liveness import out_of_place_peak
 from helia_aot.registry import RegistryContext
-from helia_aot.targets.costs import SPEED_FOR_FLASH, SPEED_FOR_RAM, Costs
+from helia_aot.targets.costs import SPEED_FOR_RAM, Costs
 from helia_aot.transforms.chains import Link, banded_nodes, plan_bands, row_bytes
 from helia_aot.transforms.layer_pairs import once_pairs_are_fused
 
@@ -77,7 +77,7 @@ def run_peaks_in_bands(graph: Graph, registry: RegistryContext) -> None:
             SPEED_FOR_RAM * math.log(ram + other_ram)
             + _OVER_PLAIN * math.log(max(1, ram / plain_peak))
             + math.log1p(sum(cut.extra_cycles(costs, unstored) for cut in cuts) / cycles)
-            + SPEED_FOR_FLASH
+            + costs.speed_for_flash
             * math.log1p(costs.call_flash * sum(c.extra_calls for c in cuts) / flash)
             + _LEAST_GAIN * bool(cuts)
         )

@@ -15,7 +15,7 @@ _FILTERS = interleaved, overlapped, pipelined, rotated_loop
 
 TARGET = Target(
     "helium",
-    HeliumCosts(mac_cycles=1 / 8, output_cycles=3, byte_cycles=1 / 2),
+    HeliumCosts(mac_cycles=1 / 8, output_cycles=3, byte_cycles=1 / 2, speed_for_flash=0.1),
     assembly=Assembly(_FEATURES, {f.__name__: f for f in _FILTERS}),
     alignment=VECTOR_BYTES,
     read_slack=2 * VECTOR_BYTES,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from helia_aot.air.budget import Budget
 from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8, Int8Layer
-from helia_aot.targets.costs import SPEED_FOR_FLASH, TYPICAL_SCRATCH, Costs
+from helia_aot.targets.costs import TYPICAL_SCRATCH, Costs
 
 # Bytes that the layer at the model's peak may take without paying, if running in place has saved
 # three times as much. The Cortex-M55's plans take more, so RAM stays within a tenth of theirs.
@@ -66,7 +66,7 @@ class ScalarCosts(Costs):
         self, layers: Sequence[Int8Layer], rooms: Mapping[Int8Layer, int], peak: int
     ) -> dict[Int8Layer, Budget]:
         budgets = super().budgets(layers, rooms, peak)
-        flash_price = SPEED_FOR_FLASH * sum(map(self.cycles, layers)) / self.flash(layers)
+        flash_price = self.flash_price(layers)
         room_at_peak = min(rooms.values(), default=0)
         least_free = min(TYPICAL_SCRATCH, peak)
         free_at_peak = max(least_free, min(room_at_peak // 3, _MOST_FREE_SCRATCH))
