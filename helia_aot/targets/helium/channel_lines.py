@@ -1,7 +1,7 @@
 """Rounded lines in 16-bit lanes: eight channels at a time, with their constants in registers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,7 +24,8 @@ _LINES = KernelHelper("lane_lines", headers=("fixed_point",)).taking(
     channels="int32_t",
     scalars=f"int32_t[{len(_SCALARS)}]",
 )
-_TAKE_SCALARS = ("vadd.i16", "vmul.i16", "vqrdmulh.s16", "vcmp.s16")
+_ADD_BELOW = "vpst; vaddt.i16"  # In the lanes whose input is below the split.
+_TAKE_SCALARS = (_ADD_BELOW, "vadd.i16", "vmul.i16", "vqrdmulh.s16", "vcmp.s16")
 _LONGEST_RAGGED = 24  # Bytes in a joined row that may run past the end of the tensors.
 
 
@@ -78,28 +79,43 @@ class LaneLines(ChannelLines):
 def _program(options: LinesOptions) -> tuple[list[Step], str]:
     """From an input in q0, and the register that holds the result."""
     sides, wanted = options.sides, options.unclamped(INPUTS)
-    if len(sides) == 1:
-        steps, result = [*_side(sides[0], "q0")], "q0"
-        # Changing registers half way lets the next row start before this one has ended.
-        turns = (index for index, step in enumerate(steps) if step.addend is None)
-        turn = min(turns, key=lambda index: abs(index - len(steps) // 2), default=None)
-        if turn is not None:
-            result = "q1"
-            steps[turn:] = [replace(step, target=result, source=result) for step in steps[turn:]]
-            steps[turn] = replace(steps[turn], source="q0")
+    is_below = Step("vcmp.s16", "lt", "q0", np.array([options.split]))
+    if (offsets := _offsets(sides[0], sides[-1])) is not None:
+        steps, result = _changing_registers([*_side(sides[-1], "q0", offsets)])
     else:
         steps, result = [*_side(sides[0], "q1"), *_side(sides[1], "q0")], "q2"
-        both = [_in_16_bits(side) for side in sides]
-        if (np.maximum(*both) == wanted).all():
-            steps.append(Step("vmax.s16", result, "q0", "q1"))
-        else:
-            compare = Step("vcmp.s16", "ge", "q0", np.array([options.split]))
-            steps = [compare, *steps, Step("vpsel", result, "q0", "q1")]
+        is_larger = (np.maximum(*map(_in_16_bits, sides)) == wanted).all()
+        steps.append(Step("vmax.s16" if is_larger else "vpsel", result, "q1", "q0"))
+    if any(step.operation in (_ADD_BELOW, "vpsel") for step in steps):
+        steps.insert(0, is_below)
     clamps = zip(
         ("vmax.s16", "vmin.s16"), (options.low, options.high), options.binding_clamps(), strict=True
     )
     steps += [Step(name, result, result, bound) for name, bound, binds in clamps if binds]
     return steps, result
+
+
+def _offsets(below: tuple[Line, ...], above: tuple[Line, ...]) -> list[np.ndarray] | None:
+    """If the sides are parallel, what the lower one adds before each slope and at the end."""
+    if len(below) != len(above):
+        return None
+    offsets, carried = [], np.zeros(1, int)
+    for line, other in zip(below, above, strict=True):
+        if (line.stretch != other.stretch).any() or (line.slope != other.slope).any():
+            return None
+        offsets.append(line.before - other.before + carried * line.stretch)
+        carried = line.after - other.after
+    return [*offsets, carried]
+
+
+def _changing_registers(steps: list[Step]) -> tuple[list[Step], str]:
+    """Going from q0 to q1 half way lets the next row start before this one has ended."""
+    turns = (n for n, s in enumerate(steps) if s.addend is None and s.operation != _ADD_BELOW)
+    turn = min(turns, key=lambda index: abs(index - len(steps) // 2), default=None)
+    if turn is None:
+        return steps, "q0"
+    later = [replace(step, target="q1", source="q1") for step in steps[turn + 1 :]]
+    return [*steps[:turn], replace(steps[turn], target="q1"), *later], "q1"
 
 
 def _leaves_int8(options: LinesOptions) -> bool:
@@ -109,10 +125,13 @@ def _leaves_int8(options: LinesOptions) -> bool:
     return bool((results.min() < low and not has_low) or (results.max() > high and not has_high))
 
 
-def _side(lines: tuple[Line, ...], target: str) -> Iterator[Step]:
+def _side(
+    lines: tuple[Line, ...], target: str, offsets: Sequence[np.ndarray] = ()
+) -> Iterator[Step]:
     """Sums wrap, so one line's `after` joins the next one's `before`."""
+    below = {n: [Step(_ADD_BELOW, target, target, o)] for n, o in enumerate(offsets) if o.any()}
     source, carried = "q0", np.zeros(1, int)
-    for line in lines:
+    for index, line in enumerate(lines):
         before, is_stretched = line.before + carried * line.stretch, (line.stretch != 1).any()
         if is_stretched and source == target and not np.ptp(before):
             yield Step("vmlas.s16", target, source, line.stretch, before)
@@ -121,12 +140,14 @@ def _side(lines: tuple[Line, ...], target: str) -> Iterator[Step]:
             yield Step("vadd.i16", target, target, before)
         else:
             yield Step("vadd.i16", target, source, before)
+        yield from below.get(index, ())
         source, carried = target, line.after
-        if line is lines[-1] and not np.ptp(carried):
-            yield Step("vqrdmlash.s16", target, target, line.slope, carried)
+        if line is lines[-1] and not np.ptp(carried) and len(lines) not in below:
+            yield Step("vqrdmlash.s16", target, target, line.slope, carried)  # This sum saturates.
             return
         yield Step("vqrdmulh.s16", target, target, line.slope)
     yield Step("vadd.i16", target, target, carried)
+    yield from below.get(len(lines), ())
 
 
 def _in_16_bits(lines: tuple[Line, ...]) -> np.ndarray:

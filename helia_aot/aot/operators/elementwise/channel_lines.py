@@ -1,6 +1,7 @@
 """A function from int8 to int8 that differs by channel: a PRELU or a batch norm, however spelt.
 
 On each side of the input's zero point, such a function is one rounded line, or two in a row.
+A batch norm's sides are parallel: they differ only because its MUL rounds away from zero.
 """
 
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from helia_aot.air.enums import DType
 from helia_aot.aot.operators.base import Overlap
 from helia_aot.aot.operators.elementwise.base import Elementwise
 from helia_aot.aot.operators.elementwise.byte_table import every_byte
-from helia_aot.aot.operators.elementwise.line_fit import ONE, Line, Points, fit_line
+from helia_aot.aot.operators.elementwise.line_fit import ONE, Line, Points, fit_parallel_lines
 from helia_aot.aot.operators.kernel_runtime import KernelCall, KernelHelper
 
 INPUTS = every_byte(DType.INT8).astype(np.int64)[:, None]
@@ -79,11 +80,14 @@ class ChannelLines(Elementwise):
 def fit_lines(table: np.ndarray, stages: Sequence[np.ndarray], split: int) -> LinesOptions | None:
     """Tables are [input, channel]. `stages` are those of the bytes on the way to `table`."""
     below = INPUTS[:, 0] < split
-    for sides in [below | ~below], [below, ~below]:
+    halves = [half for half in (below, ~below) if half.any()]
+    as_one, in_parallel, apart = [[below | ~below]], [halves], [[half] for half in halves]
+    for groups in as_one, in_parallel, apart:
         for is_clamped in False, True:
-            fits = [_fit_side(table, stages, side, is_clamped) for side in sides if side.any()]
+            fits = [_fit_sides(table, stages, group, is_clamped) for group in groups]
             if all(fits):
-                options = LinesOptions(tuple(fits), split, table.min(axis=0), table.max(axis=0))
+                sides = tuple(side for fit in fits for side in fit)
+                options = LinesOptions(sides, split, table.min(axis=0), table.max(axis=0))
                 results = options.unclamped(INPUTS)
                 assert (results.clip(options.low, options.high) == table).all()
                 if np.abs(results).max() < ONE:
@@ -91,29 +95,38 @@ def fit_lines(table: np.ndarray, stages: Sequence[np.ndarray], split: int) -> Li
     return None
 
 
-def _fit_side(
-    table: np.ndarray, stages: Sequence[np.ndarray], side: np.ndarray, is_clamped: bool
-) -> tuple[Line, ...]:
-    """Empty if no lines fit. Each channel may pass through a different stage."""
+def _fit_sides(
+    table: np.ndarray, stages: Sequence[np.ndarray], sides: list[np.ndarray], is_clamped: bool
+) -> list[tuple[Line, ...]]:
+    """For each mask of inputs: parallel first lines, and any second line that they all share.
 
-    def points(x: np.ndarray, y: np.ndarray) -> Points:
+    Empty if no lines fit. Each channel may pass through a different stage.
+    """
+
+    def points(x: np.ndarray, y: np.ndarray, side: np.ndarray) -> Points:
         low, high = (y.min(), y.max()) if is_clamped else DType.INT8.limits
         return Points(tuple(x.tolist()), tuple(y[side].tolist()), int(low), int(high))
 
-    def through(stage: np.ndarray, wanted: np.ndarray) -> Points | None:
-        first = points(x, stage)
-        line = fit_line([first])
-        return first if line and fit_line([points(line(x), wanted)]) else None
+    def from_inputs(y: np.ndarray) -> list[Points]:
+        return [points(INPUTS[side, 0], y, side) for side in sides]
 
-    x, channels = INPUTS[side, 0], range(table.shape[1])
-    if line := fit_line([points(x, table[:, c]) for c in channels]):
-        return (line,)
-    firsts = []
-    for c in channels:
-        ways = (through(stage[:, c], table[:, c]) for stage in (*stages, table))
-        if not (found := next(filter(None, ways), None)):
-            return ()
-        firsts.append(found)
-    first = fit_line(firsts)
-    second = first and fit_line([*map(points, first(x[:, None]).T, table.T)])
-    return (first, second) if first and second else ()
+    def fit_second(firsts: list[Line], wanted: np.ndarray) -> list[Line] | None:
+        x = np.vstack([line(INPUTS[side]) for line, side in zip(firsts, sides, strict=True)])
+        taken = np.any(sides, axis=0)
+        return fit_parallel_lines([[points(*xy, taken)] for xy in zip(x.T, wanted.T, strict=True)])
+
+    def leads_to(parts: list[Points], channel: int) -> bool:
+        lines = fit_parallel_lines([parts])
+        return bool(lines and fit_second(lines, table[:, [channel]]))
+
+    if lines := fit_parallel_lines([*map(from_inputs, table.T)]):
+        return [(line,) for line in lines]
+    chosen = []
+    for c in range(table.shape[1]):
+        ways = (from_inputs(stage[:, c]) for stage in (*stages, table))
+        if not (found := next((parts for parts in ways if leads_to(parts, c)), None)):
+            return []
+        chosen.append(found)
+    firsts = fit_parallel_lines(chosen)
+    second = firsts and fit_second(firsts, table)
+    return [(first, *second) for first in firsts] if firsts and second else []

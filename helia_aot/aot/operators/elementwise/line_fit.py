@@ -19,6 +19,7 @@ _REACH = ONE // 2 - 1  # Of x * stretch and of `before`, so that their sum fits 
 _STEEPEST = 64 * ONE
 _TRIED_STRETCHES, _TRIED_SLOPES = 6, (0, 1, -1, 2, -2)
 _BEFORES = np.arange(1, 2 * _REACH) // 2 * (-1) ** np.arange(1, 2 * _REACH)  # 0, 1, -1, 2, ...
+_Fields = tuple[int, int, int, int]  # Of a Line, for one channel.
 
 
 @dataclass(frozen=True)
@@ -52,22 +53,35 @@ class Points:
     high: int
 
 
-def fit_line(channels: list[Points]) -> Line | None:
-    """One slope for all channels if that is possible, since a kernel can keep it as a scalar."""
-    ranges = [*map(_gains, channels)]
-    shared = max(least for least, _ in ranges), min(most for _, most in ranges)
-    for factors in _factors(*shared):
-        if (line := _joined([_placed(points, *factors) for points in channels])) is not None:
-            return line
+def fit_parallel_lines(channels: list[list[Points]]) -> list[Line] | None:
+    """A line for each part of the channels' tables. They differ only in `before` and `after`.
+
+    All channels get one slope if that is possible, since a kernel can keep it as a scalar.
+    """
+    ranges = [_common([*map(_gains, parts)]) for parts in channels]
+    for factors in _factors(*_common(ranges)):
+        if lines := _joined([_all_placed(parts, *factors) for parts in channels]):
+            return lines
     placed = (
-        next(filter(None, (_placed(points, *factors) for factors in _factors(*gains))), None)
-        for points, gains in zip(channels, ranges, strict=True)
+        next(filter(None, (_all_placed(parts, *factors) for factors in _factors(*gains))), None)
+        for parts, gains in zip(channels, ranges, strict=True)
     )
     return _joined([*placed])
 
 
-def _joined(channels: list[tuple[int, int, int, int] | None]) -> Line | None:
-    return None if None in channels else Line(*np.array(channels).T)
+def _common(ranges: list[tuple[int, int]]) -> tuple[int, int]:
+    return max(least for least, _ in ranges), min(most for _, most in ranges)
+
+
+def _all_placed(parts: list[Points], stretch: int, slope: int) -> list[_Fields] | None:
+    placed = [fields for points in parts if (fields := _placed(points, stretch, slope))]
+    return placed if len(placed) == len(parts) else None
+
+
+def _joined(channels: list[list[_Fields] | None]) -> list[Line] | None:
+    if None in channels:
+        return None
+    return [Line(*fields) for fields in np.moveaxis(np.array(channels), 0, -1)]
 
 
 def _bounds(points: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -100,7 +114,7 @@ def _factors(least: int, most: int) -> Iterator[tuple[int, int]]:
 
 
 @cache
-def _placed(points: Points, stretch: int, slope: int) -> tuple[int, int, int, int] | None:
+def _placed(points: Points, stretch: int, slope: int) -> _Fields | None:
     floor_x, floors, ceiling_x, ceilings = _bounds(points)
     floors, ceilings = floors - floor_x * stretch * slope, ceilings - ceiling_x * stretch * slope
     most = int(ceilings.min() if ceilings.size else floors.max(initial=0) + ONE)

@@ -94,6 +94,29 @@ def test_an_int8_batch_norm_is_one_pass(target):
     assert [layer.node.type for layer in module.layers] == ["CHANNEL_LINES"] * 10
 
 
+def signed_batch_norm(rng):
+    """Its products change sign, where MUL rounds differently. Each channel sees every input."""
+    g, shape = GraphBuilder(), [1, 256, pick(rng, 16, 20, 40)]
+    factors, terms = (
+        g.constant(rng.integers(-100, 128, shape[2]), "int8", (rng.uniform(0.007, 0.008), -128))
+        for _ in range(2)
+    )
+    source = g.input(shape, "int8", (rng.uniform(0.03, 0.04), 9))
+    scaled = g.tensor(shape, "int8", (rng.uniform(0.04, 0.06), -4))
+    g.op("MUL", [source, factors], scaled, options("Mul"))
+    g.op("ADD", [scaled, terms], g.output(shape, "int8", (rng.uniform(0.03, 0.06), -30)))
+    inputs = np.arange(256).astype(np.int8).repeat(shape[2]).reshape(shape)
+    return Case(g.build(), [[inputs]])
+
+
+@pytest.mark.parametrize("target", COMPILED)
+def test_a_batch_norm_has_the_same_slopes_on_both_sides_of_zero(target):
+    module = check([*map(signed_batch_norm, seeds(3))], target)
+    fits = [layer.node.options.sides for layer in module.layers]
+    slopes = [[[line.slope for line in side] for side in sides] for sides in fits if sides[1:]]
+    assert slopes and all(np.array_equal(below, above) for below, above in slopes)
+
+
 def quant(rng):
     return rng.uniform(0.01, 0.08), pick(rng, -128, 0, int(rng.integers(-100, 100)))
 
