@@ -23,7 +23,7 @@ _RESIZE = Descriptor(
     "resize",
     "Tables hold offsets in bytes. For the nearest neighbour they have one for each output. For "
     "bilinear, rows are structs, and the columns have three arrays: left, right, and the right's "
-    "weight. A weight is a float's bits, or a number of 1/1024ths.",
+    "weight. A weight is a float's bits, or an integer with the routine's bits of fraction.",
     input="const char *",
     output="void *",
     row_table="const void *",
@@ -35,6 +35,7 @@ _RESIZE = Descriptor(
 NEAREST = KernelHelper("resize_nearest", descriptor=_RESIZE)
 BILINEAR = KernelHelper("resize_bilinear", headers=(_ROW,), descriptor=_RESIZE)
 _WEIGHT_BITS = 10
+_SHORT_WEIGHT_BITS = 4  # A byte times two weights of so many bits fits 16.
 _EXACT_WEIGHT_BITS = 7  # A byte times two weights of so many bits is exact in float32.
 _MAX_LENGTH = 1 << 16
 
@@ -166,11 +167,18 @@ class ResizeBilinear(Resize):
             )
         return [values if self.is_float else rounding_shift_right(values, 2 * _WEIGHT_BITS)]
 
+    @property
+    def _fraction_bits(self) -> int:
+        """In an integer weight. Doubling needs few, and so lets a kernel work in 16 bits."""
+        spare = 1 << _WEIGHT_BITS - _SHORT_WEIGHT_BITS
+        is_short = not any((weights % spare).any() for *_, weights in self.neighbours.values())
+        return _SHORT_WEIGHT_BITS if is_short and not self.is_float else _WEIGHT_BITS
+
     def kernel_calls(self) -> list[KernelCall]:
         (top, bottom, down), (left, right, across) = self.neighbours.values()
-        batch = self.node.input().shape[0]
+        batch, bits = self.node.input().shape[0], self._fraction_bits
         up, down, across = (
-            weights.view(np.int32) if self.is_float else weights
+            weights.view(np.int32) if self.is_float else weights >> _WEIGHT_BITS - bits
             for weights in (np.tile(self.whole - down, batch), np.tile(down, batch), across)
         )
         rows = _ROW.table(
@@ -182,7 +190,7 @@ class ResizeBilinear(Resize):
         columns = np.stack([left * self.pixel_bytes, right * self.pixel_bytes, across])
         dtype, gathers = self.node.input().dtype, self.node.input().shape[3] == 1
         kernel = BILINEAR.specialised(
-            dtype, ctype=dtype.ctype, is_float=self.is_float, gathers=gathers
+            dtype, ctype=dtype.ctype, is_float=self.is_float, gathers=gathers, bits=bits
         )
         return self.call(kernel, rows, columns)
 

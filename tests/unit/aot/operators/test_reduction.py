@@ -129,7 +129,7 @@ def random_resize(rng):
     )
     dtype = pick(rng, "int8", "int8", "int16", "float32", "float32")
     old = rng.integers(1, 12, 2)
-    new = pick(rng, old * 2, rng.integers(1, 20, 2))
+    new = pick(rng, old * pick(rng, 2, 2, 8), rng.integers(1, 20, 2))
     corners, centres = pick(rng, (False, False), (True, False), (False, True))
     g, quant = GraphBuilder(), random_quant(rng, dtype)
     batch, channels = pick(rng, 1, 2), pick(rng, 1, 1, 1, *CHANNELS)
