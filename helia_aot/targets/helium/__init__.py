@@ -4,7 +4,8 @@ from helia_aot.aot.operators import Helium
 from helia_aot.targets.helium.copies import row_kernel
 from helia_aot.targets.helium.costs import HeliumCosts
 from helia_aot.targets.helium.reach import VECTOR_BYTES
-from helia_aot.targets.helium.scheduler import interleaved, overlapped, pipelined, rotated_loop
+from helia_aot.targets.helium.scheduling.filters import interleaved, overlapped, pipelined
+from helia_aot.targets.helium.scheduling.long_loops import rotated_loop
 from helia_aot.targets.target import Assembly, Feature, Target
 
 _FEATURES = (

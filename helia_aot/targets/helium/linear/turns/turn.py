@@ -9,7 +9,7 @@ from helia_aot.targets.helium.linear.turns.order import Product, Sum
 from helia_aot.targets.helium.linear.turns.pointers import Access, Line, addressed
 from helia_aot.targets.helium.linear.turns.registers import vector_registers
 from helia_aot.targets.helium.reach import BYTE_REACH, INSTRUCTION_BYTES, VECTOR_BYTES, WORD_REACH
-from helia_aot.targets.helium.scheduler import LongLoop, long_loop
+from helia_aot.targets.helium.scheduling.long_loops import LongLoop, long_loop
 
 INPUT, WEIGHTS = "r1", "r5"
 SUMS = ("r0", "r2", "r4", "r6", "r8", "r10")  # A dot product goes to an even register.
