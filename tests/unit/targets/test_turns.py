@@ -67,6 +67,16 @@ def test_segments_equal_tflite(build, kernels):
     assert {segment.is_aligned for segment in segments} == {False, True}
 
 
+@pytest.mark.parametrize("build", BUILDS)
+def test_segments_write_into_a_concatenation(build, kernels):
+    stack = rectified(24, 12, 32).conv(4, (3, 3))
+    other = stack.g.input((1, 24, 12, 6), "int8", stack.quant)
+    joining = options("Concatenation", axis=3)
+    stack.add("CONCATENATION", [other], (1, 24, 12, 10), stack.quant, joining).conv(64, (1, 1))
+    found = kernels([stack], build, "conv_segments")
+    assert {kernel["segment"].output_step for kernel in found} == {10}
+
+
 def ties(shift, zero_point):
     """Each channel's bias is a tie, and the input moves its sum a little to either side."""
     g, scale = GraphBuilder(), 2.0 ** -(shift + 1)

@@ -94,12 +94,12 @@ class Folded:
         kept = taps[:, top : taps.shape[1] - bottom, left : taps.shape[2] - right]
         return self.layer.node.input().zero_point * (taps.sum(axis=(1, 2)) - kept.sum(axis=(1, 2)))
 
-    def pixel_offsets(self, layout: Layout | None) -> np.ndarray | None:
-        """In an output with this layout, if each pixel's channels are adjacent there."""
+    def pixel_offsets(self, layout: Layout | None) -> np.ndarray:
+        """In an output with this layout. There are none if it parts a pixel's channels."""
         output = self.layer.node.output
-        if layout:
-            return layout.run_offsets(output.shape, self.channels)
-        return np.arange(0, output.size, self.channels)
+        dense = np.arange(0, output.size, self.channels)
+        offsets = layout.run_offsets(output.shape, self.channels) if layout else dense
+        return dense[:0] if offsets is None else offsets
 
     def order(self, block: range, finish: Finish) -> np.ndarray:
         """The filter behind each of a window's sums."""

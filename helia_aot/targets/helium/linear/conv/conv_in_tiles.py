@@ -46,7 +46,7 @@ class InTiles:
     def scratch_bytes(self) -> int:
         return max(plan.scratch_bytes for _, plan in self.folded.blocks)
 
-    def overlap(self) -> Overlap | None:
+    def overlap(self, layout: Layout | None) -> Overlap | None:
         """A chunk is written after it is read, and must end before what any later chunk reads."""
         node, ((_, plan), *others) = self.folded.layer.node, self.folded.blocks
         if self.folded.ribbons:  # All is read before any is written.
@@ -54,14 +54,14 @@ class InTiles:
         if others:
             return None
         later_reads = least_from_each(conv_tables.conv_tables(plan).reads)[1:]
-        chunks = self._chunk_outputs(plan, node.output.layout)
+        chunks = self._chunk_outputs(plan, layout)
         room = later_reads - [pixels[-1] + self.folded.channels for pixels in chunks[:-1]]
         return Overlap(at_most=int(room.min(initial=node.input().nbytes)))
 
     def can_write(self, layout: Layout) -> bool:
         """The pixels of each chunk must be evenly spaced."""
         pixels = self.folded.pixel_offsets(layout)
-        return pixels is not None and all(
+        return all(
             len(_steps(self._chunk_outputs(plan, layout))) < 2
             and not (plan.tiling.finish.stores_words and (pixels % TENSOR_ALIGNMENT).any())
             for _, plan in self.folded.blocks
@@ -70,7 +70,6 @@ class InTiles:
     def _chunk_outputs(self, plan: ConvPlan, layout: Layout | None) -> list[np.ndarray]:
         """The offsets of each chunk's pixels."""
         pixels = self.folded.pixel_offsets(layout)
-        assert pixels is not None
         return [pixels[chunk.start : chunk.stop] for chunk in conv_tables.conv_tables(plan).outputs]
 
     def calls(self, scratch: Tensor | None) -> list[KernelCall]:

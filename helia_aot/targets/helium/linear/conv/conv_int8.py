@@ -66,11 +66,11 @@ class Conv(ConvInt8):
         return self.method.scratch_bytes
 
     def overlap(self, input_index: int) -> Overlap | None:
-        return self.method.overlap()
+        return self.method.overlap(self.node.output.layout)
 
     def can_write(self, layout: Layout) -> bool:
-        """With the plan that it has."""
-        return self.method.can_write(layout)
+        """The method stays as it is, whatever the layout."""
+        return self.method.folded.pixel_offsets(layout).size > 0 and self.method.can_write(layout)
 
     def kernel_calls(self) -> list[KernelCall]:
         return self.method.calls(self.ctx["buf"])

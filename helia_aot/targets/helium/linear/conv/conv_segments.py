@@ -71,28 +71,21 @@ class InSegments:
         skipped = np.array([geometry.cut(0, line)[0] for line in self._firsts[:, 1].tolist()])
         return self._firsts @ steps + (skipped - geometry.cut(0, 0)[0]) * geometry.tap_steps[0]
 
-    def _writes(self, layout: Layout | None) -> np.ndarray | None:
-        """[segment, pixel]: offsets in the output, if each segment's are at one same step."""
-        geometry, pixels = self.geometry, self.folded.pixel_offsets(layout)
-        if pixels is None:
-            return None
+    def _writes(self, layout: Layout | None) -> np.ndarray:
+        """[segment, pixel]: offsets in the output."""
+        geometry = self.geometry
         shape = geometry.images[0], geometry.lines[0], geometry.columns[0]
+        firsts = np.ravel_multi_index(tuple(self._firsts.T), shape)
         along = np.arange(self.length) * (shape[2] if self.goes_down else 1)
-        writes = pixels[np.add.outer(np.ravel_multi_index(tuple(self._firsts.T), shape), along)]
-        return None if np.ptp(np.diff(writes)) else writes
-
-    @cached_property
-    def _own_writes(self) -> np.ndarray:
-        writes = self._writes(self.folded.layer.node.output.layout)
-        assert writes is not None
-        return writes
+        return self.folded.pixel_offsets(layout)[np.add.outer(firsts, along)]
 
     def can_write(self, layout: Layout) -> bool:
-        return self._writes(layout) is not None
+        """The pixels of every segment must lie at one step."""
+        return not np.ptp(np.diff(self._writes(layout)))
 
-    def overlap(self) -> Overlap:
+    def overlap(self, layout: Layout | None) -> Overlap:
         """A segment writes while it reads, so must end before its own input."""
-        ends = self._own_writes.max(axis=1) + self.geometry.channels
+        ends = self._writes(layout).max(axis=1) + self.geometry.channels
         return Overlap(at_most=int((least_from_each(self._reads) - ends).min()))
 
     @cached_property
@@ -110,7 +103,7 @@ class InSegments:
     def _bias_cuts(self) -> list[Pair]:
         return sorted({*self._side_cuts})
 
-    def _segment(self, cut: Pair) -> Segment:
+    def _segment(self, cut: Pair, layout: Layout | None = None) -> Segment:
         geometry, offsets = self.geometry, self.geometry.vector_offsets
         in_run, tap_step = len(offsets) // len(geometry.run_starts), geometry.tap_steps[1]
         kept, tap_vectors = range(len(offsets) - in_run * sum(cut)), tap_step // VECTOR_BYTES
@@ -124,13 +117,13 @@ class InSegments:
             tuple(pixels),
             window=tuple(offsets[vector] - padding for vector in kept),
             input_step=(geometry.lines if self.goes_down else geometry.columns)[1],
-            output_step=int(self._own_writes[0, 1] - self._own_writes[0, 0]),
+            output_step=int(np.diff(self._writes(layout)[0, :2]).item()),
             weights_step=VECTOR_BYTES * len(offsets),
             is_aligned=geometry.is_aligned,
         )
 
     def cost(self, is_rough: bool = False) -> float:
-        """A rough one is quick, and is no more than the real one."""
+        """For a dense output. A rough one schedules nothing, and is no more than the real one."""
         geometry, cycles, code = self.geometry, 0, {}
         flash = geometry.channels * VECTOR_BYTES * len(geometry.vector_offsets)
         for cut, run in self._runs:
@@ -140,28 +133,26 @@ class InSegments:
             code[segment] = costs.SEGMENTS_CODE + costs.TURN_SEAM_CODE + INSTRUCTION_BYTES * turn
             flash += WORD * (2 * len(run) + geometry.channels * segment.constant_words)
         penalty = 1 if geometry.is_aligned else costs.UNALIGNED_PENALTY
-        lead = max(0, -(self.overlap().at_most or 0) - self._growth)
-        return geometry.budget.price(cycles * penalty, flash + sum(code.values()), lead)
-
-    @property
-    def _growth(self) -> int:
-        """By how much any kernel's output must start before its input."""
+        # An output that must start below the input takes RAM, as scratch does.
         node = self.folded.layer.node
-        return max(0, node.output.nbytes - node.input().nbytes)
+        growth = max(0, node.output.nbytes - node.input().nbytes)
+        lead = max(0, -(self.overlap(None).at_most or 0) - growth)
+        return geometry.budget.price(cycles * penalty, flash + sum(code.values()), lead)
 
     def calls(self, scratch: Tensor | None) -> list[KernelCall]:
         layer, geometry, scaling = self.folded.layer, self.geometry, _plain_scaling(self.folded)
         weights = Tensor.constant(layer.weights.name, geometry.in_vectors(layer.rows))
         run_bytes = weights.nbytes // geometry.channels // len(geometry.run_starts)
-        calls = []
+        layout, calls = layer.node.output.layout, []
+        places = np.stack([self._reads, self._writes(layout)[:, 0]], axis=1).astype(np.int32)
         for cut, run in self._runs:
-            segment = self._segment(cut)
+            segment, table = self._segment(cut, layout), Tensor.constant("segments", places[run])
             biases = [scaling.bias + self.folded.skipped((cut, side)) for side in self._bias_cuts]
-            places = np.array([self._reads[run], self._own_writes[run, 0]], np.uint32).T
-            table = Tensor.constant("segments", places.astype(np.int32, order="C"))
             helper = _KERNEL.specialised(
                 f"k{VECTOR_BYTES * len(segment.window)}_c{geometry.channels}",
-                form=replace(scaling.form, saturates=True),
+                form=replace(
+                    scaling.form, saturates=True
+                ),  # It always does, so layers can share it.
                 channels=geometry.channels,
                 segment=segment,
                 first_bias=to_bytes.FIRST_BIAS,
@@ -188,10 +179,9 @@ def segmentings(folded: Folded) -> Iterator[InSegments]:
     """The ways that a layer with no fold could take."""
     geometry = folded.geometry(folded.channels)
     offsets = geometry.vector_offsets
-    is_deep = len(offsets) >= _LEAST_VECTORS and not geometry.budget.compact
-    if not (
-        is_deep and geometry.pool == (1, 1) and to_bytes.can_requantize(_plain_scaling(folded))
-    ):
+    if len(offsets) < _LEAST_VECTORS or geometry.pool != (1, 1) or geometry.budget.compact:
+        return
+    if not to_bytes.can_requantize(_plain_scaling(folded)):
         return
     for goes_down, (count, step) in (False, geometry.columns), (True, geometry.lines):
         lengths = even_sizes(count, MOST_PRODUCTS // len(offsets))
