@@ -33,7 +33,7 @@ _SHIFT = Descriptor(
     input_step="int32_t",
     output_step="int32_t",
 )
-BLOCKS = KernelHelper("copy_blocks").taking(
+_BLOCKS = KernelHelper("copy_blocks").taking(
     rows=_ROWS.field("The first block."),
     kernel="void (*)(const {prefix}_copy_rows_t *)",
     blocks="uint32_t",
@@ -42,6 +42,8 @@ BLOCKS = KernelHelper("copy_blocks").taking(
     shift_count="uint32_t",
     shifts=_SHIFT.pointer(),
 )
+BLOCKS = _BLOCKS.specialised("many", is_one=False)
+_ONE_BLOCK = _BLOCKS.specialised("one", is_one=True)  # As in each step of a recurrent layer.
 ELEMENT_SIZES = (1, 2, 4)  # That one load and one store can move.
 _FEWEST_ROWS = 8  # That repay a call. With fewer, a longer axis goes inside.
 
@@ -190,7 +192,7 @@ class Move:
             "shift_count": len(self.shifts),
             "shifts": _SHIFT.table(self.shifts) if self.shifts else None,
         }
-        return [KernelCall(BLOCKS, blocks)]
+        return [KernelCall(BLOCKS if outer else _ONE_BLOCK, blocks)]
 
 
 def rows_kernel(template: str, **values: Any) -> KernelHelper:
