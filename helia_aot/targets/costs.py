@@ -71,12 +71,17 @@ class Costs:
         return 0
 
     def budgets(
-        self, layers: Sequence[Int8Layer], rooms: Mapping[Int8Layer, int], peak: int
+        self,
+        layers: Sequence[Int8Layer],
+        rooms: Mapping[Int8Layer, int],
+        peak: int,
+        room_at_peak: int,
     ) -> dict[Int8Layer, Budget]:
         """What each convolution may spend on speed.
 
         `peak` is the model's RAM. A layer's room is how much more it could use before the model
-        needs as much as under a runtime that runs nothing in place.
+        needs as much as under a runtime that runs nothing in place. The peak may lie at the
+        model's input or output, and then has less room than any layer.
         """
         flash_price = self.flash_price(layers)
         return {

@@ -50,7 +50,7 @@ def _share_memory(graph: Graph, layers: list[Int8Layer], alive: list[int], costs
         )
     peak = max(alive[0], alive[-1], *(in_use[layer.weights] for layer in layers))
     rooms = {layer: max(0, plain_peak - in_use[layer.weights]) for layer in layers}
-    for layer, budget in costs.budgets(layers, rooms, peak).items():
+    for layer, budget in costs.budgets(layers, rooms, peak, max(0, plain_peak - peak)).items():
         layer.node.budget = budget
 
 

@@ -96,7 +96,11 @@ class HeliumCosts(Costs):
         return row_bytes * (_BAND_START_CYCLES if is_fused else _STRIP_START_CYCLES)
 
     def budgets(
-        self, layers: Sequence[Int8Layer], rooms: Mapping[Int8Layer, int], peak: int
+        self,
+        layers: Sequence[Int8Layer],
+        rooms: Mapping[Int8Layer, int],
+        peak: int,
+        room_at_peak: int,
     ) -> dict[Int8Layer, Budget]:
         busiest = sorted(layers, key=lambda layer: -layer.node.output.size)
         shapes = dict.fromkeys(one.weights.shape for one in busiest if isinstance(one, ConvInt8))
@@ -118,7 +122,7 @@ class HeliumCosts(Costs):
                 apart = min(layer.node.input().nbytes, layer.node.output.nbytes)
                 rooms[layer] = max(0, rooms[layer] - apart)
                 least_scratch[layer] = min(least_scratch[layer], rooms[layer] + 2 * TYPICAL_SCRATCH)
-        budgets = super().budgets(layers, rooms, peak)
+        budgets = super().budgets(layers, rooms, peak, room_at_peak)
         for layer, budget in budgets.items():
             compact = layer.weights.shape not in fast_shapes
             gain, flash_price = budget.gain_per_scratch_byte, budget.cycles_per_flash_byte

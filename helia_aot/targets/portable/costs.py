@@ -10,9 +10,12 @@ from helia_aot.aot.operators.linear.int8_layer import ConvInt8, Int8Layer
 from helia_aot.targets.costs import TYPICAL_SCRATCH, Costs
 
 # Bytes that the layer at the model's peak may take without paying, if running in place has saved
-# three times as much. The Cortex-M55's plans take more, so RAM stays within a tenth of theirs.
+# three times as much.
 _MOST_FREE_SCRATCH = 3072
 _MOST_GROWTH = 0.09  # The share of the peak that it may add to that, if the speed is worth it.
+# Both together stay under _MOST_FREE_SCRATCH, or this share of a larger peak. With a padded copy,
+# that keeps RAM within a tenth of the Cortex-M55's.
+_MOST_SHARE = 0.06
 
 # Cycles of conv_walk, on every such core: for each chunk, and for each call that gathers a strip.
 CHUNK_CYCLES, GATHER_CALL_CYCLES = 40, 40
@@ -63,13 +66,19 @@ BYTE_GATHERING = Gathering(unit=3, byte=3, run=4)
 
 class ScalarCosts(Costs):
     def budgets(
-        self, layers: Sequence[Int8Layer], rooms: Mapping[Int8Layer, int], peak: int
+        self,
+        layers: Sequence[Int8Layer],
+        rooms: Mapping[Int8Layer, int],
+        peak: int,
+        room_at_peak: int,
     ) -> dict[Int8Layer, Budget]:
-        budgets = super().budgets(layers, rooms, peak)
+        budgets = super().budgets(layers, rooms, peak, room_at_peak)
         flash_price = self.flash_price(layers)
-        room_at_peak = min(rooms.values(), default=0)
+        least_room = min(rooms.values(), default=0)
         least_free = min(TYPICAL_SCRATCH, peak)
-        free_at_peak = max(least_free, min(room_at_peak // 3, _MOST_FREE_SCRATCH))
+        free_at_peak = max(least_free, min(least_room // 3, _MOST_FREE_SCRATCH))
+        ceiling = max(_MOST_FREE_SCRATCH, int(peak * _MOST_SHARE))
+        growth = min(int(peak * _MOST_GROWTH), ceiling - free_at_peak)
         work: Counter[Tensor] = Counter()
         for layer in layers:
             work[layer.weights] += layer.macs()
@@ -78,10 +87,9 @@ class ScalarCosts(Costs):
             part = layer.macs() / work[layer.weights]
             budget = replace(budgets.get(layer, Budget()), cycles_per_flash_byte=flash_price * part)
             if isinstance(layer, ConvInt8):
-                free = rooms[layer] - room_at_peak + free_at_peak
-                budget = replace(
-                    budget, free_scratch=free, free_overall=free + int(peak * _MOST_GROWTH)
-                )
+                below_peak = rooms[layer] - room_at_peak
+                free = max(rooms[layer] - least_room + free_at_peak, below_peak)
+                budget = replace(budget, free_scratch=free, free_overall=free + growth)
             budgets[layer] = budget
         return budgets
 
