@@ -57,6 +57,7 @@ def sparse_layers(rng):
         for stack in (
             rectified(kind, rng, (1, 62)).dense(rng.choice([17, 50])),
             rectified(kind, rng, (2, 10)).dense(rng.choice([127, 128, 170])),
+            rectified(kind, rng, (1, 16)).dense(rng.choice([254, 255, 272])),
             rectified(kind, rng, (1, 4, 5, 6)).conv(30, (3, 3), padding=SAME).pool((2, 2)),
             rectified(kind, rng, (1, 5, 6, 4)).conv(64, (2, 3), dilation=(2, 2), padding=SAME),
         )
