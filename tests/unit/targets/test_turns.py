@@ -1,5 +1,8 @@
 """Helium's convolutions that make many pixels of a channel or two in each turn, and ribbons."""
 
+import re
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +10,7 @@ from hypothesis import strategies as st
 
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.depthwise import band_choice
+from helia_aot.targets.helium.linear.turns import to_bytes
 from helia_aot.targets.helium.linear.turns.pointers import Access, addressed
 from helia_aot.targets.helium.linear.turns.registers import vector_registers
 from tests.support.batch import Case
@@ -54,15 +58,17 @@ def test_two_planes_at_a_time_equal_tflite(build, kernels):
 @pytest.mark.parametrize("build", BUILDS)
 def test_segments_equal_tflite(build, kernels):
     stacks = [
-        unrectified(5, 16, 16).conv(16, (3, 3)),
+        rectified(5, 16, 16).conv(12, (3, 3)),
         rectified(6, 8, 32).conv(32, (5, 3)),
         unrectified(1, 70, 32).conv(3, (1, 5), padding=VALID),
         rectified(30, 7, 28).conv(30, (10, 4), (2, 1), padding=VALID),
         # Its lines are whole words, but its columns do not start on one.
         unrectified(20, 4, 10).conv(8, (4, 3), padding=VALID),
+        # In its first line, a sum's register is refilled before the next sum ends.
+        rectified(5, 8, 16).conv(20, (3, 3)),
     ]
     segments = [kernel["segment"] for kernel in kernels(stacks, build, "conv_segments")]
-    assert {segment.output_step for segment in segments} == {16, 32, 3, 4 * 30, 2 * 8}
+    assert {segment.output_step for segment in segments} == {12, 32, 3, 4 * 30, 2 * 8, 20}
     assert {len({pixel.bias for pixel in segment.pixels}) for segment in segments} == {1, 3}
     assert {segment.is_aligned for segment in segments} == {False, True}
 
@@ -135,3 +141,59 @@ def test_each_product_finds_its_vectors_in_their_registers(operands):
     for vectors, held in zip(operands, vector_registers(operands, "abc"), strict=True):
         contents |= {one.register: v for v, one in zip(vectors, held, strict=True) if one.is_new}
         assert tuple(contents[one.register] for one in held) == vectors
+
+
+def stored_sums(turn):
+    """Follows a turn to bytes without numbers: each output's offset, with its bias and its products."""
+    held, stack, stored = dict(turn.starts), None, {}
+    for line in turn.instructions:
+        name, registers = line.split()[0], re.findall(r"\b[qr]\d+", line)
+        amount = int(line.partition("#")[2].rstrip("]!") or 0) if name != "ssat" else 0
+        if line.endswith("[sp]") and name == "strd":
+            stack = [held[register] for register in registers]
+        elif line.endswith("[sp]"):
+            held.update(zip(registers, stack, strict=True))
+        elif "[" in line:
+            *targets, pointer = registers
+            place = held[pointer] + amount
+            held[pointer] += amount * line.endswith("!")
+            if name == "strb":
+                stored[place] = held[targets[0]]
+            elif name.startswith("vldr"):
+                held[targets[0]] = place
+            else:  # The word before the first bias is a copy of it.
+                words = (max(0, place // 4 + n - to_bytes.FIRST_BIAS) for n in range(2))
+                held.update(zip(targets, ((word, set()) for word in words), strict=False))
+        elif name in ("add", "sub"):
+            held[registers[0]] += amount if name == "add" else -amount
+        elif name.startswith("vmladava"):
+            (bias, products), source, weights = (held[register] for register in registers)
+            held[registers[0]] = bias, products | {(source, weights)}
+        else:
+            held[registers[0]] = held[registers[1]]
+    return stored
+
+
+def padded_line(width, rows, taps, stride, depth):
+    """A segment that skips the padding at its ends. The depth is in vectors."""
+    places = [*product(range(rows), range(taps), range(depth))]
+    cuts = [
+        tuple(n for n, (_, tap, _) in enumerate(places) if 0 <= x + tap - taps // 2 < width)
+        for x in range(0, width, stride)
+    ]
+    kinds = sorted({*cuts}, key=len, reverse=True)
+    window = tuple(16 * ((y * width + x - taps // 2) * depth + z) for y, x, z in places)
+    pixels = tuple(to_bytes.Pixel(cut, kinds.index(cut)) for cut in cuts)
+    return to_bytes.Segment(pixels, window, 16 * depth * stride, 100, 16 * len(window), True)
+
+
+@pytest.mark.parametrize("order", to_bytes._ORDERS, ids=str)
+def test_every_order_gives_each_pixel_its_own_bias_and_products(order):
+    shapes = product(range(6, 13), (1, 2, 3), (2, 3, 5), (1, 2), (1, 2))
+    turns = {line: to_bytes._turn(line, order) for line in (padded_line(*one) for one in shapes)}
+    assert any(turns.values())
+    for segment, turn in turns.items():
+        wanted = {100 * n: (pixel.bias, set()) for n, pixel in enumerate(segment.pixels)}
+        for one in segment.products:
+            wanted[100 * one.pixel][1].add((one.source, 16 * one.vector))
+        assert not turn or stored_sums(turn) == wanted

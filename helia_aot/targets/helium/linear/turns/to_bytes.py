@@ -5,7 +5,7 @@ the top half of a product, without doubling it, so the constants are doubled ins
 then wraps round to 2M - 2^32, and adding the sum once more puts that right.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -22,9 +22,7 @@ from helia_aot.targets.helium.reach import LDR_REACH, PAIR_REACH, WORD
 
 _OUTPUT, _CONSTANTS, _MULTIPLIER, _FACTOR, _ZERO_POINT = "r3", "r7", "r9", "r11", "r12"
 _SCALAR_REACH = -LDR_REACH.start
-FIRST_BIAS = (
-    3  # In a channel's constants, after its multiplier, its factor and a copy of that bias.
-)
+FIRST_BIAS = 3  # In a channel's constants, after its multiplier, factor and a copy of that bias.
 _ORDERS = (  # Each is the best for some windows.
     Order(3),  # It always has registers enough.
     Order(4),
@@ -95,9 +93,11 @@ def _turn(segment: Segment, order: Order) -> Turn | None:
     if not (sums := sum_registers(lives, SUMS)):
         return None
     lines = product_lines(products, sums, segment.is_aligned, from_zero=False)
-    for index, start in _starts(segment, lives, sums):
+    refills = set()
+    for index, registers, start in _starts(segment, lives, sums):
         lines[index].insert(0, start)
-    for index, finish in _finishes(segment, lives, sums):
+        refills |= {(register, index) for register in registers}
+    for index, finish in _finishes(segment, lives, sums, refills):
         lines[index] += finish
     steps = {WEIGHTS: segment.weights_step, _OUTPUT: 1, _CONSTANTS: WORD * segment.constant_words}
     return Turn.of([line for some in lines for line in some], steps)
@@ -114,8 +114,11 @@ def _lives(products: Sequence[Product]) -> dict[Sum, range]:
 
 def _starts(
     segment: Segment, lives: Mapping[Sum, range], sums: Mapping[Sum, str]
-) -> Iterator[tuple[int, Line]]:
-    """Before which product each sum takes its bias. Two can take the first bias in one load."""
+) -> Iterator[tuple[int, list[str], Line]]:
+    """Before which product, and into which registers, each load takes biases.
+
+    Two sums can take the first bias in one load.
+    """
     waiting = [*lives]
     while waiting:
         first, *others = waiting[:2]
@@ -128,21 +131,26 @@ def _starts(
             and lives[key].start <= start + _NEAR
             and sums[key] not in {*busy, sums[first]}
         ]
+        registers = [sums[key] for key in (first, *shares)]
         if shares:
-            load = f"ldrd {sums[first]}, {sums[shares[0]]}"
-            yield start, Access(load, _CONSTANTS, WORD * (FIRST_BIAS - 1), PAIR_REACH)
+            load, word, reach = "ldrd", FIRST_BIAS - 1, PAIR_REACH
         else:
-            load = f"ldr {sums[first]}"
-            yield start, Access(load, _CONSTANTS, WORD * (FIRST_BIAS + bias), _SCALAR_REACH)
-        del waiting[: 1 + len(shares)]
+            load, word, reach = "ldr", FIRST_BIAS + bias, _SCALAR_REACH
+        access = Access(f"{load} {', '.join(registers)}", _CONSTANTS, WORD * word, reach)
+        yield start, registers, access
+        del waiting[: len(registers)]
 
 
 def _finishes(
-    segment: Segment, lives: Mapping[Sum, range], sums: Mapping[Sum, str]
+    segment: Segment,
+    lives: Mapping[Sum, range],
+    sums: Mapping[Sum, str],
+    refills: Container[tuple[str, int]],
 ) -> Iterator[tuple[int, list[Line]]]:
     """After which product each sum is requantised. A spare register frees its own sooner.
 
     Two of those are too few for four sums that end together, so the second pair waits on the stack.
+    `refills` has each register that takes a bias, with the product before which it does.
     """
     spare = [register for register in SUMS if register not in sums.values()]
     keys = sorted(lives, key=lambda key: lives[key].stop)
@@ -151,7 +159,8 @@ def _finishes(
         pair = keys[index : index + 2]
         totals, ends = [sums[key] for key in pair], [lives[key][-1] for key in pair]
         results = [spare[n % len(spare)] for n in (index, index + 1)] if spare else totals
-        if index % 4 and len(pair) == len(spare) == 2:
+        can_wait = all((totals[0], n + 1) not in refills for n in range(ends[0], ends[-1]))
+        if index % 4 and len(pair) == len(spare) == 2 and can_wait:
             yield ends[1], [f"strd {', '.join(totals)}, [sp]", f"ldrd {', '.join(results)}, [sp]"]
             totals, ends = results, [ends[1]] * 2
         for (pixel, _), total, result, end in zip(pair, totals, results, ends, strict=False):
