@@ -144,7 +144,7 @@ def test_each_product_finds_its_vectors_in_their_registers(operands):
 
 
 def stored_sums(turn):
-    """Follows a turn to bytes without numbers: each output's offset, with its bias and its products."""
+    """Runs a turn on symbols. For the offset of each output, its bias and its products."""
     held, stack, stored = dict(turn.starts), None, {}
     for line in turn.instructions:
         name, registers = line.split()[0], re.findall(r"\b[qr]\d+", line)
