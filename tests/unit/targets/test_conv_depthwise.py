@@ -12,7 +12,7 @@ from helia_aot.targets.helium.linear.depthwise import band_choice
 from helia_aot.targets.helium.linear.depthwise.band_tile import Join
 from helia_aot.targets.helium.reach import BYTE_REACH
 from tests.support.batch import Case, check
-from tests.support.helium import BUILDS, built, depthwise, rectified
+from tests.support.helium import BUILDS, built, depthwise, rectified, unrectified
 from tests.support.int8_layers import Stack
 from tests.support.model_builder import RELU_N1_TO_1, SAME, VALID, GraphBuilder, options
 
@@ -103,6 +103,14 @@ def test_stores_that_step_over_many_channels_equal_tflite(build, monkeypatch):
     far = [kernel for kernel in kernels if kernel["output_step"] > BYTE_REACH]
     assert {kernel["form"].is_fitted for kernel in far} == {False, True}
     assert {kernel["is_partial"] for kernel in far} == {False, True}
+
+
+@pytest.mark.parametrize("build", BUILDS)
+def test_a_tensor_of_over_64_kb_between_the_layers_equals_tflite(build, monkeypatch):
+    """No offset in the convolution's table is that large, so its entries stay short."""
+    stack = depthwise(unrectified(48, 32, 3).conv(48, (1, 1)), stride=(2, 2))
+    (kernel,) = kernel_values([stack], build, monkeypatch)["conv_to_planes"]
+    assert kernel["entry"]["bytes"] == 2
 
 
 def test_padding_that_the_convolution_would_clamp_is_not_fused():

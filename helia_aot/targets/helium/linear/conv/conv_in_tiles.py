@@ -1,5 +1,6 @@
 """Runs an int8 convolution as `conv_plan` explains: the calls, and their packed data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,7 +79,10 @@ class InTiles:
         copies = [ribbons.call(source, scratch)] if ribbons else []
         return copies + [self.call(block, plan, scratch) for block, plan in self.folded.blocks]
 
-    def call(self, block: range, plan: ConvPlan, scratch: Tensor) -> KernelCall:
+    def call(
+        self, block: range, plan: ConvPlan, scratch: Tensor, targets: Sequence[int] = ()
+    ) -> KernelCall:
+        """`targets` has each chunk's offset from `output`, if that is not of its first pixel."""
         tiling, folded, layer = plan.tiling, self.folded, self.folded.layer
         geometry, window = tiling.geometry, tiling.window
         scaling = scaling_of(
@@ -90,7 +94,7 @@ class InTiles:
         finish = replace(tiling.finish, form=scaling.form)
         tables = conv_tables.conv_tables(plan)
         chunks = self._chunk_outputs(plan, layer.node.output.layout)
-        table = tables.entries([pixels[0] for pixels in chunks])
+        table = tables.entries(targets or [pixels[0] for pixels in chunks])
         helper = CONV.specialised(
             f"k{layer.rows.shape[1]}_c{len(block)}",
             finish=finish,

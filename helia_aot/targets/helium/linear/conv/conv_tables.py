@@ -1,6 +1,7 @@
 """The offsets that lead an int8 convolution through its chunks. Like chunks share one list."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
@@ -45,7 +46,7 @@ class ConvTables:
         edges = dict.fromkeys(cut for cut in met if cut and cut != UNCUT)
         return [UNCUT] * (window.pixels if len(window.pass_offsets) > 1 else 1) + [*edges]
 
-    def entries(self, outputs: list[int]) -> np.ndarray:
+    def entries(self, outputs: Sequence[int]) -> np.ndarray:
         """`outputs` has each chunk's offset in the output."""
         lists = [*map(self._list, self.kinds)]
         starts = dict(zip(self.kinds, np.cumsum([0, *map(len, lists)]), strict=False))

@@ -20,7 +20,7 @@ from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv.conv_in_tiles import CONV, InTiles
 from helia_aot.targets.helium.linear.conv.conv_int8 import Conv
 from helia_aot.targets.helium.linear.conv.conv_plan import ConvPlan, best_of_each_kind
-from helia_aot.targets.helium.linear.conv.conv_tables import ConvTables, conv_tables
+from helia_aot.targets.helium.linear.conv.conv_tables import conv_tables
 from helia_aot.targets.helium.linear.conv.conv_tiling import Tiling, tilings_for
 from helia_aot.targets.helium.linear.depthwise.band_feed import (
     FinishToPlanes,
@@ -69,12 +69,8 @@ class SumsFeeder:
         return self.sums.plan.scratch_bytes
 
     @property
-    def _tables(self) -> ConvTables:
-        return conv_tables(self.sums.plan)
-
-    @property
     def reads(self) -> list[int]:
-        return self._tables.reads
+        return conv_tables(self.sums.plan).reads
 
     def cost(self, band: Band) -> float:
         quads, pixels = self.planes.quads, self.planes.block_pixels
@@ -88,7 +84,9 @@ class SumsFeeder:
 
     def calls(self, convolution: Conv, tasks: BandTasks, scratch: Tensor) -> list[KernelCall]:
         band, folded = tasks.band, Folded(convolution, self.sums.fold)
-        call = InTiles(folded).call(range(folded.channels), self.sums.plan, scratch)
+        scripts, own = tasks.scripts(), tasks.fields(scratch)
+        starts = [*accumulate((2 * len(script) for script in scripts[:-1]), initial=0)]
+        call = InTiles(folded).call(range(folded.channels), self.sums.plan, scratch, starts)
         finish = call.helper.values["finish"]
         feed = feed_of(band.planes, band.strip_pitch, finish)
         helper = _KERNEL.specialised(
@@ -100,12 +98,9 @@ class SumsFeeder:
         padding = tasks.layer.node.input().zero_point
         if finish.form.looks_up:
             padding = call.fields["look_up"].tolist().index(padding)
-        scripts, own = tasks.scripts(), tasks.fields(scratch)
-        starts = accumulate((2 * len(script) for script in scripts[:-1]), initial=0)
         fields = {
             "ctx": {"buf": own["sums"]},
             "output": np.concatenate(scripts).astype(np.uint16),
-            "table": self._tables.entries([*starts]),
             "scaled_padding": padding << (finish.form.fraction_bits or 0),
             "four_planes": [n * band.plane_pitch - feed.write_back for n in range(QUAD)],
             "band": own,
