@@ -19,6 +19,7 @@ from helia_aot.air.op_kinds import RESHAPES
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8, DenseInt8, DepthwiseInt8, Int8Layer
 from helia_aot.aot.operators.linear.rewrites import take_biases, take_channels
 from helia_aot.aot.operators.linear.weighted import Convolution
+from helia_aot.aot.operators.movement.pads import margins
 from helia_aot.fixed_point import activation_range, wrap32
 from helia_aot.registry import RegistryContext
 
@@ -130,7 +131,7 @@ def _range_through(node: Node, known: Range) -> Range | None:
         return known
     if node.type in _POOLS:
         return np.clip(known, *activation_range(node.options.activation, node.output))
-    if node.type == OpType.PAD and not node.input(1).values[-1].any():
+    if node.type == OpType.PAD and not any(margins(node.input(1), rank)[-1]):
         return _with_padding(known, node.output)
     if node.type == OpType.MEAN and rank - 1 not in node.input(1).values.ravel() % rank:
         return np.array([[-128], [127]]).repeat(known.shape[1], 1)

@@ -11,7 +11,7 @@ from flatbuffers.number_types import Int32Flags
 from helia_aot import limits
 from helia_aot.air.enums import DType, OpType
 from helia_aot.air.graph import Graph, Model, Node, Shape, Tensor
-from helia_aot.air.op_kinds import FUSED_RECURRENT
+from helia_aot.air.op_kinds import FUSED_RECURRENT, PADS
 from helia_aot.converters.litert.bidirectional import one_way_lstms
 from helia_aot.converters.litert.composites import COMPOSITE, inlined
 from helia_aot.converters.litert.foreign import not_a_model, unknown_operator
@@ -222,6 +222,8 @@ class _GraphReader:
         node = Node(
             name, inputs, outputs, id=f"{self.index}.{position}" if self.index else str(position)
         )
+        if name in PADS and not is_custom:  # Either may have a value, but passes go by the type.
+            node.type = OpType.PADV2 if node.optional_input(2) else OpType.PAD
         operator = OperatorSource(source, node, reader.graph)
         try:
             if name in (COMPOSITE, OpType.BIDIRECTIONAL_SEQUENCE_LSTM) and not is_custom:

@@ -210,13 +210,17 @@ def test_transposed_convolution(target):
     check([*map(transposed_conv, seeds(10))], target)
 
 
-def with_silent_channels(rng):
-    """A separable block whose first layer has only six channels that vary."""
+def mostly_silent(rng):
+    """A layer with only six channels that vary."""
     g = GraphBuilder()
     stack = Stack(g, rng, (1, 6, 6, 4)).conv(32, (1, 1))
     weights = g.model.buffers[g.graph.tensors[g.graph.operators[0].inputs[1]].buffer]
     weights.data = np.where(np.arange(32 * 4) < 6 * 4, weights.data, 0).astype(np.uint8)
-    return stack.conv(32, (3, 3), padding=VALID, groups=None).conv(5, (1, 1)).build()
+    return stack
+
+
+def with_silent_channels(rng):
+    return mostly_silent(rng).conv(32, (3, 3), padding=VALID, groups=None).conv(5, (1, 1)).build()
 
 
 @pytest.mark.parametrize("target", TARGETS[1:])
@@ -226,6 +230,22 @@ def test_constant_channels_are_removed_and_results_stay(target):
     for model in models:
         module = compile_model(load_model(model), CompileOptions())
         assert module.layers[0].node.output.shape[3] <= 8
+
+
+def with_unusual_pad(rng, margins, has_value):
+    stack = mostly_silent(rng)
+    operands = [stack.g.constant(margins, "int32")]
+    operands += [stack.g.constant([77], "int8", stack.quant)] if has_value else []
+    shape = stack.shape + np.reshape(margins, (4, 2)).sum(axis=1)
+    stack.add("PAD", operands, shape, stack.quant, None)
+    return stack.conv(shape[3], (3, 3), padding=VALID, groups=None) if has_value else stack
+
+
+def test_a_pad_may_have_a_value_or_flat_margins():
+    """Neither is then taken for a border of zeros round the image."""
+    pads = ([(0, 0), (1, 1), (1, 1), (0, 0)], True), ([0] * 6 + [32, 0], False)
+    stacks = [with_unusual_pad(rng, *pad) for pad in pads for rng in seeds(2)]
+    check([Case(stack.conv(5, (1, 1)).build()) for stack in stacks], "host")
 
 
 def with_odd_channels(rng):
