@@ -77,8 +77,10 @@ def test_a_small_depthwise_map_keeps_its_channels_in_the_lanes(build):
         stack.add("LEAKY_RELU", [], stack.shape, (0.03, -90), slope)
     stacks.append(int8(6, 27, 1, 40).conv(40, (27, 1), padding=VALID, groups=None))
     stacks.append(int8(7, 1, 23, 32).conv(32, (1, 11), (1, 2), (1, 2), VALID, groups=None))
+    stacks.append(int8(8, 4, 1, 16).conv(16, (1, 1), (2, 2), groups=None))
     kernels = kernel_values([Case(stack.build()) for stack in stacks], build, "depthwise_lanes")
     assert {kernel["taps"] for kernel in kernels if kernel["walks"]} == {11, 27}
+    assert {kernel["taps"] for kernel in kernels if not kernel["walks"]} == {1, 9}
     assert {kernel["form"].looks_up for kernel in kernels} == {False, True}
 
 
