@@ -110,6 +110,7 @@ def test_ribbons_equal_tflite(build, kernels):
         rectified(49, 10, 1).conv(28, (10, 4), padding=VALID),
         unrectified(12, 9, 1).conv(5, (3, 3)).pool((2, 2), SAME),
         rectified(13, 11, 2).conv(8, (5, 3), (2, 2)),
+        rectified(6, 4100, 1).conv(2, (5, 3), (1, 4), padding=VALID),  # Its rows are too far apart.
     ]
     ribbons = [kernel["ribbons"] for kernel in kernels(stacks, build, "copy_ribbons")]
     assert sorted((one.pitch, one.rows % 2) for one in ribbons) == [(4, 0), (4, 1), (8, 1)]

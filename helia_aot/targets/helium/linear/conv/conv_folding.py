@@ -24,7 +24,7 @@ from helia_aot.targets.helium.linear.conv.conv_lone import Cut
 from helia_aot.targets.helium.linear.conv.conv_plan import ConvPlan, plan_convolution
 from helia_aot.targets.helium.linear.conv.conv_ribbons import MOST_PITCH, Ribbons
 from helia_aot.targets.helium.linear.requantize import GROUP, scaling_of
-from helia_aot.targets.helium.reach import VECTOR_BYTES, WORD
+from helia_aot.targets.helium.reach import LDR_REACH, VECTOR_BYTES, WORD
 
 _FOLDS = (2, 3, 4, 8)
 _MOST_FOLDED_CHANNELS = 128
@@ -72,10 +72,11 @@ class Folded:
     def suits_ribbons(self) -> bool:
         """Whether its rows are short, and windows that lie below each other share some."""
         layer, (_, taps_down, taps_across, depth) = self.layer, self.filters.shape
-        (rows, columns), batch = layer.axes, layer.node.input().shape[0]
+        (rows, columns), (batch, _, width, _) = layer.axes, layer.node.input().shape
         is_plain = batch == 1 and rows.dilation == columns.dilation == 1 and not layer.is_padded
         is_short = taps_across * depth <= MOST_PITCH and columns.outputs >= 2 * self.fold[1]
-        return is_plain and is_short and taps_down > rows.stride * self.fold[0]
+        is_in_reach = width * depth in LDR_REACH  # The copy takes two rows from one pointer.
+        return is_plain and is_short and is_in_reach and taps_down > rows.stride * self.fold[0]
 
     @cached_property
     def window_bytes(self) -> np.ndarray:
