@@ -55,8 +55,11 @@ class Costs:
         """The cycles that one more byte of flash must save, in a model of these operators."""
         return self.speed_for_flash * sum(map(self.cycles, operators)) / self.flash(operators)
 
-    def depthwise_channels(self, needed: int) -> int:
-        """How many a depthwise layer should have, if the layers round it can take more."""
+    def depthwise_channels(self, needed: int, macs: float) -> int:
+        """How many a depthwise layer should have, if the layers round it can take more.
+
+        Those layers spend `macs` on each value of its input, needed or not.
+        """
         return needed
 
     def works_in_strips(self, operator: AotOperator) -> bool:

@@ -18,7 +18,7 @@ from helia_aot.air.graph import Graph, Node, Tensor
 from helia_aot.air.op_kinds import RESHAPES
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8, DenseInt8, DepthwiseInt8, Int8Layer
 from helia_aot.aot.operators.linear.rewrites import take_biases, take_channels
-from helia_aot.aot.operators.linear.weighted import Convolution
+from helia_aot.aot.operators.linear.weighted import Convolution, Dense
 from helia_aot.aot.operators.movement.pads import margins
 from helia_aot.fixed_point import activation_range, wrap32
 from helia_aot.registry import RegistryContext
@@ -173,7 +173,10 @@ def _choose_channels(channels: _Channels, registry: RegistryContext) -> None:
     needed[np.flatnonzero(~needed)[:spare]] = True
     kept = np.flatnonzero(needed)
     if channels.depthwise:
-        kept = np.resize(kept, registry.target.costs.depthwise_channels(len(kept)))
+        # A convolution's deeper input mostly takes lanes that were idle, so it is not counted.
+        growing = _layer(channels.producer, registry), *(m for m in mixers if isinstance(m, Dense))
+        macs = sum(layer.macs() for layer in growing) / channels.producer.output.size
+        kept = np.resize(kept, registry.target.costs.depthwise_channels(len(kept), macs))
     if np.array_equal(kept, range(count)):
         return
     for mixer in mixers:

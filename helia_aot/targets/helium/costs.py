@@ -15,6 +15,7 @@ CONV_THEN_DEPTHWISE = "CONV_2D_THEN_DEPTHWISE"
 WORTH_OWN_KERNEL = 4096  # Outputs. A smaller depthwise layer keeps to code that others can share.
 MOST_CHANNELS = 248  # In one call: strd reaches 1020 bytes, and a tile stores to two rows of sums.
 _WORD_CHANNELS, _FEWEST_ROUNDED = 4, 6  # Fewer channels run faster as an ordinary convolution.
+_WHOLE_WORDS_GAIN = 2.5  # Cycles for each input of a depthwise layer, if its channels are rounded.
 _STRIP_START_CYCLES = 16  # For each byte in a row of a depthwise layer's output.
 _BAND_START_CYCLES = 8  # The same if it is fused, for tiles that no longer divide the rows evenly.
 _DOZEN_SUMS = 12 * 4  # Bytes for each channel. With fewer pixels, requantising is mostly set-up.
@@ -83,9 +84,11 @@ class HeliumCosts(Costs):
             return self.cycles(fusion.convolution) + self.cycles(fusion.depthwise)
         return super().cycles(operator)
 
-    def depthwise_channels(self, needed: int) -> int:
+    def depthwise_channels(self, needed: int, macs: float) -> int:
         """With whole words of channels, it needs no padded copy and can join its convolution."""
-        return align_up(needed, _WORD_CHANNELS) if needed >= _FEWEST_ROUNDED else needed
+        rounded = align_up(needed, _WORD_CHANNELS)
+        repays = (rounded - needed) * macs * self.mac_cycles <= _WHOLE_WORDS_GAIN * needed
+        return rounded if needed >= _FEWEST_ROUNDED and repays else needed
 
     def works_in_strips(self, operator: AotOperator) -> bool:
         return operator.node.type == WORD_PLANES

@@ -3,6 +3,7 @@ import pytest
 
 from helia_aot.compiler import CompileOptions, compile_model, load_model
 from tests.support.batch import TARGETS, Case, check, seeds
+from tests.support.helium import rectified
 from tests.support.int8_layers import Stack, activation_quant, weights_and_bias, window_outputs
 from tests.support.model_builder import SAME, VALID, GraphBuilder, options
 
@@ -264,6 +265,23 @@ def test_depthwise_layers_get_whole_words_of_channels(target):
     module = check([Case(with_odd_channels(rng)) for rng in seeds(6)], target)
     outputs = [layer.node.output for layer in module.layers if "DEPTHWISE" in layer.node.type]
     assert {output.shape[3] % 4 for output in outputs} == {0}
+
+
+def test_channels_are_not_rounded_up_where_their_neighbours_would_pay_more():
+    def block(depth, taps):
+        return rectified(6, 6, depth).conv(9, taps).conv(9, (3, 3), groups=None)
+
+    stacks = [
+        block(8, (1, 1)).conv(8, (1, 1)),
+        block(32, (3, 3)).conv(8, (1, 1)),
+        block(8, (1, 1)).reshape(1, 6 * 6 * 9).dense(100),
+    ]
+    modules = (compile_model(load_model(stack.build()), CompileOptions()) for stack in stacks)
+    depths = [
+        next(one.node.output.shape[3] for one in module.layers if "CONV" in one.node.type)
+        for module in modules
+    ]
+    assert depths == [12, 9, 9]
 
 
 @pytest.mark.parametrize("target", TARGETS)
