@@ -128,9 +128,8 @@ class Band:
         per_fill = costs.BAND_TASK + channels * planes.strips * planes.fill_bytes // QUAD
 
         dots = max(tile.slots + costs.BAND_TURN, 2 * tile.channels * tile.pixels) / tile.channels
-        group = costs.BAND_GROUP + int(
-            tile.pixels * (finish.slots + costs.BAND_PAIR * bool(tile.partner))
-        )
+        per_pixel = finish.slots + costs.BAND_PAIR * bool(tile.partner)
+        group = costs.BAND_GROUP + int(tile.pixels * per_pixel)
         per_tile = costs.BAND_TASK + int(channels * dots) + ceil_div(channels, GROUP) * group
         return fills * per_fill + tiles * per_tile
 
@@ -138,6 +137,4 @@ class Band:
     def flash(self) -> int:
         """Of its code, tasks and weights."""
         code = costs.BAND_CODE + 4 * self.tile.slots
-        return (
-            code + 4 * sum(self._counts) + self.channels * (VECTOR_BYTES + 2 // self.tile.channels)
-        )
+        return code + 4 * sum(self._counts) + self.channels * VECTOR_BYTES
