@@ -213,10 +213,8 @@ class Plan:
         return KernelCall(walk.specialised(f"s{strips}", **values), fields)
 
     def _gather(self, unit: Unit, zero_point: int) -> KernelHelper:
-        geometry, gather = (
-            self.geometry,
-            self.product.GATHER.specialised(f"v{unit.values}", unit=unit),
-        )
+        geometry = self.geometry
+        gather = self.product.GATHER.specialised(f"v{unit.values}", unit=unit)
         if not geometry.border:
             return gather
         return GATHER_PADDED.specialised(

@@ -70,7 +70,8 @@ class Conv(ConvInt8):
 
     def can_write(self, layout: Layout) -> bool:
         """The method stays as it is, whatever the layout."""
-        return self.method.folded.pixel_offsets(layout).size > 0 and self.method.can_write(layout)
+        keeps_pixels_whole = self.method.folded.pixel_offsets(layout).size > 0
+        return keeps_pixels_whole and self.method.can_write(layout)
 
     def kernel_calls(self) -> list[KernelCall]:
         return self.method.calls(self.ctx["buf"])

@@ -90,7 +90,7 @@ class InSegments:
 
     @cached_property
     def _runs(self) -> list[tuple[Pair, list[int]]]:
-        """The segments of each call, and the lines of their windows that are skipped."""
+        """For each call: the lines that its windows skip above and below, and its segments."""
         cuts = [self.geometry.cut(0, line) for line in self._firsts[:, 1].tolist()]
         return [(cut, [*run]) for cut, run in groupby(range(len(cuts)), cuts.__getitem__)]
 
@@ -101,9 +101,11 @@ class InSegments:
 
     @property
     def _bias_cuts(self) -> list[Pair]:
+        """Each kind of side cut has a bias, which makes up for the taps that it skips."""
         return sorted({*self._side_cuts})
 
     def _segment(self, cut: Pair, layout: Layout | None = None) -> Segment:
+        """Its window leaves out the lines of `cut`, and each pixel its own taps at the sides."""
         geometry, offsets = self.geometry, self.geometry.vector_offsets
         in_run, tap_step = len(offsets) // len(geometry.run_starts), geometry.tap_steps[1]
         kept, tap_vectors = range(len(offsets) - in_run * sum(cut)), tap_step // VECTOR_BYTES
@@ -143,6 +145,7 @@ class InSegments:
         layer, geometry, scaling = self.folded.layer, self.geometry, _plain_scaling(self.folded)
         weights = Tensor.constant(layer.weights.name, geometry.in_vectors(layer.rows))
         run_bytes = weights.nbytes // geometry.channels // len(geometry.run_starts)
+        form = replace(scaling.form, saturates=True)  # As the assembly does, for any layer.
         layout, calls = layer.node.output.layout, []
         places = np.stack([self._reads, self._writes(layout)[:, 0]], axis=1).astype(np.int32)
         for cut, run in self._runs:
@@ -150,9 +153,7 @@ class InSegments:
             biases = [scaling.bias + self.folded.skipped((cut, side)) for side in self._bias_cuts]
             helper = _KERNEL.specialised(
                 f"k{VECTOR_BYTES * len(segment.window)}_c{geometry.channels}",
-                form=replace(
-                    scaling.form, saturates=True
-                ),  # It always does, so layers can share it.
+                form=form,
                 channels=geometry.channels,
                 segment=segment,
                 first_bias=to_bytes.FIRST_BIAS,

@@ -23,9 +23,7 @@ class Pixel:
     odd: str
     result: str
     operands: tuple[dict[str, Operand], ...]  # For each half.
-    by_halfwords: bool = (
-        False  # Each half is narrowed by itself, for a store that can step further.
-    )
+    by_halfwords: bool = False  # Each half is narrowed alone, so that its store can step further.
 
 
 @dataclass(frozen=True)

@@ -146,10 +146,8 @@ class DepthwiseByLanes(DepthwiseKernel):
     def kernel_calls(self) -> list[KernelCall]:
         taps, whole = self.rows.shape[1], VECTOR_BYTES * self._groups
         scaling, padded = scaling_of(self.requantization, self.folded_bias), self.ctx_buf_required()
-        offsets, walks = (
-            (self._windows[0][0] - self._windows[0][0, 0]).tolist(),
-            taps > _MOST_POINTERS,
-        )
+        first_window, walks = self._windows[0][0], taps > _MOST_POINTERS
+        offsets = (first_window - first_window[0]).tolist()
         offsets = [*offsets[:2], VECTOR_BYTES - offsets[-1]] if walks else offsets
         packed = Tensor.constant(self.weights.name, self._packed(scaling))
         fields = {

@@ -19,10 +19,13 @@ class Product(NamedTuple):
 
 
 class Tap(NamedTuple):
-    """A *family* is the vectors of a window that neighbouring pixels take from the same places."""
+    """A vector of a window. Those that lie whole steps between pixels apart are a *family*.
+
+    Neighbouring pixels then read the same input, each through another of the family's vectors.
+    """
 
     family: int
-    ahead: int  # Pixels before this one, that had the same input as their family's first vector.
+    ahead: int  # The pixel so many further on reads this input through the family's first vector.
 
 
 def taps_of(offsets: Sequence[int], pixel_step: int) -> list[Tap]:

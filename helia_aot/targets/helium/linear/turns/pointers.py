@@ -23,20 +23,19 @@ def addressed(lines: Sequence[Line], steps: Mapping[str, int]) -> tuple[list[str
     `steps` has the distance from each pointer's data to the next turn's.
     """
     texts = [[line] if isinstance(line, str) else [] for line in lines]
+    accesses = {place: line for place, line in enumerate(lines) if isinstance(line, Access)}
     starts = {}
     for pointer, step in steps.items():
-        places = [n for n, one in enumerate(lines) if isinstance(one, Access) and one[1] == pointer]
-        accesses = [one for one in lines if isinstance(one, Access) and one.pointer == pointer]
-        walk = _walk(accesses)
+        own = {place: one for place, one in accesses.items() if one.pointer == pointer}
+        walk = _walk([*own.values()])
         starts[pointer] = walk[-1] - step
-        moves = zip(places, accesses, [starts[pointer], *walk], walk, strict=False)
-        for place, access, before, after in moves:
-            texts[place] = _instructions(access, before, after)
+        for place, (before, after) in zip(own, pairwise([starts[pointer], *walk]), strict=True):
+            texts[place] = _instructions(own[place], before, after)
     return [text for some in texts for text in some], starts
 
 
 def _walk(accesses: Sequence[Access]) -> list[int]:
-    """Where the pointer is after each access. It moves for free only to the place of one."""
+    """Where the pointer is after each access. Write-back moves it for free, but only to there."""
     walk = [accesses[0].offset]
     for last, access in pairwise(accesses):
         if abs(access.offset - walk[-1]) <= access.reach:

@@ -22,7 +22,7 @@ def vector_registers(
     """For the operands of each product.
 
     A load evicts what is needed last (Belady's rule). But only one load fits before each product,
-    so a second one prefers a register that is idle by the latest slot that is still free.
+    so a second must go in an earlier slot, and prefers a register that is already idle by then.
     """
     never = len(operands)
     later_uses: dict[Hashable, list[int]] = {}

@@ -147,9 +147,9 @@ def _finishes(
     sums: Mapping[Sum, str],
     refills: Container[tuple[str, int]],
 ) -> Iterator[tuple[int, list[Line]]]:
-    """After which product each sum is requantised. A spare register frees its own sooner.
+    """After which product each sum is requantised, in a spare register if there is one.
 
-    Two of those are too few for four sums that end together, so the second pair waits on the stack.
+    Two spares are too few for four sums that end together, so the second pair waits on the stack.
     `refills` has each register that takes a bias, with the product before which it does.
     """
     spare = [register for register in SUMS if register not in sums.values()]
