@@ -144,6 +144,10 @@ class Node:
         nodes = (self, *self.inner_nodes) if self.subgraphs else (self,)
         return any(t.is_state for node in nodes for t in node.present_inputs + node.outputs)
 
+    @property
+    def writes_state(self) -> bool:
+        return any(t.is_state for node in (self, *self.inner_nodes) for t in node.outputs)
+
     def become_reshape(self, source: Tensor) -> None:
         """Makes this a view of `source`, once an earlier node has taken over its work."""
         self.type, self.inputs, self.options = OpType.RESHAPE, [source], None

@@ -15,14 +15,10 @@ def live_nodes(nodes: list[Node], wanted: Iterable[Tensor]) -> list[Node]:
     """The nodes that lead to a wanted tensor or to state, or that exist only for their effects."""
     needed, kept = set(wanted), []
     for node in reversed(nodes):
-        if not needed.isdisjoint(node.outputs) or not node.outputs or _writes_state(node):
+        if not needed.isdisjoint(node.outputs) or not node.outputs or node.writes_state:
             needed.update(node.present_inputs)
             kept.append(node)
     return kept[::-1]
-
-
-def _writes_state(node: Node) -> bool:
-    return any(tensor.is_state for one in (node, *node.inner_nodes) for tensor in one.outputs)
 
 
 @dataclass

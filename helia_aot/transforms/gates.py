@@ -28,7 +28,7 @@ def merge_dense_sums(graph: Graph, registry: RegistryContext) -> None:
         terms = node.present_inputs
         is_sum = node.type == OpType.ADD and {t.size for t in terms} == {node.output.size}
         is_sum = is_sum and registry.is_built_in(node)
-        if any(t.is_state for inner in (node, *node.inner_nodes) for t in inner.outputs):
+        if node.writes_state:
             waiting.clear()
         layers = [waiting[t] for t in dict.fromkeys(terms) if is_sum and t in waiting]
         nodes = (layers and _merged_sum(node, layers, sole)) or [node]

@@ -9,12 +9,13 @@ from helia_aot.aot.operators.base import AotOperator
 from helia_aot.aot.operators.linear.int8_layer import ConvInt8, Int8Layer
 from helia_aot.arithmetic import align_up
 from helia_aot.targets.costs import SPEED_FOR_RAM, TYPICAL_SCRATCH, Costs
+from helia_aot.targets.helium.reach import WORD
 
 WORD_PLANES = "DEPTHWISE_CONV_2D_BY_WORDS"  # The lowered form of an int8 depthwise layer.
 CONV_THEN_DEPTHWISE = "CONV_2D_THEN_DEPTHWISE"
 WORTH_OWN_KERNEL = 4096  # Outputs. A smaller depthwise layer keeps to code that others can share.
 MOST_CHANNELS = 248  # In one call: strd reaches 1020 bytes, and a tile stores to two rows of sums.
-_WORD_CHANNELS, _FEWEST_ROUNDED = 4, 6  # Fewer channels run faster as an ordinary convolution.
+_FEWEST_ROUNDED = 6  # Fewer channels run faster as an ordinary convolution.
 _WHOLE_WORDS_GAIN = 2.5  # Cycles for each input of a depthwise layer, if its channels are rounded.
 _STRIP_START_CYCLES = 16  # For each byte in a row of a depthwise layer's output.
 _BAND_START_CYCLES = 8  # The same if it is fused, for tiles that no longer divide the rows evenly.
@@ -86,7 +87,7 @@ class HeliumCosts(Costs):
 
     def depthwise_channels(self, needed: int, macs: float) -> int:
         """With whole words of channels, it needs no padded copy and can join its convolution."""
-        rounded = align_up(needed, _WORD_CHANNELS)
+        rounded = align_up(needed, WORD)
         repays = (rounded - needed) * macs * self.mac_cycles <= _WHOLE_WORDS_GAIN * needed
         return rounded if needed >= _FEWEST_ROUNDED and repays else needed
 

@@ -19,9 +19,8 @@ from helia_aot.aot.operators.movement.moves import Axis, Move
 from helia_aot.errors import Unsupported
 
 Assignment = tuple[np.ndarray, np.ndarray]  # A view of an output, and what is assigned to it.
-_Arrays = dict[
-    int, tuple[Tensor, np.ndarray]
-]  # Each operand and its blank, by the id of its owner.
+# Each operand and its blank, by the id of its owner.
+_Arrays = dict[int, tuple[Tensor, np.ndarray]]
 INDEX_TYPES = (DType.INT32, DType.INT64)
 
 
@@ -182,10 +181,8 @@ def _read_move(target: np.ndarray, source: np.ndarray, arrays: _Arrays) -> Move:
     axes = [*map(Axis, target.shape, strides, target.strides)]
     if element is None:
         assert origin
-        move, (_, whole) = (
-            Move.merged(origin, to, target.itemsize, axes),
-            arrays[id(_owner(source))],
-        )
+        move = Move.merged(origin, to, target.itemsize, axes)
+        _, whole = arrays[id(_owner(source))]
         is_whole = target.shape == whole.shape and all(
             axis.length == 1 or (axis.input_step == stride and axis.output_step > 0)
             for axis, stride in zip(axes, whole.strides, strict=True)

@@ -53,8 +53,9 @@ class Conv(ConvInt8):
     @cached_property
     def method(self) -> InTiles | InSegments:
         tiles = InTiles(self.folded)
+        to_beat = tiles.cost()
         rough = {one: one.cost(is_rough=True) for one in segmentings(Folded(self))}
-        hopeful = [one for one in sorted(rough, key=rough.__getitem__) if rough[one] < tiles.cost()]
+        hopeful = [one for one in sorted(rough, key=rough.__getitem__) if rough[one] < to_beat]
         methods: list[InTiles | InSegments] = [tiles, *hopeful[:_MOST_TRIED]]
         return min(methods, key=lambda method: method.cost())
 

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from helia_aot.arithmetic import ceil_div
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.conv.conv_finish import Finish, finishes
 from helia_aot.targets.helium.linear.conv.conv_geometry import ConvGeometry
 from helia_aot.targets.helium.linear.conv.conv_tile import HELD
 from helia_aot.targets.helium.linear.conv.conv_windows import Bias, Window, windows_for
-from helia_aot.targets.helium.reach import VECTOR_BYTES
+from helia_aot.targets.helium.reach import INSTRUCTION_BYTES, VECTOR_BYTES, WORD
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,8 @@ class Tiling:
         """Two aligned words share a store, and a vector takes two cycles each way."""
         per_word = 1.5 if self.window.gather_pitch == 4 else 2
         per_copy = per_word if self.geometry.run_length <= 4 else 4
-        return (costs.GATHER_PIXEL + self._copies * per_copy) * bool(self.window.gather_pitch)
-
-    @property
-    def _copies(self) -> int:
-        return len(self.geometry.run_starts) * ceil_div(self.geometry.run_length, VECTOR_BYTES)
+        copies = len(self.geometry.vector_offsets)
+        return (costs.GATHER_PIXEL + copies * per_copy) * bool(self.window.gather_pitch)
 
     @cached_property
     def flash(self) -> int:
@@ -62,12 +58,12 @@ class Tiling:
         window, pairs = self.window, self.geometry.pairs
         loops = pairs if window.unrolled else 1 if window.runs_ahead else 2
         code = costs.PRODUCT_CODE * (window.products * loops + window.pixels * len(window.inserts))
-        code += 2 * 4 * self.finish.slots  # Its loop has a copy too.
+        code += 2 * INSTRUCTION_BYTES * self.finish.slots  # Its loop has a copy too.
         if window.gather_pitch:
-            code += costs.GATHER_CODE + costs.COPY_CODE * self._copies
+            code += costs.GATHER_CODE + costs.COPY_CODE * len(self.geometry.vector_offsets)
         weights = 2 * pairs * len(window.pass_offsets) * len(window.vector_offsets) * VECTOR_BYTES
         constants = len(self.finish.form.constants) * self.finish.groups * self.finish.width
-        return code + weights + 4 * constants + 8 * pairs * (window.bias is Bias.FIRST)
+        return code + weights + WORD * constants + 2 * WORD * pairs * (window.bias is Bias.FIRST)
 
     def cost_of_one_chunk(self) -> float:
         """As if the whole output were one, and whole tiles covered it."""

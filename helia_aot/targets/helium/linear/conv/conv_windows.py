@@ -155,9 +155,8 @@ def windows_for(geometry: ConvGeometry) -> Iterator[Window]:
     ):
         yield from _tiles(geometry, window, length)
     span = starts[-1] + length
-    if len(starts) > 1 and span < len(starts) * align_up(
-        length, VECTOR_BYTES
-    ):  # Zeros cover the gaps.
+    if len(starts) > 1 and span < len(starts) * align_up(length, VECTOR_BYTES):
+        # As one run, with zero weights over the gaps.
         for window in _in_passes(direct, (0,), span):
             yield from _tiles(geometry, window, span)
     for pitch in sorted({length, align_up(length, WORD)}) if len(starts) > 1 else ():

@@ -17,7 +17,7 @@ from helia_aot.targets.helium.linear.depthwise.band_planes import QUAD, Planes
 from helia_aot.targets.helium.linear.depthwise.band_tile import Tile
 from helia_aot.targets.helium.linear.depthwise.depthwise_finish import PixelFinish
 from helia_aot.targets.helium.linear.requantize import GROUP
-from helia_aot.targets.helium.reach import VECTOR_BYTES
+from helia_aot.targets.helium.reach import INSTRUCTION_BYTES, VECTOR_BYTES, WORD
 
 _MOST_OFFSET = 2**15 - 1  # In the script.
 
@@ -109,7 +109,7 @@ class Band:
     @property
     def sums_bytes(self) -> int:
         """Of one group. They follow the planes, so the last plane's views may reach into them."""
-        return 4 * GROUP * self.tile.pixels
+        return WORD * GROUP * self.tile.pixels
 
     @property
     def is_in_reach(self) -> bool:
@@ -136,5 +136,5 @@ class Band:
     @property
     def flash(self) -> int:
         """Of its code, tasks and weights."""
-        code = costs.BAND_CODE + 4 * self.tile.slots
-        return code + 4 * sum(self._counts) + self.channels * VECTOR_BYTES
+        code = costs.BAND_CODE + INSTRUCTION_BYTES * self.tile.slots
+        return code + WORD * sum(self._counts) + self.channels * VECTOR_BYTES

@@ -29,7 +29,6 @@ from helia_aot.targets.helium.linear.depthwise.depthwise_plan import (
 from helia_aot.targets.helium.linear.depthwise.depthwise_tiles import (
     TABLE_HEAD,
     TILE,
-    WORD,
     Tile,
     depthwise_tiles,
 )
@@ -37,7 +36,7 @@ from helia_aot.targets.helium.linear.requantize import (
     GROUP,
     LOOK_UP,
 )
-from helia_aot.targets.helium.reach import VECTOR_BYTES
+from helia_aot.targets.helium.reach import VECTOR_BYTES, WORD
 
 DEPTHWISE = KernelHelper(
     "depthwise_s8", headers=("fixed_point", "dot_s8", "requantize", TILE, TABLE_HEAD)

@@ -9,9 +9,8 @@ from helia_aot.air.graph import Tensor
 from helia_aot.aot.operators.descriptor import Descriptor
 from helia_aot.targets.helium import costs
 from helia_aot.targets.helium.linear.depthwise.depthwise_plan import DepthwisePlan
-from helia_aot.targets.helium.reach import VECTOR_BYTES
+from helia_aot.targets.helium.reach import VECTOR_BYTES, WORD
 
-WORD = 4  # The transposition gathers four channels of a pixel at once.
 TILE = Descriptor("tile", "Byte offsets.", input="uint32_t", output="uint32_t", table="uint32_t")
 TABLE_HEAD = Descriptor(
     "table_head",

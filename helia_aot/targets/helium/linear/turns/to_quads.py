@@ -18,7 +18,7 @@ from helia_aot.targets.helium.linear.turns.turn import SUMS, WEIGHTS, Turn, prod
 from helia_aot.targets.helium.reach import BYTE_REACH, PAIR_REACH, VECTOR_BYTES, WORD
 
 CHANNELS = 2
-OUTPUTS = ("r3", "r0")  # The second is for a second channel that the first cannot reach.
+_OUTPUTS = ("r3", "r0")  # The second is for a second channel that the first cannot reach.
 _CONSTANTS = (("r7", "r9"), ("r11", "r12"))  # Each channel's bias and multiplier.
 _RESULTS = ("q6", "q7")
 _LANES = (0, 2, 1, 3)  # One move fills two lanes that are not neighbours.
@@ -56,7 +56,7 @@ def turn_to_quads(
 ) -> Turn:
     """`window` has the offset of each vector from its pixel's input."""
     sources = [quad.sources[lane] for quad in quads for lane in _LANES]
-    outputs = OUTPUTS[: 1 + (channel_pitch > BYTE_REACH)]
+    outputs = _OUTPUTS[: 1 + (channel_pitch > BYTE_REACH)]
     keys = product(range(len(sources)), range(CHANNELS))
     lives = {(pixel, channel): range(pixel // 2, pixel // 2 + 1) for pixel, channel in keys}
     sums = sum_registers(lives, [register for register in SUMS if register not in outputs])
