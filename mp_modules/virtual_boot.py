@@ -22,7 +22,7 @@ def boot_to_prompt(link_descriptor, run_main):
     link = open(link_descriptor, "r+b")  # noqa: SIM115
     namespace = _boot(link, link)
     virtual_heap.shrink()
-    print("[MPY] GC heap: this is the virtual board")
+    print("[MPY] GC heap: this is the virtual board")  # Ctrl-C is held back until now.
     virtual_script.run_file("boot.py", namespace)
     if run_main:
         virtual_script.run_file("main.py", namespace)

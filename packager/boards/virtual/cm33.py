@@ -4,6 +4,7 @@ The unix port needs a terminal of its own, and ends at a soft reset. So it sits 
 pseudo-terminal, and a thread copies bytes between that and the port, and restarts it.
 """
 
+import math
 import os
 import select
 import signal
@@ -83,18 +84,23 @@ class _Bridge:
         self._hardware, self._off, self._run_main = hardware, off, run_main
         self._reset = threading.Event()
         self._raw = False  # Whether the last prompt was the raw REPL's.
+        self._typed = b""  # Not yet passed on. As on a kit, it outlasts a soft reset.
+        self._passed_on = bytearray()  # To this interpreter, since the last Ctrl-C.
         self._recent = b""  # Enough of the output to find a prompt that came in two pieces.
 
     def run(self) -> None:
         while not self._off.is_set():
             with self._interpreter() as (process, terminal):
                 self._copy(process, terminal)
+            if process.returncode == -signal.SIGINT:  # As happens if its script had just ended.
+                self._typed = bytes(self._passed_on) + self._typed
+            self._passed_on.clear()
             if not self._off.is_set():
                 self._hardware.on_soft_reset()
                 self._hardware.forget_script()
             if self._reset.is_set():  # By machine.reset(). As on the kit, the other core runs on.
                 self._reset.clear()
-                self._raw, self._recent = False, b""
+                self._raw, self._recent, self._typed = False, b"", b""
             elif not self._off.wait(_POLL_SECONDS):
                 self._port.write(b"MPY: soft reboot\r\n")
 
@@ -126,25 +132,30 @@ class _Bridge:
     def _copy(self, process: subprocess.Popen, terminal: int) -> None:
         """Returns when MicroPython ends, or the board is reset or turned off."""
         os.set_blocking(terminal, False)
-        typed = CTRL_A if self._raw else b""
-        hold_until = time.monotonic() + _HOLD_SECONDS
+        self._typed = CTRL_A * self._raw + self._typed
+        hold_until = math.inf  # Ctrl-C would kill it until it has started, and printed its banner.
         while not (self._off.is_set() or self._reset.is_set()):
-            patience = _BUSY_POLL_SECONDS if typed else _POLL_SECONDS
+            patience = _BUSY_POLL_SECONDS if self._typed else _POLL_SECONDS
             ready, _, _ = select.select([terminal, self._port.board_end], [], [], patience)
-            if terminal in ready and not self._show(terminal):
-                return
+            if terminal in ready:
+                if not self._show(terminal):
+                    return
+                hold_until = min(hold_until, time.monotonic() + _HOLD_SECONDS)
             if self._port.board_end in ready:
-                typed += os.read(self._port.board_end, _READ_BYTES)
+                self._typed += os.read(self._port.board_end, _READ_BYTES)
             # MicroPython turns the terminal's signals on only while a script runs.
-            in_script = typed and termios.tcgetattr(terminal)[_LOCAL_MODES] & termios.ISIG
-            if in_script and CTRL_C in typed and time.monotonic() >= hold_until:
+            in_script = self._typed and termios.tcgetattr(terminal)[_LOCAL_MODES] & termios.ISIG
+            if in_script and CTRL_C in self._typed and time.monotonic() >= hold_until:
                 process.send_signal(signal.SIGINT)
-                typed = typed.rpartition(CTRL_C)[2]
+                self._typed = self._typed.rpartition(CTRL_C)[2]
+                self._passed_on.clear()
                 hold_until = time.monotonic() + _HOLD_SECONDS
-            # MicroPython discards what is typed before its prompt, so that waits a moment.
-            if typed and not (in_script and time.monotonic() < hold_until):
+            # Some releases discard what is typed before their prompt, so that waits a moment.
+            if self._typed and not (in_script and time.monotonic() < hold_until):
                 with suppress(OSError):
-                    typed = typed[os.write(terminal, typed) :]
+                    count = os.write(terminal, self._typed)
+                    self._passed_on += self._typed[:count]
+                    self._typed = self._typed[count:]
 
     def _show(self, terminal: int) -> bool:
         try:
