@@ -5,8 +5,9 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from helia_aot.arithmetic import align_up
+from helia_aot.arithmetic import align_up, ceil_div
 from helia_aot.memory.buffers import Block, Buffer
+from helia_aot.memory.tightening import Ban, tightened
 
 _SEARCH_STEPS = 1500  # Placements tried at one height, beyond one for each block.
 _BISECTIONS = 7  # Times that the search halves the range of the arena's height.
@@ -84,7 +85,7 @@ def _search(blocks: Sequence[Block], alignment: int) -> Offsets:
             best = found
         else:
             too_low = limit
-    return _offsets(best)
+    return _offsets(placer.tighten(best))
 
 
 def _offsets(places: _Places) -> Offsets:
@@ -127,6 +128,20 @@ class _Placer:
     def height(self, places: _Places) -> int:
         ends = (at + self.sizes[block] for block, at in places.items())
         return align_up(max(ends, default=0), self.alignment)
+
+    def tighten(self, places: _Places) -> _Places:
+        """Offsets and sizes go to the search in units of the alignment."""
+        unit, numbers = self.alignment, {block: number for number, block in enumerate(places)}
+        bans = [
+            Ban(numbers[block], numbers[other], ceil_div(start, unit), ceil_div(stop, unit))
+            for block in places
+            for other, spans in self.banned[block].items()
+            if numbers[other] < numbers[block]
+            for start, stop in sorted(spans)
+        ]
+        sizes = [ceil_div(self.sizes[block], unit) for block in places]
+        offsets = tightened([offset // unit for offset in places.values()], sizes, bans)
+        return {block: unit * offset for block, offset in zip(places, offsets, strict=True)}
 
     def fit(self, order: Sequence[Block], limit: int) -> _Places | None:
         """Places the blocks in turn under `limit`, going back from each dead end.

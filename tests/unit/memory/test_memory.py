@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ from helia_aot.compiler import CompileOptions, compile_model, load_model
 from helia_aot.memory import planner
 from helia_aot.memory.buffers import Block, Buffer
 from helia_aot.memory.planner import plan_offsets
+from helia_aot.memory.tightening import Ban, tightened
 from tests.support.batch import Case, check, seeds
 from tests.support.model_builder import GraphBuilder, options
 from tests.support.oracles import litert
@@ -53,6 +54,23 @@ def test_buffers_that_are_alive_together_overlap_only_as_they_allow(crowded, mon
                     least, most = one.overlaps[other]
                     assert least is None or offsets[one] - offsets[other] >= least
                     assert most is None or offsets[one] - offsets[other] <= most
+
+
+def test_a_small_plan_is_tightened_to_the_lowest_that_there_is():
+    for rng in seeds(60):
+        sizes = rng.integers(1, 4, 4)
+        bans = [
+            Ban(one, other, 1 - sizes[one] + rng.integers(3), sizes[other])
+            for one, other in combinations(range(4), 2)
+            if rng.random() < 0.8
+        ]
+        plans = np.array([*product(range(10), repeat=4)])
+        for ban in bans:
+            distances = plans[:, ban.block] - plans[:, ban.other]
+            plans = plans[(distances < ban.start) | (distances >= ban.stop)]
+        found = tightened(np.cumsum(sizes) - sizes, sizes, bans)
+        assert found in plans.tolist()
+        assert (found + sizes).max() == (plans + sizes).max(axis=1).min()
 
 
 def tangle(rng, steps=14):

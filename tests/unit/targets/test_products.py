@@ -85,6 +85,20 @@ def test_ram_stays_within_a_tenth_of_the_cortex_m55s(side, depth, channels, padd
     assert compiled(stack(), cpu).ram_bytes < 1.1 * compiled(stack(), "cortex-m55").ram_bytes
 
 
+@pytest.mark.parametrize("cpu", [M4, M0])
+def test_inverted_blocks_stay_within_a_tenth_of_the_cortex_m55s_ram(cpu):
+    """Each output must start below its input, so some lie best in the middle of the arena."""
+
+    def stack():
+        layers = Stack(GraphBuilder(), np.random.default_rng(0), (1, 80, 80, 3))
+        layers.conv(16, (3, 3), (2, 2)).conv(16, (3, 3), groups=None).conv(8, (1, 1))
+        for stride in (2, 2), (1, 1):
+            layers.conv(48, (1, 1)).conv(48, (3, 3), stride, groups=None).conv(8, (1, 1))
+        return layers
+
+    assert compiled(stack(), cpu).ram_bytes < 1.1 * compiled(stack(), "cortex-m55").ram_bytes
+
+
 def small_deep_map(rng):
     shape = rng.choice([1, 1, 2]), *rng.integers(5, 8, 2), rng.choice([32, 35, 38, 96])
     stack = Stack(GraphBuilder(), rng, shape)
